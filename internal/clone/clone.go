@@ -1,0 +1,191 @@
+// Package clone copies decoded objects, which is several times faster than
+// decoding them again.
+//
+// It does not call generated DeepCopy methods. One that is out of date shares
+// its new fields with the original, and an edit to those would never be seen.
+package clone
+
+import (
+	"maps"
+	"reflect"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// maxDepth stops a cycle. JSON nests 10,000 deep, and a level may take a
+// pointer, a struct and a slice.
+const maxDepth = 30_000
+
+// Of returns a pointer to a copy of *pointer that shares no mutable memory with
+// it. It reports false for what it cannot copy, or decoding would not produce:
+// references in unexported fields, and Go values other than JSON's inside any.
+func Of(pointer any) (any, bool) {
+	src := reflect.ValueOf(pointer).Elem()
+	dst := reflect.New(src.Type())
+	dst.Elem().Set(src)
+	return dst.Interface(), planFor(src.Type()).detach(dst.Elem(), 0)
+}
+
+// A plan lists where a type holds references. A nil plan: nowhere.
+type plan struct {
+	kind     reflect.Kind
+	typ      reflect.Type
+	elem     *plan
+	fields   []fieldPlan
+	quantity bool
+}
+
+type fieldPlan struct {
+	index int
+	*plan
+}
+
+var plans sync.Map // reflect.Type to *plan
+
+func planFor(t reflect.Type) *plan {
+	p, ok := plans.Load(t)
+	if !ok {
+		p, _ = plans.LoadOrStore(t, newPlan(t, map[reflect.Type]*plan{}))
+	}
+	return p.(*plan)
+}
+
+func newPlan(t reflect.Type, started map[reflect.Type]*plan) *plan {
+	if p, ok := started[t]; ok {
+		return p
+	}
+	p := &plan{kind: t.Kind(), typ: t, quantity: t == reflect.TypeFor[resource.Quantity]()}
+	started[t] = p
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Array:
+		p.elem = newPlan(t.Elem(), started)
+		return p
+	case reflect.Interface, reflect.Func, reflect.Chan, reflect.UnsafePointer:
+		return p
+	case reflect.Struct:
+		for i := range t.NumField() {
+			if field := newPlan(t.Field(i).Type, started); field != nil {
+				p.fields = append(p.fields, fieldPlan{i, field})
+			}
+		}
+		// A time's only reference is to its zone, which never changes.
+		if len(p.fields) > 0 && t != reflect.TypeFor[time.Time]() {
+			return p
+		}
+	}
+	started[t] = nil
+	return nil
+}
+
+// detach turns v from a shallow copy into a deep one.
+func (p *plan) detach(v reflect.Value, depth int) bool {
+	switch {
+	case p == nil:
+		return true
+	case p.quantity && v.CanSet():
+		q := v.Addr().Interface().(*resource.Quantity)
+		*q = q.DeepCopy()
+		return true
+	case p.kind == reflect.Struct:
+		for _, f := range p.fields {
+			if !f.detach(v.Field(f.index), depth+1) {
+				return false
+			}
+		}
+		return true
+	case p.kind == reflect.Array:
+		return p.detachItems(v, depth)
+	case v.IsNil():
+		return true
+	case !v.CanSet() || depth > maxDepth:
+		return false
+	}
+	switch p.kind {
+	case reflect.Pointer:
+		copied := reflect.New(p.typ.Elem())
+		copied.Elem().Set(v.Elem())
+		v.Set(copied)
+		return p.elem.detach(copied.Elem(), depth+1)
+	case reflect.Slice:
+		n := v.Len()
+		copied := reflect.MakeSlice(p.typ, n, n)
+		reflect.Copy(copied, v)
+		v.Set(copied)
+		return p.detachItems(v, depth)
+	case reflect.Map:
+		return p.detachMap(v, depth)
+	case reflect.Interface:
+		copied, ok := untyped(v.Interface(), depth)
+		if ok {
+			v.Set(reflect.ValueOf(copied))
+		}
+		return ok
+	default:
+		return false
+	}
+}
+
+func (p *plan) detachItems(v reflect.Value, depth int) bool {
+	if p.elem == nil {
+		return true
+	}
+	for i := range v.Len() {
+		if !p.elem.detach(v.Index(i), depth+1) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *plan) detachMap(v reflect.Value, depth int) bool {
+	if labels, ok := reflect.TypeAssert[*map[string]string](v.Addr()); ok {
+		*labels = maps.Clone(*labels)
+		return true
+	}
+	copied := reflect.MakeMapWithSize(p.typ, v.Len())
+	key, value := reflect.New(p.typ.Key()).Elem(), reflect.New(p.typ.Elem()).Elem()
+	for entry := v.MapRange(); entry.Next(); {
+		key.SetIterKey(entry)
+		value.SetIterValue(entry)
+		if !p.elem.detach(value, depth+1) {
+			return false
+		}
+		copied.SetMapIndex(key, value)
+	}
+	v.Set(copied)
+	return true
+}
+
+func untyped(v any, depth int) (copied any, ok bool) {
+	switch v := v.(type) {
+	case map[string]any:
+		object := make(map[string]any, len(v))
+		for key, value := range v {
+			if object[key], ok = nested(value, depth); !ok {
+				return nil, false
+			}
+		}
+		return object, v != nil
+	case []any:
+		array := make([]any, len(v))
+		for i, item := range v {
+			if array[i], ok = nested(item, depth); !ok {
+				return nil, false
+			}
+		}
+		return array, v != nil
+	case nil, string, bool, int64, float64:
+	default:
+		return nil, false
+	}
+	return v, true
+}
+
+func nested(v any, depth int) (any, bool) {
+	if depth > maxDepth {
+		return nil, false
+	}
+	return untyped(v, depth+1)
+}

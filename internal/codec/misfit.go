@@ -1,0 +1,79 @@
+package codec
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/pkg/errors"
+)
+
+// A MisfitError says which field of an object does not fit a Go type. Its text
+// never quotes the field's value, so it may be logged.
+type MisfitError struct {
+	// Field is a path such as spec.containers[0].image; empty for the root.
+	Field string
+	// Problem is a phrase such as "the string does not fit int32".
+	Problem string
+}
+
+func (e *MisfitError) Error() string {
+	if e.Field == "" {
+		return e.Problem
+	}
+	return e.Field + ": " + e.Problem
+}
+
+// NewMisfitError describes an error from Unmarshal.
+func NewMisfitError(err error) *MisfitError {
+	var semantic *json.SemanticError
+	if !errors.As(err, &semantic) {
+		return &MisfitError{Problem: "not valid JSON"}
+	}
+	target := "the Go type"
+	if t := semantic.GoType; t != nil && t.Name() != "" {
+		target = t.String()
+	} else if t != nil {
+		target = "a Go " + t.Kind().String()
+	}
+	return &MisfitError{
+		Field:   FieldPath(slices.Collect(semantic.JSONPointer.Tokens())),
+		Problem: fmt.Sprintf("%s does not fit %s", describe(semantic.JSONKind), target),
+	}
+}
+
+func describe(k jsontext.Kind) string {
+	switch k {
+	case '"':
+		return "the string"
+	case '0':
+		return "the number"
+	case 't', 'f':
+		return "the boolean"
+	case '{':
+		return "the object"
+	case '[':
+		return "the list"
+	default:
+		return "the value"
+	}
+}
+
+// FieldPath spells keys and indexes as Kubernetes does: spec.ports[0].name.
+func FieldPath(steps []string) string {
+	var path strings.Builder
+	for i, step := range steps {
+		if _, err := strconv.ParseUint(step, 10, 32); err == nil {
+			path.WriteString("[" + step + "]")
+			continue
+		}
+		if i > 0 {
+			path.WriteByte('.')
+		}
+		path.WriteString(step)
+	}
+	return path.String()
+}

@@ -1,0 +1,67 @@
+package patch_test
+
+import (
+	"math/rand"
+	"reflect"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
+	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
+	"k8s.io/client-go/kubernetes/scheme"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/hookmux/hookmux/internal/apitype"
+	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/patch"
+)
+
+// For random objects of every built-in type: they decode as the API server's
+// codec decodes them, and a patch leads from any one to any other.
+func TestEveryBuiltInType(t *testing.T) {
+	tested := 0
+	for kind, goType := range scheme.Scheme.AllKnownTypes() {
+		derived, ok := apitype.Kind(goType)
+		if !ok || strings.HasSuffix(kind.Kind, "List") {
+			continue
+		}
+		if derived != kind {
+			t.Errorf("%v was taken for %v", kind, derived)
+		}
+		tested++
+		filler := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(int64(len(kind.String()))), scheme.Codecs).NilChance(.3).NumElements(0, 2)
+		reference := func(data []byte) any {
+			v := reflect.New(goType).Interface()
+			if err := kjson.UnmarshalCaseSensitivePreserveInts(data, v); err != nil {
+				t.Fatalf("%v: %v", kind, err)
+			}
+			return v
+		}
+		random := func() ([]byte, any) {
+			v := reflect.New(goType).Interface()
+			filler.Fill(v)
+			data := marshal(t, v)
+			got, err := codec.TypeOf(goType).Decode(data)
+			if err != nil || !reflect.DeepEqual(got, reference(data)) {
+				t.Fatalf("%v decodes differently (error: %v): %s", kind, err, data)
+			}
+			return data, got
+		}
+		for range 5 {
+			from, before := random()
+			_, after := random()
+			doc := patch.NewDocument(from)
+			changed, err := doc.Diff(before, after)
+			if err == nil && changed {
+				from, err = applyAsAPIServer(from, doc.Patch())
+			}
+			if err != nil {
+				t.Fatalf("%v: %v", kind, err)
+			}
+			wantJSON(t, kind.String(), marshal(t, reference(from)), marshal(t, after))
+		}
+	}
+	if tested < 150 {
+		t.Errorf("tested only %d types", tested)
+	}
+}

@@ -1,0 +1,160 @@
+package patch_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hookmux/hookmux/internal/patch"
+)
+
+func spec(key string, items ...string) string {
+	return `{"spec":{"` + key + `":[` + strings.Join(items, ",") + `]}}`
+}
+
+func TestListItemsKeepTheirIdentity(t *testing.T) {
+	const a, b = `{"name":"a","future":"x"}`, `{"name":"b","future":"y"}`
+	const addKey = "spec.containers: cannot tell which item became which, and they hold fields that the handler's type lacks; add the list's key"
+	twins := spec("containers", `{"name":"a","image":"i"}`, `{"name":"b","image":"i"}`)
+	runAll(t, map[string]func(*testing.T){
+		"prepend": edits(spec("steps", a), func(w *widget) { w.Spec.Steps = slices.Insert(w.Spec.Steps, 0, step{"new"}) },
+			spec("steps", `{"name":"new"}`, a), 1),
+		"drop the first": edits(spec("steps", a, b), func(w *widget) { w.Spec.Steps = w.Spec.Steps[1:] }, spec("steps", b), 1),
+		"swap":           edits(spec("steps", a, b), func(w *widget) { slices.Reverse(w.Spec.Steps) }, spec("steps", b, a), 2),
+		"another name in the same place inherits nothing": edits(spec("steps", a), func(w *widget) { w.Spec.Steps[0].Name = "c" },
+			spec("steps", `{"name":"c"}`), 2),
+		"emptied": edits(spec("steps", a), func(w *widget) { w.Spec.Steps = nil }, `{"spec":{}}`, 1),
+		"scalars": edits(spec("tags", `"p"`, `"q"`, `"r"`, `"s"`), func(w *widget) { w.Spec.Tags = []string{"s", "p"} },
+			spec("tags", `"s"`, `"p"`), anyOps),
+		"one more of an equal scalar": edits(spec("tags", `"a"`, `"b"`, `"a"`), func(w *widget) { w.Spec.Tags = []string{"a", "a", "b", "a"} },
+			spec("tags", `"a"`, `"a"`, `"b"`, `"a"`), 1),
+		"a volume keeps its source": edits(spec("volumes", `{"name":"v","futureSource":{}}`), func(p *corev1.Pod) {
+			p.Spec.Volumes = slices.Insert(p.Spec.Volumes, 0, corev1.Volume{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		}, spec("volumes", `{"name":"tmp","emptyDir":{}}`, `{"name":"v","futureSource":{}}`), 1),
+		"moved and edited, by name": edits(spec("containers", a, b), func(p *corev1.Pod) {
+			slices.Reverse(p.Spec.Containers)
+			p.Spec.Containers[0].Image, p.Spec.Containers[1].TTY = "i", true
+		}, spec("containers", `{"name":"b","future":"y","image":"i"}`, `{"name":"a","future":"x","tty":true}`), anyOps),
+		"one name twice, by likeness": edits(spec("containers", `{"name":"c","volumeMounts":[{"name":"v","mountPath":"/a","future":1},{"name":"v","mountPath":"/b","future":2}]}`),
+			func(p *corev1.Pod) {
+				mounts := p.Spec.Containers[0].VolumeMounts
+				slices.Reverse(mounts)
+				mounts[0].ReadOnly, mounts[1].ReadOnly = true, true
+			}, spec("containers", `{"name":"c","volumeMounts":[{"name":"v","mountPath":"/b","future":2,"readOnly":true},{"name":"v","mountPath":"/a","future":1,"readOnly":true}]}`), anyOps),
+		"nameless, by likeness": edits(spec("rules", `{"key":"a","value":"1","future":"x"}`), func(w *widget) {
+			w.Spec.Rules = []rule{{Key: "new"}, {Key: "a", Value: "2"}}
+		}, spec("rules", `{"key":"new"}`, `{"key":"a","value":"2","future":"x"}`), 2),
+		"equally alike, by position": edits(spec("rules", `{"key":"a","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
+			func(w *widget) { w.Spec.Rules[0].Key, w.Spec.Rules[1].Key = "c", "d" },
+			spec("rules", `{"key":"c","effect":"e","future":"x"}`, `{"key":"d","effect":"e","future":"y"}`), 2),
+		"a value that all share does not outweigh position": edits(
+			spec("rules", `{"key":"a","value":"1","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
+			func(w *widget) { w.Spec.Rules = []rule{{Key: "c", Effect: "e"}, {Key: "d", Value: "2", Effect: "e"}} },
+			spec("rules", `{"key":"c","effect":"e","future":"x"}`, `{"key":"d","value":"2","effect":"e","future":"y"}`), anyOps),
+		"unlike items in an uneven gap are new": edits(spec("rules", `{"key":"a","value":"1","future":"x"}`),
+			func(w *widget) { w.Spec.Rules = []rule{{Key: "b"}, {Key: "c"}} }, spec("rules", `{"key":"b"}`, `{"key":"c"}`), anyOps),
+		"a null item": edits(spec("rules", `null`), func(w *widget) { w.Spec.Rules[0].Key = "a" }, spec("rules", `{"key":"a"}`), 1),
+		"images rewritten through a small struct": edits(twins, func(p *images) { p.Spec.Containers = []image{{"m/i"}, {"m/i"}} },
+			spec("containers", `{"name":"a","image":"m/i"}`, `{"name":"b","image":"m/i"}`), 2),
+		"the first of two equal items is edited": edits(twins, func(p *images) { p.Spec.Containers[0].Image = "j" },
+			spec("containers", `{"name":"a","image":"j"}`, `{"name":"b","image":"i"}`), 1),
+		"equal items keep their order": edits(twins, func(p *images) { p.Spec.Containers = []image{{"j"}, {"i"}, {"i"}} },
+			spec("containers", `{"image":"j"}`, `{"name":"a","image":"i"}`, `{"name":"b","image":"i"}`), 1),
+		"either of two identical items may go": edits(spec("steps", a, a), func(w *widget) { w.Spec.Steps = w.Spec.Steps[1:] }, spec("steps", a), 1),
+
+		"one of two that look equal is dropped": fails(twins, func(p *images) { p.Spec.Containers = p.Spec.Containers[1:] }, addKey),
+		"a third that looks equal is added":     fails(twins, func(p *images) { p.Spec.Containers = []image{{"i"}, {"i"}, {"i"}} }, addKey),
+		"all are rewritten and one is added":    fails(twins, func(p *images) { p.Spec.Containers = []image{{"j"}, {"k"}, {"l"}} }, addKey),
+		"two are equally like the one that is left": fails(spec("rules", `{"key":"a","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
+			func(w *widget) { w.Spec.Rules = []rule{{Key: "c", Effect: "e"}} }, "add the list's key"),
+	})
+}
+
+func longList(key string, n int, format string) string {
+	items := make([]string, n)
+	for i := range items {
+		items[i] = fmt.Sprintf(format, i, i%100, i/100)
+	}
+	return spec(key, items...)
+}
+
+func TestPrependingToALongListIsOneOperation(t *testing.T) {
+	object := longList("steps", 10_000, `{"name":"s%d","future":"%d-%d"}`)
+	edits(object, func(w *widget) { w.Spec.Steps = slices.Insert(w.Spec.Steps, 0, step{"new"}) },
+		strings.Replace(object, "[", `[{"name":"new"},`, 1), 1)(t)
+}
+
+type longEdit struct {
+	format   string
+	reversed bool
+}
+
+var longEdits = map[string]longEdit{
+	"edit each":                {`{"key":"k%d","value":"OLD","future":"%d-%d"}`, false},
+	"edit the only value":      {`{"value":"OLD%d","future":"%d-%d"}`, false},
+	"edit equal items":         {`{"future":"%d-%d-%d","value":"OLD"}`, false},
+	"reverse":                  {`{"key":"k%d","future":"%d-%d"}`, true},
+	"edit each and reverse":    {`{"key":"k%d","value":"OLD","future":"%d-%d"}`, true},
+	"the same, no rare values": {`{"future":%d,"key":"%d","effect":"%d","value":"OLD"}`, true},
+}
+
+func (e longEdit) apply(w *widget) {
+	for i := range w.Spec.Rules {
+		w.Spec.Rules[i].Value = strings.Replace(w.Spec.Rules[i].Value, "OLD", "NEW", 1)
+	}
+	if e.reversed {
+		slices.Reverse(w.Spec.Rules)
+	}
+}
+
+func TestTwentyThousandNamelessItems(t *testing.T) {
+	for name, e := range longEdits {
+		t.Run(name, func(t *testing.T) {
+			object := longList("rules", 20_000, e.format)
+			want := exact(t, []byte(strings.ReplaceAll(object, "OLD", "NEW"))).(map[string]any)
+			if e.reversed {
+				slices.Reverse(want["spec"].(map[string]any)["rules"].([]any))
+			}
+			edits(object, e.apply, string(marshal(t, want)), anyOps)(t)
+		})
+	}
+}
+
+func (e longEdit) differ(t testing.TB, n int) func() {
+	object := longList("rules", n, e.format)
+	before, after := decode[widget](t, object), decode[widget](t, object)
+	e.apply(after)
+	raw := []byte(object)
+	return func() {
+		doc := patch.NewDocument(raw)
+		if changed, err := doc.Diff(before, after); err != nil || !changed {
+			t.Fatalf("got changed %v and error %v", changed, err)
+		}
+	}
+}
+
+// Allocations stand in for time, which BenchmarkLongLists measures.
+func TestWorkGrowsLinearlyWithAList(t *testing.T) {
+	for name, e := range longEdits {
+		small, large := testing.AllocsPerRun(1, e.differ(t, 2_000)), testing.AllocsPerRun(1, e.differ(t, 20_000))
+		if large > 12*small {
+			t.Errorf("%s: %.0f allocations for 20,000 items, %.0f for 2,000", name, large, small)
+		}
+	}
+}
+
+func BenchmarkLongLists(b *testing.B) {
+	for name, e := range longEdits {
+		for _, n := range []int{2_000, 20_000} {
+			b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
+				diff := e.differ(b, n)
+				for b.Loop() {
+					diff()
+				}
+			})
+		}
+	}
+}

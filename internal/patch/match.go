@@ -1,0 +1,218 @@
+package patch
+
+import (
+	"bytes"
+	"hash/maphash"
+	"reflect"
+	"slices"
+)
+
+// A matcher works out which item of a list became which: by equality, then by
+// name, then by likeness, then by position.
+type matcher struct {
+	raw      []node // the old items as they arrived
+	old, new []item
+	hasher
+}
+
+type item struct {
+	view    view
+	class   int // the same for equal items
+	partner int // index on the other side
+	// The rest is filled in for items that equality leaves unmatched.
+	name   string
+	values []uint64
+	group  *group
+}
+
+const unmatched = -1
+
+// Each round of likeness takes linear time; what is open after these is a doubt.
+const maxRounds = 8
+
+func (it *item) equals(other *item) bool { return it.class == other.class }
+
+func newMatcher(raw []node, before, after view) *matcher {
+	n := before.v.Len()
+	items := make([]item, n+after.v.Len())
+	for i := range items {
+		if i < n {
+			items[i].view = before.item(i)
+		} else {
+			items[i].view = after.item(i - n)
+		}
+		items[i].class, items[i].partner = i, unmatched
+	}
+	m := &matcher{raw: raw, old: items[:n], new: items[n:], hasher: hasher{seed: maphash.MakeSeed()}}
+	m.classify(items)
+	return m
+}
+
+// classify gives each item the class of the first old item that equals it.
+func (m *matcher) classify(items []item) {
+	const fewItems = 24 // comparisons end at the first difference; digests do not
+	firsts := map[uint64][]int{}
+	for i := range items {
+		var digest uint64
+		if len(items) > fewItems {
+			digest = m.digest(items[i].view, 0)
+		}
+		candidates := firsts[digest]
+		if at := slices.IndexFunc(candidates, func(j int) bool { return same(items[j].view, items[i].view) }); at >= 0 {
+			items[i].class = candidates[at]
+		} else if i < len(m.old) {
+			firsts[digest] = append(candidates, i)
+		}
+	}
+}
+
+// match pairs the items. It reports false if a pairing is in doubt and the
+// choice would move or lose fields that the handler cannot see.
+func (m *matcher) match() bool {
+	m.pairEqual()
+	old, new := open(m.old), open(m.new)
+	if len(old) == 0 || len(new) == 0 {
+		return true
+	}
+	m.pairByName(old, new)
+	for round := 0; ; round++ {
+		if old, new = open(m.old), open(m.new); len(old) == 0 || len(new) == 0 {
+			return true
+		}
+		groups := m.rank(old, new)
+		gaps := m.gaps()
+		progress := round < maxRounds &&
+			(m.pairWholeGaps(gaps) || m.pairGroups(groups, isSingle) || m.pairInPlace(gaps, 1) ||
+				m.pairGroups(groups, m.isInterchangeable) || m.pairInPlace(gaps, 0))
+		if !progress {
+			return !m.inDoubt(gaps, new)
+		}
+	}
+}
+
+func (m *matcher) pair(old, new int) {
+	m.old[old].partner, m.new[new].partner = new, old
+}
+
+// open returns the indexes of the unmatched items.
+func open(items []item) (indexes []int) {
+	for i := range items {
+		if items[i].partner == unmatched {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+// pairEqual pairs equal items in order, where both sides have as many. Where
+// they do not, order cannot tell which one came or went.
+func (m *matcher) pairEqual() {
+	type tally struct{ surplus, next int }
+	classes := make([]tally, len(m.old))
+	following := make([]int, len(m.old)) // the next old item of the same class
+	for i := len(m.old) - 1; i >= 0; i-- {
+		class := &classes[m.old[i].class]
+		class.surplus++
+		following[i], class.next = class.next, i
+	}
+	for i := range m.new {
+		if class := m.new[i].class; class < len(classes) {
+			classes[class].surplus--
+		}
+	}
+	for i := range m.new {
+		if class := m.new[i].class; class < len(classes) && classes[class].surplus == 0 {
+			old := classes[class].next
+			m.pair(old, i)
+			classes[class].next = following[old]
+		}
+	}
+}
+
+func nameOf(w view) string {
+	if name, ok := w.resolve().member("name"); ok {
+		if name = name.resolve(); name.is(scalarShape) && name.v.Kind() == reflect.String {
+			return name.v.String()
+		}
+	}
+	return ""
+}
+
+// pairByName pairs items whose name no other open item has.
+func (m *matcher) pairByName(old, new []int) {
+	index := func(items []item, indexes []int) map[string]int {
+		byName := make(map[string]int, len(indexes))
+		for _, i := range indexes {
+			name := nameOf(items[i].view)
+			items[i].name = name
+			if _, taken := byName[name]; taken || name == "" {
+				i = unmatched
+			}
+			byName[name] = i
+		}
+		return byName
+	}
+	newByName := index(m.new, new)
+	for name, i := range index(m.old, old) {
+		if j, ok := newByName[name]; ok && i != unmatched && j != unmatched {
+			m.pair(i, j)
+		}
+	}
+}
+
+// pairGroups pairs, in order, the items of groups that are most like each other.
+func (m *matcher) pairGroups(oldGroups []*group, safe func(old, new []int) bool) (progress bool) {
+	for _, g := range oldGroups {
+		if other := g.best; other != nil && other.best == g && safe(g.items, other.items) {
+			for k := range min(len(g.items), len(other.items)) {
+				m.pair(g.items[k], other.items[k])
+			}
+			progress = true
+		}
+	}
+	return progress
+}
+
+func isSingle(old, new []int) bool { return len(old) == 1 && len(new) == 1 }
+
+// isInterchangeable reports whether pairing in order needs no guess: the old
+// items are equal and all still there, or any choice gives the same object.
+func (m *matcher) isInterchangeable(old, new []int) bool {
+	all := func(test func(i int) bool) bool {
+		return !slices.ContainsFunc(old, func(i int) bool { return !test(i) })
+	}
+	first := m.raw[old[0]].appendTo(nil)
+	return len(old) == len(new) && all(func(i int) bool { return m.old[i].equals(&m.old[old[0]]) }) ||
+		len(old) >= len(new) && all(func(i int) bool { return bytes.Equal(m.raw[i].appendTo(nil), first) }) ||
+		!slices.ContainsFunc(old, m.hidesFields)
+}
+
+func (m *matcher) hidesFields(old int) bool { return hides(&m.raw[old], m.old[old].view) }
+
+// inDoubt reports whether an old item that is about to be dropped, with fields
+// that the handler cannot see, may well live on as one of the new items.
+func (m *matcher) inDoubt(gaps []gap, new []int) bool {
+	names := make(map[string]bool, len(new))
+	for _, j := range new {
+		names[m.new[j].name] = true
+	}
+	reordered := len(m.inOrder()) < len(m.new)-len(new)
+	for _, g := range gaps {
+		for _, i := range g.old {
+			old := &m.old[i]
+			suspect := old.group.score > 0 || old.name != "" && names[old.name] ||
+				old.name == "" && names[""] && (reordered || len(g.new) > 0) && m.isBlind(i)
+			if suspect && m.hidesFields(i) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isBlind reports whether the handler's type sees too little of a nameless item
+// to recognise it after an edit.
+func (m *matcher) isBlind(old int) bool {
+	m.raw[old].open(false)
+	return len(m.old[old].values) < 2 || m.raw[old].child("name") != nil
+}

@@ -1,0 +1,88 @@
+package wire
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hookmux/hookmux/internal/codec"
+)
+
+const contentTypeJSON = "application/json"
+
+// A Refusal says why a request cannot be read. Its message quotes no object.
+type Refusal struct {
+	Code    int
+	Message string
+	// OverLimit marks a request that may be well formed, but too long or too deep.
+	OverLimit bool
+}
+
+func refuse(code int, format string, args ...any) *Refusal {
+	return &Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Malformed returns a refusal with HTTP status 400.
+func Malformed(format string, args ...any) *Refusal {
+	return refuse(http.StatusBadRequest, format, args...)
+}
+
+// Status returns the refusal as an API status.
+func (r *Refusal) Status() *metav1.Status {
+	reason := metav1.StatusReasonBadRequest
+	switch r.Code {
+	case http.StatusRequestEntityTooLarge:
+		reason = metav1.StatusReasonRequestEntityTooLarge
+	case http.StatusUnsupportedMediaType:
+		reason = metav1.StatusReasonUnsupportedMediaType
+	case http.StatusServiceUnavailable:
+		reason = metav1.StatusReasonServiceUnavailable
+	}
+	return &metav1.Status{Status: metav1.StatusFailure, Code: int32(r.Code), Reason: reason, Message: r.Message}
+}
+
+// Write answers with a JSON Status: with a 400 or 413 the API server passes on
+// no other text.
+func (r *Refusal) Write(w http.ResponseWriter) {
+	status := r.Status()
+	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+	WriteValue(w, r.Code, status)
+}
+
+// WriteValue answers with v as JSON.
+func WriteValue(w http.ResponseWriter, code int, v any) {
+	body, err := codec.Marshal(v)
+	if err != nil {
+		WriteFailure(w, "encode the answer: "+err.Error())
+		return
+	}
+	WriteJSON(w, code, body)
+}
+
+// WriteJSON answers with body.
+func WriteJSON(w http.ResponseWriter, code int, body []byte) {
+	values := []string{contentTypeJSON, strconv.Itoa(len(body))}
+	header := w.Header()
+	header["Content-Type"], header["Content-Length"] = values[:1:1], values[1:]
+	w.WriteHeader(code)
+	_, _ = w.Write(body) // the caller has gone, and reports that itself
+}
+
+// WriteFailure answers with HTTP 500 and one line, which the API server shows.
+func WriteFailure(w http.ResponseWriter, message string) {
+	http.Error(w, OneLine(message), http.StatusInternalServerError)
+}
+
+// OneLine returns text as valid UTF-8 with a space for each control character.
+func OneLine(text string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text))
+}

@@ -1,0 +1,95 @@
+package webhooks
+
+import (
+	"context"
+	"runtime/debug"
+	"slices"
+
+	"github.com/pkg/errors"
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/hookmux/hookmux/internal/patch"
+)
+
+// runChain runs the handlers that match, up to the first denial or failure.
+func (x *exchange) runChain(ctx context.Context) (v verdict) {
+	defer recoverAsFailure(&v)
+	chain, otherVersion := x.routes.match(make([]*step, 0, 8), x.review.Request)
+	if len(chain) == 0 || otherVersion != nil {
+		v = x.judge(ctx, x.routes.unmatchedError(x.review.Request, otherVersion), forbidden)
+		v.unmatched = true
+		return v
+	}
+	if slices.ContainsFunc(chain, func(s *step) bool { return s.handler == nil }) {
+		var cancel context.CancelFunc
+		ctx, cancel = x.withDeadline(ctx)
+		defer cancel()
+	}
+	for i, s := range chain {
+		if s.handler != nil {
+			v = x.runHandler(ctx, s.handler)
+		} else {
+			v = x.judge(ctx, x.runTyped(ctx, s, chain[i+1:]), forbidden)
+		}
+		if v.denial != nil || v.failure != nil {
+			break
+		}
+	}
+	return v
+}
+
+func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
+	returned, err := h(admissionv1.AdmissionReview{
+		TypeMeta: x.review.TypeMeta,
+		Request:  x.copyRequest(x.object.Bytes()),
+		Response: &admissionv1.AdmissionResponse{UID: x.review.Request.UID, Allowed: true},
+	})
+	response := returned.Response
+	if response != nil {
+		for _, warning := range response.Warnings {
+			x.notes.warn(warning)
+		}
+		for key, value := range response.AuditAnnotations {
+			x.notes.audit(key, value)
+		}
+	}
+	switch {
+	case err != nil:
+		return x.judge(ctx, err, internalError)
+	case response == nil:
+		return verdict{failure: errors.New("a handler returned neither a Response nor an error")}
+	case !response.Allowed:
+		return verdict{denial: completed(response.Result)}
+	default:
+		return verdict{failure: x.applyPatch(response)}
+	}
+}
+
+func (x *exchange) applyPatch(response *admissionv1.AdmissionResponse) error {
+	switch t := response.PatchType; {
+	case patch.IsEmpty(response.Patch):
+		return nil
+	case x.routes.pathType == Validating:
+		return errors.New("a handler returned a patch on a validating path: move it to a mutating one")
+	case x.review.Request.Operation == admissionv1.Delete:
+		return errors.New("a handler returned a patch on DELETE, where there is no object to change")
+	case t != nil && *t != "" && *t != admissionv1.PatchTypeJSONPatch:
+		return errors.Errorf("a handler returned a patch of type %q: the API server takes only JSONPatch", *t)
+	}
+	x.decoded.new = nil
+	return x.object.Apply(response.Patch)
+}
+
+// A panicError keeps what a panic said out of its text, which requesters see.
+type panicError struct {
+	value any
+	stack []byte
+}
+
+func (*panicError) Error() string { return "the webhook panicked: see its log" }
+
+func recoverAsFailure(v *verdict) {
+	if value := recover(); value != nil {
+		*v = verdict{failure: &panicError{value, debug.Stack()}}
+	}
+}

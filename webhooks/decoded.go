@@ -1,0 +1,54 @@
+package webhooks
+
+import (
+	"github.com/hookmux/hookmux/internal/clone"
+	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/wire"
+)
+
+// decodedObjects lets a chain decode each object once for each Go type.
+type decodedObjects struct {
+	new, old pristine
+	room     [2]wire.Decoded
+}
+
+// pristine holds one object in each type, as values that no handler has seen.
+type pristine []wire.Decoded
+
+func (d *decodedObjects) seed(review wire.Review) {
+	d.room = [2]wire.Decoded{review.New, review.Old}
+	d.new, d.old = d.room[0:1:1], d.room[1:2:2]
+}
+
+func (p pristine) find(t *codec.Type) any {
+	for _, d := range p {
+		if d.Type != nil && d.Type.Go == t.Go {
+			return d.Value
+		}
+	}
+	return nil
+}
+
+// take returns the object for a handler to own. Unless keep is set, that is the
+// pristine value itself, and the type must not be asked for again.
+func (p *pristine) take(t *codec.Type, raw []byte, keep bool) (value any, err error) {
+	if value = p.find(t); value == nil {
+		if value, err = t.Decode(raw); err != nil {
+			return nil, err
+		}
+		*p = append(*p, wire.Decoded{Type: t, Value: value})
+	}
+	if !keep {
+		return value, nil
+	}
+	if copied, ok := clone.Of(value); ok {
+		return copied, nil
+	}
+	return t.Decode(raw)
+}
+
+func (p *pristine) keepCopy(t *codec.Type, value any) {
+	if copied, ok := clone.Of(value); ok {
+		*p = append(*p, wire.Decoded{Type: t, Value: copied})
+	}
+}

@@ -1,0 +1,93 @@
+package webhooks
+
+import (
+	"fmt"
+
+	"github.com/pkg/errors"
+	"github.com/sirupsen/logrus"
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/internal/wire"
+)
+
+// logFor returns a logger that identifies r, which may be nil. Text from the
+// request goes only into fields, which formatters quote.
+func (wh *WebHook) logFor(path string, r *admissionv1.AdmissionRequest) *logrus.Entry {
+	const maxLength = 256
+	fields := make(logrus.Fields, 10)
+	fields["path"] = path
+	if r != nil {
+		for _, f := range [...][2]string{
+			{"uid", string(r.UID)}, {"operation", string(r.Operation)}, {"group", r.Resource.Group}, {"resource", resourceName(r)},
+			{"kind", r.Kind.Kind}, {"namespace", r.Namespace}, {"name", objectName(r)}, {"user", r.UserInfo.Username},
+		} {
+			if value := f[1]; value != "" {
+				fields[f[0]] = value[:min(len(value), maxLength)]
+			}
+		}
+	}
+	return logging.OrStandard(wh.Logger).WithFields(fields)
+}
+
+func (x *exchange) log(v verdict) {
+	level := logrus.DebugLevel
+	switch {
+	case v.failure != nil:
+		level = logrus.ErrorLevel
+	case v.unmatched:
+		level = logrus.WarnLevel
+	case v.denial != nil:
+		level = logrus.InfoLevel
+	}
+	if !logging.Enabled(x.wh.Logger, level) {
+		return
+	}
+	message, skipped := "review answered", 0
+	if v.unmatched && panicIn(v.failure) == nil {
+		var ok bool
+		if skipped, ok = x.wh.unmatchedLog.Allow(); !ok {
+			return
+		}
+		message = "no handler matches the review"
+	}
+	entry := logging.WithSkipped(x.wh.logFor(x.path, x.review.Request), skipped)
+	entry.Data["outcome"] = string(x.outcome(v))
+	if v.denial != nil {
+		entry.Data["code"] = v.denial.Code
+	}
+	withFailure(entry, v.failure).Log(level, message)
+}
+
+// logOverruled reports a failure that will not be the review's outcome.
+func (x *exchange) logOverruled(failure, standing error) {
+	if failure == nil || errors.Is(failure, standing) {
+		return
+	}
+	withFailure(x.wh.logFor(x.path, x.review.Request), failure).Error("another verdict stands in place of a failure")
+}
+
+func withFailure(entry *logrus.Entry, failure error) *logrus.Entry {
+	if p := panicIn(failure); p != nil {
+		return entry.WithFields(logrus.Fields{"panic": fmt.Sprint(p.value), "stack": string(p.stack)})
+	}
+	if failure != nil {
+		return entry.WithError(failure)
+	}
+	return entry
+}
+
+func panicIn(failure error) *panicError {
+	if failure == nil {
+		return nil
+	}
+	p, _ := find[*panicError](failure)
+	return p
+}
+
+func (x *exchange) logRefusal(refusal *wire.Refusal) {
+	if skipped, ok := x.wh.malformedLog.Allow(); ok {
+		logging.WithSkipped(x.wh.logFor(x.path, x.review.Request), skipped).
+			WithFields(logrus.Fields{"code": refusal.Code, "cause": refusal.Message}).Warn("cannot read the review")
+	}
+}

@@ -1,0 +1,146 @@
+package webhooks
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pkg/errors"
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/internal/codec"
+)
+
+// A table is an endpoint at one moment, indexed for matching. It never changes.
+type table struct {
+	pathType  Type
+	unmatched Unmatched
+
+	byResource, byKind map[string][]*step
+	wildcards          []*step
+
+	resources    map[schema.GroupResource]bool
+	kinds        map[schema.GroupKind]bool
+	hadValidator bool
+}
+
+func (e *endpoint) currentTable() *table {
+	if t := e.table.Load(); t != nil {
+		return t
+	}
+	e.wh.mu.RLock()
+	defer e.wh.mu.RUnlock()
+	t := &table{
+		pathType: e.policy.Type, unmatched: e.policy.Unmatched,
+		byResource: map[string][]*step{}, byKind: map[string][]*step{},
+		resources: maps.Clone(e.resources), kinds: maps.Clone(e.kinds), hadValidator: e.hadValidator,
+	}
+	for _, s := range e.steps {
+		switch kind := s.route.Kind.Kind; {
+		case kind == Any || s.resource == Any:
+			t.wildcards = append(t.wildcards, s)
+		case s.handler != nil:
+			t.byKind[kind] = append(t.byKind[kind], s)
+		default:
+			t.byResource[s.resource] = append(t.byResource[s.resource], s)
+		}
+	}
+	e.table.Store(t)
+	return t
+}
+
+func covers(pattern, value string) bool { return pattern == value || pattern == Any }
+
+// matchesButForVersion leaves out the one test that match reports on.
+func (s *step) matchesButForVersion(r *admissionv1.AdmissionRequest) bool {
+	if !slices.Contains(s.route.Operations, r.Operation) && !slices.Contains(s.route.Operations, Any) {
+		return false
+	}
+	if s.handler != nil {
+		return covers(s.route.Kind.Group, r.Kind.Group) && covers(s.route.Kind.Kind, r.Kind.Kind)
+	}
+	return covers(s.route.Resource.Group, r.Resource.Group) && covers(s.resource, r.Resource.Resource) &&
+		covers(s.subresource, r.SubResource)
+}
+
+// match appends the chain for r. If only its API version keeps r from every
+// typed handler, otherVersion is one of those.
+func (t *table) match(chain []*step, r *admissionv1.AdmissionRequest) (_ []*step, otherVersion *step) {
+	typed := false
+	for _, candidates := range [...][]*step{t.byResource[r.Resource.Resource], t.byKind[r.Kind.Kind], t.wildcards} {
+		for _, s := range candidates {
+			switch {
+			case !s.matchesButForVersion(r):
+			case s.handler != nil:
+				chain = append(chain, s)
+			case covers(s.route.Resource.Version, r.Resource.Version):
+				chain, typed = append(chain, s), true
+			default:
+				otherVersion = s
+			}
+		}
+	}
+	slices.SortFunc(chain, func(a, b *step) int { return a.order - b.order })
+	if typed {
+		return chain, nil
+	}
+	return chain, otherVersion
+}
+
+// Plan implements [wire.Planner].
+func (t *table) Plan(partial *admissionv1.AdmissionRequest) *codec.Type {
+	if len(t.resources) == 0 {
+		return nil
+	}
+	chain, _ := t.match(make([]*step, 0, 8), partial)
+	for _, s := range chain {
+		if s.objectType != nil {
+			return s.objectType
+		}
+	}
+	return nil
+}
+
+// unmatchedError returns the verdict on a request whose check nobody performs.
+func (t *table) unmatchedError(r *admissionv1.AdmissionRequest, otherVersion *step) error {
+	resource := schema.GroupResource{Group: r.Resource.Group, Resource: resourceName(r)}
+	var err error
+	switch {
+	case otherVersion != nil:
+		err = errors.Errorf("the handler for %.256s takes version %s, not %.64q: add a route for that version, "+
+			"or name only %[2]s in the rule, with matchPolicy Equivalent", resource, otherVersion.route.Resource.Version, r.Resource.Version)
+	case t.unmatched == DenyUnmatched:
+		err = errors.Errorf("no handler is registered for %s of %.256s", r.Operation, resource)
+	case t.unmatched == "" && t.hadValidator && !t.knows(r):
+		err = errors.Errorf("no validator is registered for %.256s: add a route for it, "+
+			"take it out of the webhook's rules, or set AllowUnmatched", resource)
+	}
+	if t.unmatched == DenyUnmatched {
+		return err
+	}
+	return Failure(err)
+}
+
+func (t *table) knows(r *admissionv1.AdmissionRequest) bool {
+	for _, group := range [...]string{r.Resource.Group, Any} {
+		for _, resource := range [...]string{r.Resource.Resource, Any} {
+			if t.resources[schema.GroupResource{Group: group, Resource: resource}] {
+				return true
+			}
+		}
+	}
+	for kind := range t.kinds {
+		if covers(kind.Group, r.Kind.Group) && covers(kind.Kind, r.Kind.Kind) {
+			return true
+		}
+	}
+	return false
+}
+
+// resourceName returns "pods" or "pods/exec".
+func resourceName(r *admissionv1.AdmissionRequest) string {
+	if r.SubResource == "" {
+		return r.Resource.Resource
+	}
+	return r.Resource.Resource + "/" + r.SubResource
+}

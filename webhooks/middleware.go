@@ -1,0 +1,172 @@
+package webhooks
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Middleware runs around the chain of every review. next runs the rest, once,
+// with the context that it is given, and says how that went.
+//
+// Middleware denies or fails a review by returning an error, as a typed handler
+// does. It cannot allow one: a denial from next is final, nil leaves the result
+// of next as it is, and if it returns nil without calling next, next runs then.
+type Middleware func(ctx context.Context, call *Call, next func(context.Context) Result) error
+
+// A Call is a review as [Middleware] sees it. Changing it changes nothing.
+type Call struct {
+	Path     string
+	Header   http.Header
+	Received time.Time // before the body was read
+
+	UID             types.UID
+	Operation       admissionv1.Operation
+	Kind            metav1.GroupVersionKind
+	Resource        metav1.GroupVersionResource
+	SubResource     string
+	Namespace, Name string
+
+	mu       sync.Mutex
+	exchange *exchange // nil once the body is reused
+}
+
+// Request returns a copy of the whole request as it arrived, with its user and
+// its objects. Once the review is answered it returns nil.
+func (c *Call) Request() *admissionv1.AdmissionRequest {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.exchange == nil {
+		return nil
+	}
+	return c.exchange.review.Request.DeepCopy()
+}
+
+// An Outcome is how a review ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeAllowed   Outcome = "allowed"
+	OutcomePatched   Outcome = "patched"
+	OutcomeDenied    Outcome = "denied"
+	OutcomeUnmatched Outcome = "unmatched" // allowed with no handler run
+	OutcomeFailed    Outcome = "failed"
+)
+
+// A Result is what the rest of a chain came to.
+type Result struct {
+	Outcome Outcome
+	// Denial is a copy of the status, for OutcomeDenied.
+	Denial *metav1.Status
+	// Err is the cause of OutcomeFailed, marked as a [Failure].
+	Err error
+	// Panicked says that the cause was a panic.
+	Panicked bool
+	// Unmatched says that no handler ran, whichever outcome that led to.
+	Unmatched bool
+	// Waived names the [WarnOnly] rules that would have denied.
+	Waived []string
+}
+
+// Use adds middleware for all paths. The first to be added is the outermost.
+func (wh *WebHook) Use(middleware ...Middleware) {
+	if slices.ContainsFunc(middleware, func(m Middleware) bool { return m == nil }) {
+		panic(mistake("Use: the middleware is nil; pass a function"))
+	}
+	wh.mu.Lock()
+	defer wh.mu.Unlock()
+	var all []Middleware
+	if earlier := wh.middleware.Load(); earlier != nil {
+		all = *earlier
+	}
+	wh.middleware.Store(new(slices.Concat(all, middleware)))
+}
+
+func (x *exchange) runMiddleware(r *http.Request, received time.Time) verdict {
+	middleware := x.wh.middleware.Load()
+	if middleware == nil {
+		return x.runChain(r.Context())
+	}
+	request := x.review.Request
+	call := &Call{
+		Path: x.path, Header: r.Header, Received: received,
+		UID: request.UID, Operation: request.Operation, Kind: request.Kind, Resource: request.Resource,
+		SubResource: request.SubResource, Namespace: request.Namespace, Name: request.Name,
+		exchange: x,
+	}
+	defer func() {
+		call.mu.Lock()
+		defer call.mu.Unlock()
+		call.exchange = nil
+	}()
+	ctx, cancel := x.withDeadline(r.Context())
+	defer cancel()
+	return x.runLayers(ctx, call, *middleware)
+}
+
+// A layer is the part of a review inside one middleware.
+type layer struct {
+	once    sync.Once
+	verdict verdict
+	result  Result
+}
+
+func (x *exchange) runLayers(ctx context.Context, call *Call, middleware []Middleware) verdict {
+	if len(middleware) == 0 {
+		return x.runChain(ctx)
+	}
+	var inner layer
+	next := func(ctx context.Context) Result {
+		inner.once.Do(func() {
+			inner.verdict = x.runLayers(ctx, call, middleware[1:])
+			inner.result = x.resultOf(inner.verdict)
+		})
+		return inner.result
+	}
+	own := func() (v verdict) {
+		defer recoverAsFailure(&v)
+		return x.judge(ctx, middleware[0](ctx, call, next), forbidden)
+	}()
+	if own.denial == nil && own.failure == nil {
+		next(ctx)
+		return inner.verdict
+	}
+	// This waits for a next that is still running, and rules out a later one.
+	inner.once.Do(func() { inner.result = x.resultOf(own) })
+	if inner.verdict.denial != nil || inner.verdict.failure != nil && own.failure != nil {
+		x.logOverruled(own.failure, inner.verdict.failure)
+		return inner.verdict
+	}
+	x.logOverruled(inner.verdict.failure, own.failure)
+	own.unmatched = inner.verdict.unmatched
+	return own
+}
+
+func (x *exchange) resultOf(v verdict) Result {
+	result := Result{Outcome: x.outcome(v), Denial: v.denial.DeepCopy(), Err: Failure(v.failure), Unmatched: v.unmatched}
+	result.Panicked = panicIn(v.failure) != nil
+	_, _, result.Waived = x.notes.snapshot()
+	return result
+}
+
+func (x *exchange) outcome(v verdict) Outcome {
+	switch {
+	case v.failure != nil:
+		return OutcomeFailed
+	case v.denial != nil:
+		return OutcomeDenied
+	case v.unmatched:
+		return OutcomeUnmatched
+	case x.object.Changed():
+		return OutcomePatched
+	default:
+		return OutcomeAllowed
+	}
+}

@@ -1,0 +1,166 @@
+package webhooks
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/internal/codec"
+)
+
+// A step is one registered handler. It never changes.
+type step struct {
+	route Route
+	order int
+
+	handler Handler // or the rest
+
+	objectType *codec.Type
+	call       func(ctx context.Context, in typedInput) (edited any, err error)
+	mutates    bool
+	kind       schema.GroupVersionKind // of objectType, if it is from k8s.io/api
+
+	resource, subresource string // the two parts of route.Resource.Resource
+}
+
+// An endpoint is one path. The WebHook's mutex guards it, except for table.
+type endpoint struct {
+	wh      *WebHook
+	path    string
+	mounted bool
+
+	policy     Policy
+	typeOrigin string // where the type was set
+	steps      []*step
+	registered int
+
+	// What the path has ever had routes for, which removing one does not undo.
+	resources    map[schema.GroupResource]bool
+	kinds        map[schema.GroupKind]bool
+	hadValidator bool
+
+	table atomic.Pointer[table] // nil after a change
+}
+
+// PathInfo is a copy of what is registered at one path.
+type PathInfo struct {
+	Path   string
+	Policy Policy
+	Routes []Route // in the order of the chain
+}
+
+// Paths returns every path that has had a handler or a policy, sorted.
+func (wh *WebHook) Paths() []PathInfo {
+	wh.mu.RLock()
+	defer wh.mu.RUnlock()
+	paths := make([]PathInfo, 0, len(wh.endpoints))
+	for _, path := range slices.Sorted(maps.Keys(wh.endpoints)) {
+		e := wh.endpoints[path]
+		info := PathInfo{Path: path, Policy: e.policy.clone()}
+		for _, s := range e.steps {
+			info.Routes = append(info.Routes, s.route.clone())
+		}
+		paths = append(paths, info)
+	}
+	return paths
+}
+
+// Changed returns a channel that is closed at the next change to a route or a
+// policy. Call it before [WebHook.Paths] to miss nothing.
+func (wh *WebHook) Changed() <-chan struct{} {
+	wh.mu.Lock()
+	defer wh.mu.Unlock()
+	if wh.changed == nil {
+		wh.changed = make(chan struct{})
+	}
+	return wh.changed
+}
+
+func (wh *WebHook) register(s *step, pathType Type) (remove func()) {
+	s.route.checkOperations()
+	s.route.Path = cleanPath(s.route.Path)
+	s.resource, s.subresource, _ = strings.Cut(s.route.Resource.Resource, "/")
+	wh.update(s.route.Path, pathType, func(e *endpoint) {
+		e.mount()
+		s.order, e.registered = e.registered, e.registered+1
+		e.steps = append(e.steps, s)
+		if s.handler != nil {
+			e.kinds[s.route.Kind] = true
+			return
+		}
+		e.resources[schema.GroupResource{Group: s.route.Resource.Group, Resource: s.resource}] = true
+		e.hadValidator = e.hadValidator || !s.mutates
+	})
+	return func() {
+		wh.update(s.route.Path, "", func(e *endpoint) {
+			e.steps = slices.DeleteFunc(e.steps, func(other *step) bool { return other == s })
+		})
+	}
+}
+
+// update changes one endpoint. A request that arrives meanwhile waits for the
+// mutex to build its table, so it never sees a mounted path without its handler.
+func (wh *WebHook) update(path string, pathType Type, change func(*endpoint)) {
+	path = cleanPath(path)
+	wh.mu.Lock()
+	defer wh.mu.Unlock()
+	e := wh.endpoints[path]
+	if e == nil {
+		e = &endpoint{wh: wh, path: path, resources: map[schema.GroupResource]bool{}, kinds: map[schema.GroupKind]bool{}}
+	}
+	if had := e.policy.Type; pathType != "" && had != "" && had != pathType {
+		panic(mistake("the path %q is made %s at %s, but was made %s at %s; give validators and mutators a path each",
+			path, pathType, callSite(), had, e.typeOrigin))
+	}
+	change(e)
+	if pathType != "" && e.policy.Type == "" {
+		e.policy.Type, e.typeOrigin = pathType, callSite()
+	}
+	if wh.endpoints == nil {
+		wh.endpoints = map[string]*endpoint{}
+	}
+	wh.endpoints[path] = e
+	e.table.Store(nil)
+	if wh.changed != nil {
+		close(wh.changed)
+		wh.changed = nil
+	}
+}
+
+func (e *endpoint) mount() {
+	if e.mounted {
+		return
+	}
+	defer func() {
+		if conflict := recover(); conflict != nil {
+			panic(mistake("cannot mount %q at %s; use a path that the mux does not serve yet: %v", e.path, callSite(), conflict))
+		}
+	}()
+	pattern := e.path
+	if pattern == "/" {
+		pattern = "/{$}" // "/" would catch every path
+	}
+	e.wh.serveMux().Handle(pattern, e)
+	e.mounted = true
+}
+
+// callSite returns the innermost caller outside this package and the runtime.
+func callSite() string {
+	var callers [16]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
+	own := reflect.TypeFor[WebHook]().PkgPath() + "."
+	for {
+		frame, more := frames.Next()
+		if !more || !strings.HasPrefix(frame.Function, own) && !strings.HasPrefix(frame.Function, "runtime.") &&
+			!strings.HasPrefix(frame.Function, "net/http.") {
+			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
+		}
+	}
+}

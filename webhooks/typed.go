@@ -1,0 +1,138 @@
+package webhooks
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"reflect"
+	"slices"
+
+	"github.com/pkg/errors"
+	admissionv1 "k8s.io/api/admission/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/hookmux/hookmux/internal/apitype"
+	"github.com/hookmux/hookmux/internal/codec"
+)
+
+// Validate appends fn to the chain of r's path and makes that path validating.
+// fn denies by returning an error, and what it does to its request reaches
+// nobody else.
+//
+// T is an API type, a struct with only the fields that fn needs,
+// unstructured.Unstructured or map[string]any. It needs no scheme or methods.
+//
+// remove takes fn out of the chain; reviews that have begun still call it.
+// Validate panics on a mistake, such as a nil fn or a path that has mutators.
+func Validate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) error) (remove func()) {
+	return wh.register(newTypedStep(r, fn), Validating)
+}
+
+// Mutate is like [Validate], but makes the path mutating, and fn may edit r.New.
+// The patch holds just those edits: whatever T lacks or fn leaves alone stays as
+// it arrived.
+//
+// A DELETE has nothing to edit, so naming it panics, and [Any] leaves it out.
+func Mutate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) error) (remove func()) {
+	if slices.Contains(r.Operations, admissionv1.Delete) {
+		panic(mistake("Mutate on %q: a DELETE has no object to change; use Validate for it, on another path", r.Path))
+	}
+	if slices.Contains(r.Operations, Any) {
+		r.checkOperations()
+		r.Operations = []admissionv1.Operation{admissionv1.Create, admissionv1.Update, admissionv1.Connect}
+	}
+	s := newTypedStep(r, fn)
+	s.mutates = true
+	return wh.register(s, Mutating)
+}
+
+// typedInput is a Request without its type parameter.
+type typedInput struct {
+	request  *admissionv1.AdmissionRequest
+	new, old any
+	notes    *notes
+}
+
+func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *step {
+	if fn == nil {
+		panic(mistake("the handler for %q is nil; pass a function", r.Path))
+	}
+	t := reflect.TypeFor[T]()
+	if t.Kind() != reflect.Struct && t.Kind() != reflect.Map && (t.Kind() != reflect.Interface || t.NumMethod() > 0) {
+		panic(mistake("the handler for %q takes a Request[%s]; use a struct or a map, such as Request[corev1.Pod]", r.Path, t))
+	}
+	r.checkResource()
+	s := &step{route: r.clone(), objectType: codec.TypeFor[T]()}
+	s.kind, _ = apitype.Kind(t)
+	s.call = func(ctx context.Context, in typedInput) (any, error) {
+		request := &Request[T]{AdmissionRequest: in.request, notes: in.notes}
+		request.New, _ = in.new.(*T)
+		request.Old, _ = in.old.(*T)
+		err := fn(ctx, request)
+		switch {
+		case err != nil || !s.mutates || request.waived:
+			return nil, err
+		case request.New == nil:
+			return nil, Failure(errors.New("a mutator set New to nil: return an error to deny"))
+		}
+		return request.New, nil
+	}
+	return s
+}
+
+// runTyped runs one typed handler. rest is the chain after it.
+func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err error) {
+	request := x.review.Request
+	if err := s.checkKind(request); err != nil {
+		return err
+	}
+	neededAgain := slices.ContainsFunc(rest, func(later *step) bool {
+		return later.objectType != nil && later.objectType.Go == s.objectType.Go
+	})
+	in := typedInput{request: x.copyRequest(x.object.Bytes()), notes: x.notes}
+
+	// The stored object comes first: if it does not fit, the requester is not at fault.
+	if request.Operation == admissionv1.Update || request.Operation == admissionv1.Delete {
+		if len(request.OldObject.Raw) == 0 {
+			return apierrors.NewBadRequest("the review has no oldObject, which " + string(request.Operation) + " needs")
+		}
+		if in.old, err = x.decoded.old.take(s.objectType, request.OldObject.Raw, neededAgain); err != nil {
+			return Failure(errors.Wrap(err, "the stored object does not fit the handler's type"))
+		}
+	}
+	if request.Operation != admissionv1.Delete {
+		if len(request.Object.Raw) == 0 {
+			return apierrors.NewBadRequest("the review has no object, which " + string(request.Operation) + " needs")
+		}
+		if in.new, err = x.decoded.new.take(s.objectType, x.object.Bytes(), neededAgain || s.mutates); err != nil {
+			return apierrors.NewBadRequest("cannot read the object: " + err.Error())
+		}
+	}
+
+	edited, err := s.call(ctx, in)
+	if edited == nil {
+		return err
+	}
+	changed, err := x.object.Diff(x.decoded.new.find(s.objectType), edited)
+	if changed {
+		x.decoded.new = x.decoded.new[:0]
+		if neededAgain {
+			x.decoded.new.keepCopy(s.objectType, edited)
+		}
+	}
+	return Failure(errors.Wrap(err, "build the patch"))
+}
+
+// checkKind keeps a Scale from passing as an empty Deployment. It goes by what
+// the review says, since one written by hand may say little.
+func (s *step) checkKind(r *admissionv1.AdmissionRequest) error {
+	if s.kind.Empty() || r.Kind.Kind == "" {
+		return nil
+	}
+	group, version := cmp.Or(r.Kind.Group, r.Resource.Group), cmp.Or(r.Kind.Version, s.kind.Version)
+	if r.Kind.Kind == s.kind.Kind && group == s.kind.Group && version == s.kind.Version {
+		return nil
+	}
+	return Failure(errors.Errorf("the handler for %.256s takes %s %s, but the review holds %.64s %.64s: give that a route and a type of its own",
+		resourceName(r), s.kind.GroupVersion(), s.kind.Kind, path.Join(group, version), r.Kind.Kind))
+}

@@ -1,0 +1,107 @@
+package webhooks
+
+import (
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sirupsen/logrus"
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/internal/wire"
+)
+
+// A WebHook routes admission reviews to chains of handlers, on an
+// [http.ServeMux]. Set its fields before it serves; its methods are safe for
+// concurrent use, also while it serves. The zero value has a mux of its own.
+type WebHook struct {
+	// Logger gets the identity and outcome of reviews, and never an object, a
+	// patch or the text of a denial. Nil means [logrus.StandardLogger].
+	Logger logrus.FieldLogger
+
+	// MaxBodyBytes limits the size of a review. Zero means 32 MiB, which covers
+	// an update of any object that etcd stores by default.
+	MaxBodyBytes int64
+
+	// MaxBytesInFlight limits the total size of the reviews over 256 KiB that run
+	// at once. Further ones wait their turn, until their deadline; two always
+	// fit, and smaller ones never wait. Zero means 16 MiB.
+	MaxBytesInFlight int64
+
+	// OnMalformed, if set, is told of each request to a registered path that
+	// cannot be read as a review, and so reaches no [Middleware]. The code is
+	// 400, 413 or 415, or 503 for a large review whose turn never came.
+	OnMalformed func(path string, code int)
+
+	muxOnce sync.Once
+	mux     *http.ServeMux
+
+	mu        sync.RWMutex
+	endpoints map[string]*endpoint
+	changed   chan struct{}
+
+	middleware atomic.Pointer[[]Middleware]
+	intake     wire.Intake
+
+	unmatchedLog, malformedLog logging.Throttle
+}
+
+// A Handler decides on a review whose objects are raw JSON. It gets a copy of
+// its own, with a Response that allows. To deny, it returns an error or sets
+// Response.Allowed to false; to mutate, it sets Response.Patch.
+//
+// Of the review that it returns, only Allowed, Result, Patch, Warnings and
+// AuditAnnotations are read.
+type Handler func(review admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error)
+
+// NewWebHook returns a WebHook that mounts its paths on mux, beside whatever is
+// there already. With a nil mux it has one of its own.
+func NewWebHook(mux *http.ServeMux) *WebHook {
+	return &WebHook{mux: mux}
+}
+
+// AddHandler appends h to the chain at path, for one operation on one kind, in
+// every version and subresource. The group, the kind and op may each be [Any].
+//
+// It panics on a mistake, such as a nil h or a path that the mux already serves.
+func (wh *WebHook) AddHandler(path string, gk schema.GroupKind, op admissionv1.Operation, h Handler) {
+	if h == nil {
+		panic(mistake("AddHandler on %q: the handler is nil; pass a function", path))
+	}
+	if gk.Kind == "" {
+		panic(mistake(`AddHandler on %q: the kind is empty; name one, such as "Pod", or use webhooks.Any`, path))
+	}
+	wh.register(&step{route: Route{Path: path, Kind: gk, Operations: []admissionv1.Operation{op}}, handler: h}, "")
+}
+
+// ServeHTTP serves the mux, with all its routes.
+func (wh *WebHook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	wh.serveMux().ServeHTTP(w, r)
+}
+
+// ReviewsOnly returns a handler for the webhook's own paths, present and future,
+// and nothing else that is on the mux.
+func (wh *WebHook) ReviewsOnly() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		wh.mu.RLock()
+		e := wh.endpoints[r.URL.Path]
+		mounted := e != nil && e.mounted
+		wh.mu.RUnlock()
+		if !mounted {
+			http.NotFound(w, r)
+			return
+		}
+		e.ServeHTTP(w, r)
+	})
+}
+
+func (wh *WebHook) serveMux() *http.ServeMux {
+	wh.muxOnce.Do(func() {
+		if wh.mux == nil {
+			wh.mux = http.NewServeMux()
+		}
+	})
+	return wh.mux
+}
