@@ -1,0 +1,27 @@
+// Package webhooks routes Kubernetes admission reviews to chains of handlers.
+//
+// A [WebHook] mounts its paths on an [net/http.ServeMux] that a controller already
+// has. [Validate] and [Mutate] register functions on Go objects, for a resource;
+// [WebHook.AddHandler] registers one on the raw review, for a kind.
+//
+// # Chains
+//
+// Each path has one chain. The handlers that match a request run in the order of
+// their registration, each seeing the object with all earlier patches applied,
+// until one denies or fails. The answer carries one patch that does all of it.
+//
+// A request that no handler matches is allowed, unless that would let a
+// configured check go unperformed: see [Unmatched].
+//
+// # Denials and failures
+//
+// An error from a handler is a denial, which stands under every failurePolicy.
+// Field errors give 422 Invalid; Invalid, Forbidden and BadRequest API errors
+// pass through; see [Deny] for the rest. Any other error gives 403 from a typed
+// handler, and 500 from a [Handler].
+//
+// A failure means that the webhook could not decide. It is answered with HTTP
+// 500, and the API server applies the failurePolicy. An error marked by
+// [Failure] is one, as are a panic, a patch that does not apply, and the error
+// of the handler's context, which ends just before the API server gives up.
+package webhooks
