@@ -27,8 +27,8 @@ func (x *exchange) answer(w http.ResponseWriter, v verdict) {
 // too deep is denied: as a failure, padding would get it past a fail-open check.
 func (x *exchange) refuse(w http.ResponseWriter, refusal *wire.Refusal) {
 	x.logRefusal(refusal)
-	if x.wh.OnMalformed != nil {
-		x.wh.OnMalformed(x.path, refusal.Code)
+	for _, observe := range x.wh.onMalformed.All() {
+		observe(x.path, refusal.Code)
 	}
 	if r := x.review.Request; refusal.OverLimit && r != nil && r.UID != "" {
 		x.respond(w, &admissionv1.AdmissionResponse{Result: refusal.Status()})

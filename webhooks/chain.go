@@ -2,12 +2,12 @@ package webhooks
 
 import (
 	"context"
-	"runtime/debug"
 	"slices"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
 
+	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/patch"
 )
 
@@ -80,16 +80,8 @@ func (x *exchange) applyPatch(response *admissionv1.AdmissionResponse) error {
 	return x.object.Apply(response.Patch)
 }
 
-// A panicError keeps what a panic said out of its text, which requesters see.
-type panicError struct {
-	value any
-	stack []byte
-}
-
-func (*panicError) Error() string { return "the webhook panicked: see its log" }
-
 func recoverAsFailure(v *verdict) {
 	if value := recover(); value != nil {
-		*v = verdict{failure: &panicError{value, debug.Stack()}}
+		*v = verdict{failure: logging.NewPanic(value)}
 	}
 }

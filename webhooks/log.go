@@ -1,8 +1,6 @@
 package webhooks
 
 import (
-	"fmt"
-
 	"github.com/pkg/errors"
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -44,7 +42,7 @@ func (x *exchange) log(v verdict) {
 		return
 	}
 	message, skipped := "review answered", 0
-	if v.unmatched && panicIn(v.failure) == nil {
+	if v.unmatched && !logging.IsPanic(v.failure) {
 		var ok bool
 		if skipped, ok = x.wh.unmatchedLog.Allow(); !ok {
 			return
@@ -56,7 +54,7 @@ func (x *exchange) log(v verdict) {
 	if v.denial != nil {
 		entry.Data["code"] = v.denial.Code
 	}
-	withFailure(entry, v.failure).Log(level, message)
+	logging.WithFailure(entry, v.failure).Log(level, message)
 }
 
 // logOverruled reports a failure that will not be the review's outcome.
@@ -64,25 +62,7 @@ func (x *exchange) logOverruled(failure, standing error) {
 	if failure == nil || errors.Is(failure, standing) {
 		return
 	}
-	withFailure(x.wh.logFor(x.path, x.review.Request), failure).Error("another verdict stands in place of a failure")
-}
-
-func withFailure(entry *logrus.Entry, failure error) *logrus.Entry {
-	if p := panicIn(failure); p != nil {
-		return entry.WithFields(logrus.Fields{"panic": fmt.Sprint(p.value), "stack": string(p.stack)})
-	}
-	if failure != nil {
-		return entry.WithError(failure)
-	}
-	return entry
-}
-
-func panicIn(failure error) *panicError {
-	if failure == nil {
-		return nil
-	}
-	p, _ := find[*panicError](failure)
-	return p
+	logging.WithFailure(x.wh.logFor(x.path, x.review.Request), failure).Error("another verdict stands in place of a failure")
 }
 
 func (x *exchange) logRefusal(refusal *wire.Refusal) {

@@ -10,6 +10,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hookmux/hookmux/internal/logging"
 )
 
 // Middleware runs around the chain of every review. next runs the rest, once,
@@ -80,18 +82,22 @@ func (wh *WebHook) Use(middleware ...Middleware) {
 	if slices.ContainsFunc(middleware, func(m Middleware) bool { return m == nil }) {
 		panic(mistake("Use: the middleware is nil; pass a function"))
 	}
-	wh.mu.Lock()
-	defer wh.mu.Unlock()
-	var all []Middleware
-	if earlier := wh.middleware.Load(); earlier != nil {
-		all = *earlier
+	wh.middleware.Add(middleware...)
+}
+
+// OnMalformed has observe told of each request to a registered path that cannot
+// be read as a review, and so reaches no middleware. The code is 400, 413 or
+// 415, or 503 for a large review whose turn never came.
+func (wh *WebHook) OnMalformed(observe func(path string, code int)) {
+	if observe == nil {
+		panic(mistake("OnMalformed: the observer is nil; pass a function"))
 	}
-	wh.middleware.Store(new(slices.Concat(all, middleware)))
+	wh.onMalformed.Add(observe)
 }
 
 func (x *exchange) runMiddleware(r *http.Request, received time.Time) verdict {
-	middleware := x.wh.middleware.Load()
-	if middleware == nil {
+	middleware := x.wh.middleware.All()
+	if len(middleware) == 0 {
 		return x.runChain(r.Context())
 	}
 	request := x.review.Request
@@ -108,7 +114,7 @@ func (x *exchange) runMiddleware(r *http.Request, received time.Time) verdict {
 	}()
 	ctx, cancel := x.withDeadline(r.Context())
 	defer cancel()
-	return x.runLayers(ctx, call, *middleware)
+	return x.runLayers(ctx, call, middleware)
 }
 
 // A layer is the part of a review inside one middleware.
@@ -151,7 +157,7 @@ func (x *exchange) runLayers(ctx context.Context, call *Call, middleware []Middl
 
 func (x *exchange) resultOf(v verdict) Result {
 	result := Result{Outcome: x.outcome(v), Denial: v.denial.DeepCopy(), Err: Failure(v.failure), Unmatched: v.unmatched}
-	result.Panicked = panicIn(v.failure) != nil
+	result.Panicked = logging.IsPanic(v.failure)
 	_, _, result.Waived = x.notes.snapshot()
 	return result
 }

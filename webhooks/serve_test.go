@@ -62,7 +62,7 @@ func TestMalformedRequestsAreRefused(t *testing.T) {
 	} {
 		wh := newWebHook(neverCalled(t))
 		var told int
-		wh.OnMalformed = func(_ string, code int) { told = code }
+		wh.OnMalformed(func(_ string, code int) { told = code })
 		w := post(wh, []byte(body))
 		status := parse[metav1.Status](t, w.Body.Bytes())
 		if w.Code != 400 || told != 400 || status.Kind != "Status" || status.Code != 400 || !strings.Contains(status.Message, cause) {

@@ -3,12 +3,12 @@ package webhooks
 import (
 	"net/http"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hookmux/hookmux/internal/hooks"
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/wire"
 )
@@ -30,11 +30,6 @@ type WebHook struct {
 	// fit, and smaller ones never wait. Zero means 16 MiB.
 	MaxBytesInFlight int64
 
-	// OnMalformed, if set, is told of each request to a registered path that
-	// cannot be read as a review, and so reaches no [Middleware]. The code is
-	// 400, 413 or 415, or 503 for a large review whose turn never came.
-	OnMalformed func(path string, code int)
-
 	muxOnce sync.Once
 	mux     *http.ServeMux
 
@@ -42,8 +37,9 @@ type WebHook struct {
 	endpoints map[string]*endpoint
 	changed   chan struct{}
 
-	middleware atomic.Pointer[[]Middleware]
-	intake     wire.Intake
+	middleware  hooks.List[Middleware]
+	onMalformed hooks.List[func(path string, code int)]
+	intake      wire.Intake
 
 	unmatchedLog, malformedLog logging.Throttle
 }

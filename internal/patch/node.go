@@ -2,6 +2,7 @@ package patch
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 	"strconv"
 	"sync"
@@ -194,4 +195,17 @@ func (n *node) appendTo(dst []byte) []byte {
 		return append(dst, '}')
 	}
 	return append(dst, ']')
+}
+
+// Members yields the names and values of a valid JSON object, in order.
+func Members(object []byte) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		root := node{raw: object}
+		root.open(false)
+		for _, member := range root.children {
+			if member.raw != nil && !yield(string(member.name), member.raw) {
+				return
+			}
+		}
+	}
 }

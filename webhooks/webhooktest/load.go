@@ -5,17 +5,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
-	"os"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pkg/errors"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/hookmux/hookmux/internal/textfile"
 )
 
 // Load returns the objects of a YAML or JSON manifest, in order, with the items
@@ -32,10 +30,7 @@ func Load(t TB, file string) []*unstructured.Unstructured {
 }
 
 func load(file string) (objects []*unstructured.Unstructured, err error) {
-	data, err := os.ReadFile(file)
-	if err == nil {
-		data, err = toUTF8(data)
-	}
+	data, err := textfile.Read(file)
 	if err == nil {
 		err = checkSeparators(data)
 	}
@@ -102,12 +97,4 @@ func checkSeparators(data []byte) error {
 			return errors.Errorf(`document %d has apiVersion twice: put a line "---" between its objects`, n)
 		}
 	}
-}
-
-func toUTF8(data []byte) ([]byte, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err == nil && (!utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0) {
-		err = errors.New("the text is not UTF-8: save it as that")
-	}
-	return data, err
 }

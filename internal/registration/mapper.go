@@ -1,0 +1,21 @@
+package registration
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A Mapper is as much of a RESTMapper as manifest.Build uses.
+type Mapper struct {
+	meta.RESTMapper
+	// Find is nil to map every kind to nothing.
+	Find func(schema.GroupKind) ([]*meta.RESTMapping, error)
+}
+
+// RESTMappings implements meta.RESTMapper.
+func (m Mapper) RESTMappings(kind schema.GroupKind, _ ...string) ([]*meta.RESTMapping, error) {
+	if m.Find == nil {
+		return nil, nil
+	}
+	return m.Find(kind)
+}

@@ -1,0 +1,30 @@
+// Package textfile reads text as editors and shells save it.
+package textfile
+
+import (
+	"bytes"
+	"os"
+	"unicode/utf8"
+
+	"github.com/pkg/errors"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Read returns the content of a file as [Decode] does.
+func Read(name string) ([]byte, error) {
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(data)
+}
+
+// Decode returns a copy of data as UTF-8 with no byte order mark.
+func Decode(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err == nil && (!utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0) {
+		err = errors.New("the text is not UTF-8: save it as that")
+	}
+	return data, err
+}
