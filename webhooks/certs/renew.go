@@ -1,0 +1,146 @@
+package certs
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"slices"
+	"time"
+
+	"github.com/hookmux/hookmux/internal/bundle"
+)
+
+// A State is a CA and its serving certificate, in PEM. The zero value has neither.
+type State struct {
+	Cert, Key []byte
+	// CABundle is what clients must trust: the CA, and during a rotation the next
+	// one or the ones before it.
+	CABundle []byte
+	CAKey    []byte
+	// NextCAKey is set while the next CA waits to be trusted.
+	NextCAKey []byte
+	// RetireAt is when CAs that no longer sign leave the bundle. By then all that
+	// they signed has expired.
+	RetireAt time.Time
+}
+
+// Renew returns s as it should be at now, and when to call it again. It changes
+// nothing that is in order, and replaces whatever is missing or damaged.
+//
+// A certificate is renewed with a third of its lifetime left. A CA's successor
+// first only joins the bundle, and takes over in a call with trusted set: pass
+// that once every client has s.CABundle.
+func Renew(s State, o Options, now time.Time, trusted bool) (renewed State, due time.Time, err error) {
+	if o, err = o.Complete(); err != nil {
+		return s, due, err
+	}
+	r := renewal{Options: o, now: now, trust: bundle.Parse(s.CABundle).Unexpired(now), retireAt: s.RetireAt}
+	r.ca, r.next = r.findCA(s.CAKey), r.findCA(s.NextCAKey)
+	r.leaf = findPair(bundle.Parse(s.Cert), s.Key)
+	if err = r.renewCA(trusted); err == nil {
+		err = r.renewLeaf()
+	}
+	if err != nil {
+		return s, due, err
+	}
+	r.retire()
+
+	renewed = State{Cert: bundle.Bundle{r.leaf.Certificate}.PEM(), Key: r.leaf.keyPEM, CABundle: r.trust.PEM(), CAKey: r.ca.keyPEM, RetireAt: r.retireAt}
+	if r.next != nil {
+		renewed.NextCAKey = r.next.keyPEM
+	}
+	return renewed, r.due(), nil
+}
+
+type renewal struct {
+	Options
+	now            time.Time
+	trust          bundle.Bundle
+	ca, next, leaf *keyPair
+	retireAt       time.Time
+}
+
+func (r *renewal) findCA(keyPEM []byte) *keyPair {
+	ca := findPair(r.trust, keyPEM)
+	if ca == nil || !ca.IsCA || r.now.Before(ca.NotBefore) {
+		return nil
+	}
+	return ca
+}
+
+func (r *renewal) caRenewsAt() time.Time   { return r.ca.NotAfter.Add(-r.CALifetime / 3) }
+func (r *renewal) leafRenewsAt() time.Time { return r.leaf.NotAfter.Add(-r.Lifetime / 3) }
+
+func (r *renewal) renewCA(trusted bool) (err error) {
+	if r.next != nil && (trusted || r.ca == nil) {
+		// A replica that has lost the API server serves the old leaf to its end.
+		if r.leaf == nil {
+			r.retireAt = time.Time{}
+		} else if r.leaf.NotAfter.After(r.retireAt) {
+			r.retireAt = r.leaf.NotAfter
+		}
+		r.ca, r.next = r.next, nil
+	}
+	if r.next != nil || r.ca != nil && r.now.Before(r.caRenewsAt()) {
+		return nil
+	}
+	if r.next, err = newCA(r.now, r.CALifetime); err != nil {
+		return err
+	}
+	r.trust = r.trust.With(r.next.Certificate)
+	if r.ca == nil {
+		r.ca, r.next, r.retireAt = r.next, nil, time.Time{}
+	}
+	return nil
+}
+
+func (r *renewal) renewLeaf() (err error) {
+	notAfter := r.now.Add(r.Lifetime)
+	if notAfter.After(r.ca.NotAfter) {
+		notAfter = r.ca.NotAfter
+	}
+	hosts := r.Hosts
+	if r.leaf != nil && (bundle.Bundle{r.ca.Certificate}).Verify(&tls.Certificate{Certificate: [][]byte{r.leaf.Raw}, Leaf: r.leaf.Certificate}, "", r.now) == nil {
+		missing := slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return r.leaf.VerifyHostname(host) == nil })
+		if len(missing) > 0 {
+			// Keeping the others, two replicas with different hosts do not fight.
+			hosts = append(hostsOf(r.leaf.Certificate), missing...)
+		} else if r.now.Before(r.leafRenewsAt()) || !notAfter.After(r.leaf.NotAfter) {
+			return nil
+		}
+	}
+	r.leaf, err = newLeaf(r.ca, hosts, r.now, notAfter)
+	return err
+}
+
+func hostsOf(cert *x509.Certificate) []string {
+	hosts := slices.Clone(cert.DNSNames)
+	for _, ip := range cert.IPAddresses {
+		hosts = append(hosts, ip.String())
+	}
+	return hosts
+}
+
+func (r *renewal) retire() {
+	active := bundle.Bundle{r.ca.Certificate}
+	if r.next != nil {
+		active = active.With(r.next.Certificate)
+	}
+	switch {
+	case len(r.trust) == len(active):
+		r.retireAt = time.Time{}
+	case r.retireAt.IsZero(): // what they signed is not known, but may be brand new
+		r.retireAt = r.now.Add(r.Lifetime).Truncate(time.Second)
+	case r.now.After(r.retireAt):
+		r.trust, r.retireAt = active, time.Time{}
+	}
+}
+
+func (r *renewal) due() time.Time {
+	due := r.leaf.NotAfter
+	for _, t := range []time.Time{r.leafRenewsAt(), r.caRenewsAt(), r.retireAt.Add(time.Millisecond)} {
+		if t.After(r.now) && t.Before(due) {
+			due = t
+		}
+	}
+	return due
+}

@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hookmux/hookmux/internal/registration"
+)
+
+const appliedAnnotation = annotationPrefix + "applied"
+
+// applied is what Apply wrote where others write too. It is a stored format.
+type applied struct {
+	Version     int                `json:"version"`
+	Labels      []string           `json:"labels,omitempty"`
+	Annotations []string           `json:"annotations,omitempty"`
+	Selectors   []appliedSelectors `json:"selectors,omitempty"`
+}
+
+// appliedSelectors lists entries together, since annotations have only 256 KiB.
+type appliedSelectors struct {
+	Webhooks  []string     `json:"webhooks"`
+	Namespace []expression `json:"namespace,omitempty"`
+	Object    []expression `json:"object,omitempty"`
+}
+
+type expression = metav1.LabelSelectorRequirement
+
+func recordOf(c *registration.Configuration) applied {
+	record := applied{Version: recordVersion, Labels: slices.Sorted(maps.Keys(c.Labels)), Annotations: slices.Sorted(maps.Keys(c.Annotations))}
+	groups := map[string]int{}
+	for _, e := range c.Webhooks {
+		s := appliedSelectors{Namespace: expressionsOf(e.NamespaceSelector), Object: expressionsOf(e.ObjectSelector)}
+		if len(s.Namespace)+len(s.Object) == 0 {
+			continue
+		}
+		key := fmt.Sprintf("%q", s)
+		if _, ok := groups[key]; !ok {
+			groups[key], record.Selectors = len(record.Selectors), append(record.Selectors, s)
+		}
+		group := &record.Selectors[groups[key]]
+		group.Webhooks = append(group.Webhooks, e.Name)
+	}
+	return record
+}
+
+func (a applied) selectorsByEntry() map[string]appliedSelectors {
+	byEntry := map[string]appliedSelectors{}
+	for _, s := range a.Selectors {
+		for _, name := range s.Webhooks {
+			byEntry[name] = s
+		}
+	}
+	return byEntry
+}
+
+func expressionsOf(s *metav1.LabelSelector) []expression {
+	if s == nil {
+		return nil
+	}
+	return s.MatchExpressions
+}
+
+func has(list []expression, e expression) bool {
+	return slices.ContainsFunc(list, func(other expression) bool {
+		return other.Key == e.Key && other.Operator == e.Operator && slices.Equal(other.Values, e.Values)
+	})
+}
+
+// mergeExpressions adds to want the expressions that others put into live. It
+// keeps the live order, which a platform may have its own idea of.
+func mergeExpressions(want, live *metav1.LabelSelector, written []expression) {
+	current := expressionsOf(live)
+	var merged []expression
+	for _, e := range current {
+		// One that stands in for a missing one of ours is ours, edited.
+		edited := slices.ContainsFunc(written, func(ours expression) bool { return ours.Key == e.Key && !has(current, ours) })
+		if has(want.MatchExpressions, e) || !has(written, e) && !edited {
+			merged = append(merged, e)
+		}
+	}
+	for _, e := range want.MatchExpressions {
+		if !has(merged, e) {
+			merged = append(merged, e)
+		}
+	}
+	want.MatchExpressions = merged
+}

@@ -1,0 +1,167 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pkg/errors"
+	"github.com/sirupsen/logrus"
+	v1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+
+	"github.com/hookmux/hookmux/internal/registration"
+)
+
+// discoveryInterval is how often to look for a kind that is not installed yet.
+const discoveryInterval = 2 * time.Second
+
+// A catalog is what discovery has said the cluster serves. It forgets nothing, so
+// an API that is down keeps its rules.
+type catalog struct {
+	mapper    meta.RESTMapper // the user's, or nil
+	discovery discovery.DiscoveryInterface
+	logger    logrus.FieldLogger
+
+	fetched   time.Time
+	failure   error
+	failed    map[string]bool // groups that did not answer; nil with a failure: all
+	kinds     map[schema.GroupKind]schema.GroupVersionResource
+	resources map[schema.GroupVersionResource]bool
+
+	waiting bool // for a kind to be installed
+	warned  map[any]bool
+}
+
+type discoveryError struct{ error }
+
+func (e discoveryError) Unwrap() error { return e.error }
+
+func newCatalog(d discovery.DiscoveryInterface, mapper meta.RESTMapper, logger logrus.FieldLogger) *catalog {
+	return &catalog{
+		mapper: mapper, discovery: d, logger: logger, warned: map[any]bool{},
+		kinds: map[schema.GroupKind]schema.GroupVersionResource{}, resources: map[schema.GroupVersionResource]bool{},
+	}
+}
+
+// refresh fails if discovery could not say what group has.
+func (c *catalog) refresh(ctx context.Context, group string) error {
+	if time.Since(c.fetched) >= discoveryInterval/2 {
+		c.fetch(ctx)
+	}
+	if c.failure != nil && (c.failed == nil || c.failed[group]) {
+		return discoveryError{errors.Wrap(c.failure, "discover the cluster's resources")}
+	}
+	return nil
+}
+
+// discover stops waiting when ctx ends. The discovery client takes no context.
+func (c *catalog) discover(ctx context.Context) ([]*metav1.APIResourceList, error) {
+	var lists []*metav1.APIResourceList
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		_, lists, err = c.discovery.ServerGroupsAndResources()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return lists, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *catalog) fetch(ctx context.Context) {
+	lists, err := c.discover(ctx)
+	c.fetched, c.failure, c.failed = time.Now(), err, nil
+	if versions, partial := discovery.GroupDiscoveryFailedErrorGroups(err); partial {
+		c.failed = map[string]bool{}
+		for version := range versions {
+			c.failed[version.Group] = true
+		}
+	}
+	for _, list := range lists {
+		version, err := schema.ParseGroupVersion(list.GroupVersion)
+		if err != nil {
+			continue
+		}
+		for _, r := range list.APIResources {
+			c.resources[version.WithResource(r.Name)] = true
+			if !strings.Contains(r.Name, "/") {
+				c.kinds[version.WithKind(r.Kind).GroupKind()] = version.WithResource(r.Name)
+			}
+		}
+	}
+}
+
+// mappings maps a kind that is not installed to nothing, so that the other
+// rules need not wait for it.
+func (c *catalog) mappings(ctx context.Context, kind schema.GroupKind) ([]*meta.RESTMapping, error) {
+	mappings, err := c.lookUp(ctx, kind)
+	if len(mappings) == 0 && (err == nil || meta.IsNoMatchError(err)) {
+		c.waiting = true
+		c.warnOnce(kind, "kind", kind.String(), "the cluster has no resource of this kind: its handler has no rule until it does")
+		return nil, nil
+	}
+	return mappings, err
+}
+
+func (c *catalog) lookUp(ctx context.Context, kind schema.GroupKind) ([]*meta.RESTMapping, error) {
+	if c.mapper != nil {
+		mappings, err := c.mapper.RESTMappings(kind)
+		if meta.IsNoMatchError(err) {
+			meta.MaybeResetRESTMapper(c.mapper)
+		} else if err != nil {
+			err = discoveryError{err}
+		}
+		return mappings, err
+	}
+	var err error
+	if _, ok := c.kinds[kind]; !ok {
+		err = c.refresh(ctx, kind.Group)
+	}
+	if resource, ok := c.kinds[kind]; ok {
+		return []*meta.RESTMapping{{Resource: resource}}, nil
+	}
+	return nil, err
+}
+
+// warnOfUnknown finds misspelt rules, which the API server accepts and never calls.
+func (c *catalog) warnOfUnknown(ctx context.Context, entries []registration.Entry) {
+	for _, e := range entries {
+		for _, rule := range e.Rules {
+			for _, resource := range rule.Resources {
+				one := v1.Rule{APIGroups: rule.APIGroups, APIVersions: rule.APIVersions, Resources: []string{resource}}
+				name := strings.Join(slices.Concat(one.APIGroups, one.APIVersions, one.Resources), " ")
+				if c.warned[name] || c.knows(one) {
+					continue
+				}
+				if c.refresh(ctx, one.APIGroups[0]) == nil && !c.knows(one) {
+					c.warnOnce(name, "rule", strings.TrimSpace(name), "the cluster has no such resource, so this rule matches nothing: check its spelling")
+				}
+			}
+		}
+	}
+}
+
+func (c *catalog) knows(rule v1.Rule) bool {
+	for r := range c.resources {
+		if registration.RulesOverlap(rule, v1.Rule{APIGroups: []string{r.Group}, Resources: []string{r.Resource}}) &&
+			registration.ListsOverlap(rule.APIVersions, []string{r.Version}) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *catalog) warnOnce(key any, field, value, message string) {
+	if !c.warned[key] {
+		c.warned[key] = true
+		c.logger.WithField(field, value).Warn(message)
+	}
+}

@@ -1,0 +1,136 @@
+package cluster_test
+
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/sirupsen/logrus"
+	admissionv1 "k8s.io/api/admission/v1"
+	v1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/fake"
+	"sigs.k8s.io/yaml"
+
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/cluster"
+	"github.com/hookmux/hookmux/webhooks/manifest"
+)
+
+// These tests prove the library's side, on a fake client and a fake clock. What
+// depends on the API server is tested in internal/e2e.
+
+var config = manifest.Config{Name: "guard", Service: v1.ServiceReference{Namespace: "system", Name: "guard"}}
+
+func mutate(wh *webhooks.WebHook, path string) (remove func()) {
+	route := webhooks.On(path, schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}, admissionv1.Create)
+	return webhooks.Mutate(wh, route, func(context.Context, *webhooks.Request[struct{}]) error { return nil })
+}
+
+func serving(paths ...string) *webhooks.WebHook {
+	wh := &webhooks.WebHook{Logger: &logrus.Logger{Out: io.Discard}}
+	for _, path := range paths {
+		mutate(wh, path)
+	}
+	return wh
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got the error %v, want one containing %q", err, text)
+	}
+}
+
+func wantEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func live(t *testing.T, client *fake.Clientset) *v1.MutatingWebhookConfiguration {
+	t.Helper()
+	object, err := client.Tracker().Get(v1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), "", "guard")
+	check(t, err)
+	return object.(*v1.MutatingWebhookConfiguration)
+}
+
+func edit(t *testing.T, client *fake.Clientset, change func(*v1.MutatingWebhookConfiguration)) {
+	t.Helper()
+	c := live(t, client)
+	change(c)
+	check(t, client.Tracker().Update(v1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), c, ""))
+}
+
+func names(t *testing.T, client *fake.Clientset) string {
+	t.Helper()
+	var first []string
+	for _, w := range live(t, client).Webhooks {
+		first = append(first, strings.Split(w.Name, ".")[0])
+	}
+	return strings.Join(first, " ")
+}
+
+// writes returns the writes since the last call, but for Leases.
+func writes(client *fake.Clientset) (calls []string) {
+	for _, a := range client.Actions() {
+		if verb, resource := a.GetVerb(), a.GetResource().Resource; verb != "get" && verb != "watch" && resource != "leases" {
+			calls = append(calls, verb+" "+strings.TrimSuffix(resource, "webhookconfigurations"))
+		}
+	}
+	client.ClearActions()
+	return calls
+}
+
+// chart returns a configuration with an entry for each letter, at that path.
+func chart(letters string) *v1.MutatingWebhookConfiguration {
+	c := &v1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "guard", Labels: map[string]string{"helm.sh/chart": "guard-1"}}}
+	for letter := range strings.FieldsSeq(letters) {
+		c.Webhooks = append(c.Webhooks, v1.MutatingWebhook{Name: letter + ".example.com", ClientConfig: config.ClientConfig("/" + letter)})
+	}
+	return c
+}
+
+func stored[T any](t *testing.T, name string) *T {
+	t.Helper()
+	text, err := os.ReadFile("testdata/format-1/" + name + ".yaml")
+	check(t, err)
+	object := new(T)
+	check(t, yaml.UnmarshalStrict(text, object))
+	return object
+}
+
+func start(t *testing.T, r *cluster.Reconciler) {
+	// The fake cannot create an object with a PUT.
+	check(t, r.Client.(*fake.Clientset).Tracker().Add(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "guard"}}))
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := r.Start(ctx); err != nil {
+			t.Error(err)
+		}
+	}()
+	t.Cleanup(func() { cancel(); <-done })
+	synctest.Wait()
+}
+
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}

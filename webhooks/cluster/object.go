@@ -1,0 +1,121 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	fieldManager     = "hookmux"
+	annotationPrefix = "hookmux.hookmux.github.io/"
+)
+
+type apiObject interface {
+	runtime.Object
+	metav1.Object
+}
+
+// api is what client-go's typed clients have in common.
+type api[T apiObject] interface {
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Update(context.Context, T, metav1.UpdateOptions) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// An object is one named object in the cluster. Its errors name it.
+type object[T apiObject] struct {
+	api             api[T]
+	resource        schema.GroupResource
+	namespace, name string
+}
+
+func (o object[T]) String() string {
+	if o.namespace != "" {
+		return fmt.Sprintf("%s %q in namespace %q", o.resource, o.name, o.namespace)
+	}
+	return fmt.Sprintf("%s %q", o.resource, o.name)
+}
+
+func (o object[T]) wrap(verb string, err error) error {
+	if apierrors.IsForbidden(err) {
+		return errors.Wrapf(err, "%s %s (this needs the RBAC verb %[1]q on %[3]s)", verb, o, o.resource)
+	}
+	return errors.Wrapf(err, "%s %s", verb, o)
+}
+
+func (o object[T]) get(ctx context.Context) (T, error) {
+	live, err := o.api.Get(ctx, o.name, metav1.GetOptions{})
+	return live, o.wrap("get", err)
+}
+
+// write stores what change makes of live, if that differs, and if live is still current.
+func (o object[T]) write(ctx context.Context, live T, change func(T) error) (wrote bool, err error) {
+	want := live.DeepCopyObject().(T)
+	if err := change(want); err != nil || equality.Semantic.DeepEqual(live, want) {
+		return false, errors.Wrapf(err, "%s", o)
+	}
+	_, err = o.api.Update(ctx, want, metav1.UpdateOptions{FieldManager: fieldManager})
+	return err == nil, o.wrap("update", err)
+}
+
+// edit reads and writes until it has not lost a race. If the object is missing it
+// calls create, or with a nil create returns the NotFound.
+func (o object[T]) edit(ctx context.Context, change func(T) error, create func() error) (wrote bool, err error) {
+	const attempts = 20
+	for attempt := 1; ; attempt++ {
+		live, err := o.get(ctx)
+		if err == nil {
+			wrote, err = o.write(ctx, live, change)
+		}
+		if apierrors.IsNotFound(err) && create != nil {
+			err = o.wrap("create", create())
+			wrote = err == nil
+		}
+		if !lostRace(err) || attempt == attempts {
+			return wrote, err
+		}
+		if !sleep(ctx, wait.Jitter(time.Duration(attempt)*5*time.Millisecond, 1)) {
+			return false, errors.Wrapf(ctx.Err(), "write %s", o)
+		}
+	}
+}
+
+func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// setAnnotation removes the annotation if value is empty.
+func setAnnotation(meta *metav1.ObjectMeta, key, value string) {
+	if value == "" {
+		delete(meta.Annotations, key)
+	} else {
+		metav1.SetMetaDataAnnotation(meta, key, value)
+	}
+}

@@ -1,0 +1,156 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	stderrors "errors"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/pkg/errors"
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/certs"
+	"github.com/hookmux/hookmux/webhooks/manifest"
+)
+
+// A Reconciler keeps a webhook's configurations current for as long as it runs.
+// It repairs drift, follows handlers that come and go, backs off from a fight
+// with another writer, and waits out an API server that is away.
+//
+// With Secret or Files it also provides the serving certificate, and keeps every
+// configuration and CRD trusting it.
+//
+// It starts once, and is a Runnable to controller-runtime. It logs to the
+// WebHook's logger. Client, WebHook and Config.Name are required.
+type Reconciler struct {
+	Client  kubernetes.Interface
+	WebHook *webhooks.WebHook
+	// Config is as for [manifest.Build]. With a nil Mapper, kinds are resolved
+	// through discovery, and one that is installed later gets its rule then.
+	Config manifest.Config
+	// Adopt, if set, has the Reconciler [Adopt] the configurations. Otherwise it
+	// builds them, and calls [Apply].
+	Adopt *AdoptOptions
+
+	// Secret, if set, is where all replicas share a CA and a certificate.
+	Secret *Secret
+	// Files, instead, is a certificate that something else renews. Its ca.crt, if
+	// any, is added to the CA bundles.
+	Files *certs.Files
+
+	// CRDs, if set, are kept calling the webhook for conversion.
+	CRDs *CRDs
+
+	// Lease elects the one replica that writes the rules, so that two versions
+	// never fight. If empty, and there is a Secret or Files, it has the Secret's
+	// name, or else the Service's. With none, the Reconciler always writes.
+	Lease types.NamespacedName
+
+	// RestoreOnExit, for development, puts back whatever was there at the start,
+	// unless another replica was leading all along.
+	RestoreOnExit bool
+
+	// OnError, if set, is told of each failed attempt, which is also logged and retried.
+	OnError func(error)
+
+	trust    atomic.Pointer[trust]
+	errorLog logging.Throttle
+}
+
+// Start runs until ctx ends, and then returns nil. It returns sooner only for a
+// mistake that waiting would not mend, such as routes that do not build.
+func (r *Reconciler) Start(ctx context.Context) error {
+	if r.Client == nil || r.WebHook == nil {
+		return errors.New("start the reconciler: set Client and WebHook")
+	}
+	source, err := r.source()
+	if err = cmp.Or(r.Config.Validate(), r.CRDs.validate(), err); err != nil {
+		return errors.Wrap(err, "start the reconciler")
+	}
+	rules := newRules(r)
+	expectEntries, err := rules.check(ctx)
+	if err != nil {
+		return err
+	}
+	election := r.election(rules.wouldChange)
+	restore, err := r.snapshot(ctx, source, election)
+	if err != nil {
+		return err
+	}
+
+	group, running := errgroup.WithContext(ctx)
+	if source != nil {
+		rules.trust = newTrust(r, source, expectEntries)
+		r.trust.Store(rules.trust)
+		group.Go(func() error { return rules.trust.keep(running) })
+	}
+	group.Go(func() error {
+		// Rules would fail every request until this replica can be called.
+		if source != nil && !rules.trust.awaitCertificate(running) {
+			return nil
+		}
+		if election == nil {
+			return rules.keep(running)
+		}
+		return election.campaign(running, rules.keep)
+	})
+	return stderrors.Join(group.Wait(), restore(context.WithoutCancel(ctx)))
+}
+
+// NeedLeaderElection tells controller-runtime to run the Reconciler on its leader
+// alone, unless it has a Lease of its own or a certificate to provide.
+func (r *Reconciler) NeedLeaderElection() bool {
+	return r.Secret == nil && r.Files == nil && r.Lease == types.NamespacedName{}
+}
+
+// GetCertificate is for [tls.Config]. It serves from memory, and fails until the
+// Reconciler has started and read its Secret or Files.
+func (r *Reconciler) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if t := r.trust.Load(); t != nil {
+		if pair := t.serving.Load(); pair != nil {
+			return pair, nil
+		}
+	}
+	return nil, errors.New("there is no certificate yet: the reconciler has not read its Secret or Files")
+}
+
+// Ready is a readiness check. It passes once the live CA bundles trust the
+// certificate, and then for good: losing the API server does not stop serving.
+func (r *Reconciler) Ready(*http.Request) error {
+	if r.Secret == nil && r.Files == nil {
+		return nil
+	}
+	if t := r.trust.Load(); t != nil {
+		return *t.unready.Load()
+	}
+	return errNoCertificate
+}
+
+func (r *Reconciler) logger() logrus.FieldLogger { return logging.OrStandard(r.WebHook.Logger) }
+
+func (r *Reconciler) report(err error) {
+	if skipped, ok := r.errorLog.Allow(); ok {
+		logging.WithSkipped(r.logger().WithError(err), skipped).Error("cannot reconcile; will try again")
+	}
+	if r.OnError != nil {
+		r.OnError(err)
+	}
+}
+
+// watches returns watchers for all that has a client configuration.
+func (r *Reconciler) watches() (watches []watcher) {
+	for _, c := range configurationsOf(r.Client, r.Config) {
+		watches = append(watches, c.watch)
+	}
+	for _, crd := range r.CRDs.objects() {
+		watches = append(watches, crd.watch)
+	}
+	return watches
+}

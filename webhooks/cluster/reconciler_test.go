@@ -1,0 +1,116 @@
+package cluster_test
+
+import (
+	"cmp"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	v1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/hookmux/hookmux/webhooks/certs"
+	"github.com/hookmux/hookmux/webhooks/cluster"
+	"github.com/hookmux/hookmux/webhooks/manifest"
+)
+
+func empty(c *v1.MutatingWebhookConfiguration) { c.Webhooks = nil }
+
+func TestTheReconcilerFollowsRoutesRepairsDriftAndIsOtherwiseQuiet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, wh := fake.NewSimpleClientset(), serving("/a")
+		start(t, &cluster.Reconciler{Client: client, WebHook: wh, Config: config})
+		for range 30 {
+			remove := mutate(wh, "/b")
+			pass(0)
+			wantEqual(t, names(t, client), "a b")
+			remove()
+			pass(0)
+			wantEqual(t, names(t, client), "a")
+		}
+		for range 30 {
+			edit(t, client, empty)
+			pass(0)
+			wantEqual(t, names(t, client), "a")
+			pass(5 * time.Second)
+		}
+		writes(client)
+		pass(time.Hour)
+		wantEqual(t, writes(client), nil)
+	})
+}
+
+func TestTheReconcilerBacksOffFromAFight(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewSimpleClientset()
+		start(t, &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config})
+		for range 3000 {
+			if names(t, client) != "" {
+				edit(t, client, empty)
+			}
+			pass(100 * time.Millisecond)
+		}
+		if n := len(writes(client)); n > 30 {
+			t.Errorf("%d writes in five minutes", n)
+		}
+		pass(time.Minute)
+		edit(t, client, empty)
+		pass(0)
+		wantEqual(t, names(t, client), "a")
+	})
+}
+
+// outage makes every call but a watch fail while it is set.
+func outage(client *fake.Clientset) *atomic.Bool {
+	var away atomic.Bool
+	client.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+		return away.Load(), nil, errors.New("connection refused")
+	})
+	return &away
+}
+
+func TestTheReconcilerWaitsOutAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewClientset()
+		away := outage(client)
+		away.Store(true)
+		var errs atomic.Int32
+		r := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}, OnError: func(error) { errs.Add(1) }}
+		start(t, r)
+		pass(time.Minute)
+		wantError(t, r.Ready(nil), "no certificate")
+		if n := errs.Load(); n < 10 || n > 30 {
+			t.Errorf("%d attempts in a minute", n)
+		}
+		away.Store(false)
+		pass(6 * time.Second)
+		wantEqual(t, names(t, client), "a")
+
+		away.Store(true)
+		pass(time.Hour)
+		check(t, r.Ready(nil))
+		served(t, r)
+	})
+}
+
+func TestMistakesEndStartAtOnce(t *testing.T) {
+	client := fake.NewSimpleClientset()
+	for mend, r := range map[string]*cluster.Reconciler{
+		"set Client and WebHook":     {},
+		"keep one":                   {Config: config, Secret: &cluster.Secret{}, Files: &certs.Files{}},
+		"set its Namespace and Name": {Config: manifest.Config{Name: "a", URL: "https://localhost"}, Secret: &cluster.Secret{}},
+		"use lower-case letters":     {Config: config, WebHook: serving("/A")},
+		"tls.crt":                    {Config: config, Files: &certs.Files{Dir: t.TempDir()}},
+		"CRDs has no Client":         {Config: config, CRDs: &cluster.CRDs{}},
+	} {
+		if r.Config.Name != "" {
+			r.Client, r.WebHook = client, cmp.Or(r.WebHook, serving("/a"))
+		}
+		wantError(t, r.Start(t.Context()), mend)
+	}
+	wantEqual(t, writes(client), nil)
+}

@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net/url"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/hookmux/hookmux/internal/bundle"
+	"github.com/hookmux/hookmux/webhooks/certs"
+)
+
+// A source provides the serving certificate.
+type source interface {
+	// load may renew. live is all that the cluster trusts now, and settled says
+	// whether the whole cluster has trusted a bundle for long enough.
+	load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool) (credentials, error)
+	watch(ctx context.Context, wake func(), report func(error))
+	// settleTime is how long API servers get to notice a new bundle.
+	settleTime() time.Duration
+}
+
+const maxSettleTime = 5 * time.Second
+
+type credentials struct {
+	pair *tls.Certificate
+	cas  bundle.Bundle
+	// external says that something else issues the certificate. Replicas may then
+	// see a new CA minutes apart, so each only adds to the live bundles.
+	external bool
+	due      time.Time
+}
+
+// source returns nil if the Reconciler provides no certificate.
+func (r *Reconciler) source() (source, error) {
+	switch {
+	case r.Secret == nil && r.Files == nil:
+		return nil, nil
+	case r.Secret != nil && r.Files != nil:
+		return nil, errors.New("both Secret and Files are set: keep one")
+	case len(r.Config.CABundle) > 0:
+		return nil, errors.New("Config.CABundle is set, but the bundle comes from Secret or Files: leave it empty")
+	case r.Files != nil:
+		return fileSource{r.Files, r.hosts()}, nil
+	default:
+		return newSecretSource(r)
+	}
+}
+
+// hosts returns the name that the API server will check, if the Config has one.
+func (r *Reconciler) hosts() []string {
+	if service := r.Config.Service; service.Name != "" {
+		return []string{certs.ServiceHost(service.Namespace, service.Name)}
+	}
+	if u, err := url.Parse(r.Config.URL); err == nil && u.Hostname() != "" {
+		return []string{u.Hostname()}
+	}
+	return nil
+}
+
+func checkHosts(pair *tls.Certificate, hosts []string) (err error) {
+	for _, host := range hosts {
+		err = cmp.Or(err, pair.Leaf.VerifyHostname(host))
+	}
+	return err
+}
+
+type fileSource struct {
+	files *certs.Files
+	hosts []string
+}
+
+func (fileSource) settleTime() time.Duration { return maxSettleTime }
+
+func (s fileSource) load(context.Context, bundle.Bundle, func(bundle.Bundle) bool) (credentials, error) {
+	pair, cas, err := s.files.Load()
+	if err == nil {
+		err = errors.Wrapf(checkHosts(pair, s.hosts), "the certificate in %q", s.files.Dir)
+	}
+	if err != nil {
+		return credentials{}, unusable{err}
+	}
+	return credentials{pair: pair, cas: bundle.Parse(cas).Unexpired(time.Now()), external: true}, nil
+}
+
+func (s fileSource) watch(ctx context.Context, wake func(), _ func(error)) {
+	var lastPair *tls.Certificate
+	var lastCAs string
+	for sleep(ctx, time.Second) {
+		if pair, cas, _ := s.files.Load(); pair != lastPair || string(cas) != lastCAs {
+			lastPair, lastCAs = pair, string(cas)
+			wake()
+		}
+	}
+}
+
+// unusable marks a certificate that is not the library's to mend.
+type unusable struct{ error }
+
+func (u unusable) Unwrap() error { return u.error }

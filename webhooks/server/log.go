@@ -1,0 +1,27 @@
+package server
+
+import (
+	"strings"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/hookmux/hookmux/internal/logging"
+)
+
+// errorLog takes what net/http logs.
+type errorLog struct {
+	logger   logrus.FieldLogger
+	throttle logging.Throttle
+}
+
+func (l *errorLog) Write(line []byte) (int, error) {
+	text := strings.TrimSpace(string(line))
+	entry := logging.OrStandard(l.logger).WithField("error", text)
+	// TCP probes, and connections that the API server opened but did not need.
+	if strings.HasSuffix(text, "EOF") || strings.HasSuffix(text, "connection reset by peer") || strings.HasSuffix(text, "i/o timeout") {
+		entry.Debug("a client left without a request")
+	} else if skipped, ok := l.throttle.Allow(); ok {
+		logging.WithSkipped(entry, skipped).Warn("a connection failed")
+	}
+	return len(line), nil
+}
