@@ -1,0 +1,119 @@
+// Package conversion serves the conversion webhook of custom resources.
+//
+// Each kind has one hub version. [Add] links another version to it with two plain
+// functions, and the [Handler] then converts between any two versions of the kind.
+package conversion
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"sync"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/hooks"
+	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/internal/wire"
+)
+
+// A Handler answers ConversionReviews, v1 and v1beta1, for any number of kinds.
+// The zero value is ready. Set its fields before it serves; [Add] is safe at any time.
+type Handler struct {
+	// Logger never gets an object. Nil means [logrus.StandardLogger].
+	Logger logrus.FieldLogger
+	// MaxBodyBytes limits the size of a review. Zero means 32 MiB.
+	MaxBodyBytes int64
+
+	mu    sync.RWMutex
+	kinds map[schema.GroupKind]kind
+
+	observers  hooks.List[func(Event)]
+	intake     wire.Intake
+	failureLog logging.Throttle
+}
+
+// A kind never changes once it is stored.
+type kind struct {
+	hubVersion string
+	versions   map[string]version
+}
+
+type version struct {
+	objectType     *codec.Type
+	toHub, fromHub func(ctx context.Context, from, to any) error // nil for the hub
+}
+
+// Add links spokeVersion to the hub version of its kind. Hub and Spoke are
+// structs, maps or unstructured.Unstructured; what they lack, apart from
+// metadata, is lost in conversion.
+//
+// Before each function runs, its last argument has its apiVersion, kind and
+// metadata. Its edits to labels and annotations count; all other metadata stays
+// as it arrived.
+//
+// Add panics on a mistake, such as a second hub for one kind.
+func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion string,
+	toHub func(context.Context, *Spoke, *Hub) error, fromHub func(context.Context, *Hub, *Spoke) error,
+) {
+	mistake := func(format string, args ...any) string {
+		return fmt.Sprintf("conversion: Add of %s %q: ", hub.GroupKind(), spokeVersion) + fmt.Sprintf(format, args...)
+	}
+	hubType, spokeType := codec.TypeFor[Hub](), codec.TypeFor[Spoke]()
+	switch {
+	case toHub == nil || fromHub == nil:
+		panic(mistake("a function is nil; pass both directions"))
+	case hub.Group == "" || hub.Version == "" || hub.Kind == "" || spokeVersion == "" || spokeVersion == hub.Version:
+		panic(mistake("give the hub's group, version and kind, and another version for the spoke"))
+	case hubType.Go.Kind() == reflect.Pointer || spokeType.Go.Kind() == reflect.Pointer:
+		panic(mistake("a function takes a pointer to a pointer; use *T"))
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	k, known := h.kinds[hub.GroupKind()]
+	if !known {
+		k = kind{hub.Version, map[string]version{hub.Version: {objectType: hubType}}}
+	}
+	if had := k.versions[k.hubVersion].objectType.Go; k.hubVersion != hub.Version || had != hubType.Go {
+		panic(mistake("the kind's hub is %s, as %s; link every version to that", k.hubVersion, had))
+	}
+	if _, linked := k.versions[spokeVersion]; linked {
+		panic(mistake("the version is linked already; add it once"))
+	}
+	k.versions = maps.Clone(k.versions)
+	k.versions[spokeVersion] = version{spokeType, erase(toHub), erase(fromHub)}
+	if h.kinds == nil {
+		h.kinds = map[schema.GroupKind]kind{}
+	}
+	h.kinds[hub.GroupKind()] = k
+}
+
+func erase[From, To any](fn func(context.Context, *From, *To) error) func(context.Context, any, any) error {
+	return func(ctx context.Context, from, to any) error { return fn(ctx, from.(*From), to.(*To)) }
+}
+
+// An Event is one object's conversion, or a review that failed before any.
+type Event struct {
+	// Kind, From and To hold only what [Add] was given, and are empty otherwise.
+	Kind     schema.GroupKind
+	From, To string
+	// Err is nil for a success.
+	Err error
+}
+
+// Observe has observe told of every conversion, while the review waits.
+func (h *Handler) Observe(observe func(Event)) {
+	if observe == nil {
+		panic("conversion: Observe: the observer is nil; pass a function")
+	}
+	h.observers.Add(observe)
+}
+
+func (h *Handler) notify(e Event) {
+	for _, observe := range h.observers.All() {
+		observe(e)
+	}
+}

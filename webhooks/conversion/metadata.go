@@ -1,0 +1,61 @@
+package conversion
+
+import (
+	"encoding/json"
+	"maps"
+
+	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hookmux/hookmux/internal/codec"
+)
+
+// editable is the metadata that a conversion may change, and the name by which to
+// tell that it was not simply overwritten.
+type editable struct {
+	Name        string            `json:"name,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+func editableOf(value any) (editable, error) {
+	if meta, ok := value.(metav1.Object); ok {
+		return editable{meta.GetName(), maps.Clone(meta.GetLabels()), maps.Clone(meta.GetAnnotations())}, nil
+	}
+	var object struct {
+		Metadata editable `json:"metadata"`
+	}
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		err = codec.Unmarshal(encoded, &object)
+	}
+	return object.Metadata, errors.Wrapf(err, "read the labels and annotations of %T", value)
+}
+
+// keepEdits does to the metadata what a function did to its view of it, which may
+// lack labels or annotations altogether.
+func (o *object) keepEdits(before, after editable) error {
+	// A function that assigns a whole new value did not mean to delete them all.
+	overwritten := before.Name != "" && after.Name == ""
+	if maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) {
+		return nil
+	}
+	var current editable
+	if err := codec.Unmarshal(o.metadata.Bytes(), &current); err != nil {
+		return errors.Wrap(codec.NewMisfitError(err), "read its metadata")
+	}
+	redo := func(current, before, after map[string]string) map[string]string {
+		edited := maps.Collect(maps.All(current))
+		for key := range before {
+			if !overwritten {
+				delete(edited, key)
+			}
+		}
+		maps.Copy(edited, after)
+		return edited
+	}
+	_, err := o.metadata.Diff(&current, &editable{
+		current.Name, redo(current.Labels, before.Labels, after.Labels), redo(current.Annotations, before.Annotations, after.Annotations),
+	})
+	return err
+}

@@ -1,0 +1,41 @@
+# Prometheus alert rules for the metrics of package metrics. For the Prometheus
+# Operator, put "groups" under the spec of a PrometheusRule.
+groups:
+  - name: hookmux
+    rules:
+      - alert: HookmuxReviewsFailing
+        expr: |
+          sum by (job, path) (rate(hookmux_reviews_total{outcome="failed"}[5m]))
+            / sum by (job, path) (rate(hookmux_reviews_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 1% of the reviews at {{ $labels.path }} fail, so its failurePolicy decides them.
+      - alert: HookmuxConversionsFailing
+        expr: sum by (job, kind) (rate(hookmux_conversions_total{outcome="failed"}[5m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Objects of {{ $labels.kind }} cannot be read in every version.
+      - alert: HookmuxReviewsNearTimeout
+        expr: |
+          sum by (job, path) (rate(hookmux_reviews_near_timeout_total[5m]))
+            / sum by (job, path) (rate(hookmux_reviews_total[5m])) > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of the reviews at {{ $labels.path }} come close to their timeout.
+      - alert: HookmuxCertificateExpiring
+        # The default certificate is renewed four months ahead. Lower this for one
+        # that lives less than three weeks.
+        expr: hookmux_certificate_expiry_timestamp_seconds - time() < 7 * 24 * 3600
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The certificate of {{ $labels.instance }} expires within a week, so it is not being renewed.
+      - alert: HookmuxReconcileFailing
+        expr: sum by (job) (rate(hookmux_reconcile_errors_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook cannot keep its configurations or its Secret current.
