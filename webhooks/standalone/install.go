@@ -1,0 +1,169 @@
+package standalone
+
+import (
+	"cmp"
+	"net"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/pkg/errors"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/hookmux/hookmux/internal/apitype"
+	"github.com/hookmux/hookmux/webhooks"
+)
+
+// A Workload is the program that calls [Run]. Image is required.
+type Workload struct {
+	Image string
+	Args  []string
+	// Replicas is 2 if zero.
+	Replicas int32
+	// Rules are what the handlers themselves may do, in every namespace.
+	Rules []rbacv1.PolicyRule
+}
+
+// Install returns all that runs wh in a namespace that exists, for
+// [manifest.WriteYAML] and "kubectl apply". Deleting the same objects removes the
+// webhook for good.
+//
+// The configurations, the Secret and the Lease are empty, and Run fills them in.
+// With o.CertDir, the pods mount the Secret there, and something else provides
+// it. With o.Adopt, the configurations are left out.
+func Install(wh *webhooks.WebHook, o Options, w Workload) ([]runtime.Object, error) {
+	if err := o.complete(wh); err != nil {
+		return nil, err
+	}
+	if o.URL != "" || w.Image == "" || w.Replicas < 0 {
+		return nil, errors.New("build the install: set Workload.Image, and neither Options.URL nor a negative Workload.Replicas")
+	}
+	port, err := portOf(o.Addr)
+	opsPort, opsErr := portOf(o.OpsAddr)
+	if err = cmp.Or(err, opsErr); err != nil {
+		return nil, err
+	}
+	config := o.config()
+	config.Labels = o.labels()
+	service, err := config.NewService(o.labels(), port)
+	if err != nil {
+		return nil, err
+	}
+
+	// "kubectl delete" goes in order: the configurations first, so that nothing
+	// calls a webhook that is gone, and the roles before what they could recreate.
+	var objects []runtime.Object
+	if o.Adopt == nil {
+		objects = append(objects,
+			&admissionregistrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: config.Name, Labels: o.labels()}},
+			&admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: config.MutatingName, Labels: o.labels()}},
+		)
+	}
+	objects = append(objects, o.rbac(w.Rules)...)
+	if o.CertDir == "" {
+		objects = append(objects, &corev1.Secret{ObjectMeta: o.meta()})
+	}
+	objects = append(objects, &coordinationv1.Lease{ObjectMeta: o.meta()}, service, o.deployment(w, port, opsPort), &policyv1.PodDisruptionBudget{
+		ObjectMeta: o.meta(),
+		Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector: o.selector(), MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
+		},
+	})
+	for _, object := range objects {
+		kind, _ := apitype.Kind(reflect.TypeOf(object).Elem())
+		object.GetObjectKind().SetGroupVersionKind(kind)
+	}
+	return objects, nil
+}
+
+func portOf(addr string) (int32, error) {
+	_, text, _ := net.SplitHostPort(addr)
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return 0, errors.Errorf(`build the install: the address %q has no fixed port: use one such as ":9443"`, addr)
+	}
+	return int32(port), nil
+}
+
+func (o *Options) labels() map[string]string {
+	return map[string]string{"app.kubernetes.io/name": o.Name, "app.kubernetes.io/component": "webhook"}
+}
+
+func (o *Options) selector() *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: o.labels()}
+}
+
+func (o *Options) meta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: o.Name, Namespace: o.Namespace, Labels: o.labels()}
+}
+
+func (o *Options) rbac(handlerRules []rbacv1.PolicyRule) []runtime.Object {
+	namespaced, clusterWide := o.policyRules()
+	// A prefix keeps a webhook called "view" from replacing the cluster's role.
+	clusterMeta := func() metav1.ObjectMeta { return metav1.ObjectMeta{Name: "hookmux:" + o.Name, Labels: o.labels()} }
+	subjects := func() []rbacv1.Subject {
+		return []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: o.Name, Namespace: o.Namespace}}
+	}
+	return []runtime.Object{
+		&corev1.ServiceAccount{ObjectMeta: o.meta()},
+		&rbacv1.ClusterRole{ObjectMeta: clusterMeta(), Rules: slices.Concat(clusterWide, handlerRules)},
+		&rbacv1.ClusterRoleBinding{
+			ObjectMeta: clusterMeta(), Subjects: subjects(),
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterMeta().Name},
+		},
+		&rbacv1.Role{ObjectMeta: o.meta(), Rules: namespaced},
+		&rbacv1.RoleBinding{ObjectMeta: o.meta(), Subjects: subjects(), RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: o.Name}},
+	}
+}
+
+func (o *Options) deployment(w Workload, port, opsPort int32) *appsv1.Deployment {
+	probe := func(path string, period int32) *corev1.Probe {
+		return &corev1.Probe{
+			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString("ops")}},
+			PeriodSeconds: period, TimeoutSeconds: 5,
+		}
+	}
+	container := corev1.Container{
+		Name: "webhook", Image: w.Image, Args: slices.Clone(w.Args),
+		Ports:          []corev1.ContainerPort{{Name: "https", ContainerPort: port}, {Name: "ops", ContainerPort: opsPort}},
+		ReadinessProbe: probe("/readyz", 1), LivenessProbe: probe("/healthz", 20),
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+			corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi"),
+		}},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		},
+	}
+	const finishAndRelease = 40 * time.Second // running handlers, and then the Lease
+	pod := corev1.PodSpec{
+		ServiceAccountName:            o.Name,
+		TerminationGracePeriodSeconds: new(int64((max(o.DrainDelay, 0) + finishAndRelease + time.Second - 1) / time.Second)),
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot: new(true), RunAsUser: new(int64(65532)), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
+			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: o.selector(),
+		}},
+	}
+	if o.CertDir != "" {
+		pod.Volumes = []corev1.Volume{{Name: "certs", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: o.Name}}}}
+		container.VolumeMounts = []corev1.VolumeMount{{Name: "certs", MountPath: o.CertDir, ReadOnly: true}}
+	}
+	pod.Containers = []corev1.Container{container}
+	return &appsv1.Deployment{ObjectMeta: o.meta(), Spec: appsv1.DeploymentSpec{
+		Replicas: new(cmp.Or(w.Replicas, 2)), Selector: o.selector(),
+		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromInt32(1))}},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: o.labels()}, Spec: pod},
+	}}
+}

@@ -1,0 +1,111 @@
+package standalone
+
+import (
+	"cmp"
+	"crypto/x509"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pkg/errors"
+	"github.com/prometheus/client_golang/prometheus"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/certs"
+	"github.com/hookmux/hookmux/webhooks/cluster"
+	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/manifest"
+)
+
+// Options are for [Run] and [Install], which should get the same. Name is required.
+type Options struct {
+	// Name is that of the Service, the Secret, the Lease and the configurations.
+	Name string
+	// Namespace is the pod's own if empty.
+	Namespace string
+	// RESTConfig is the in-cluster one if nil. A kubeconfig is never picked up unasked.
+	RESTConfig *rest.Config
+
+	// Addr serves the webhook's paths, and nothing else on its mux. Empty means
+	// ":9443". The Service's port is 443.
+	Addr string
+	// OpsAddr serves /healthz, /readyz and /metrics in plain HTTP. Empty means ":8080".
+	OpsAddr string
+	// URL, for development, is what the API server calls in place of the Service,
+	// such as "https://192.0.2.1:9443". A clean exit leaves the cluster as it was found.
+	URL string
+
+	// CALifetime is ten years if zero, and Lifetime, of the serving certificate, one year.
+	CALifetime, Lifetime time.Duration
+	// CertDir, if set, holds tls.crt, tls.key and optionally ca.crt, which are used
+	// in place of the library's own CA.
+	CertDir string
+	// ClientCAs and ClientNames are as in [server.Server].
+	ClientCAs   *x509.CertPool
+	ClientNames []string
+
+	// DrainDelay is how long serving goes on after the context ends. Zero means five seconds.
+	DrainDelay time.Duration
+
+	// Adopt, if set, takes over configurations that a chart installed, in place of
+	// deriving them from the routes.
+	Adopt *cluster.AdoptOptions
+	// ValidatingName and MutatingName name the configurations, if not Name.
+	ValidatingName, MutatingName string
+
+	// Conversion, if set, is served at /convert, and CRDs, such as
+	// "widgets.example.com", are kept calling it.
+	Conversion *conversion.Handler
+	CRDs       []string
+
+	// Registry is what /metrics shows, and gets the webhook's metrics. Nil means a
+	// new one, with the metrics of the Go runtime and the process.
+	Registry *prometheus.Registry
+}
+
+const (
+	conversionPath = "/convert"
+	namespaceFile  = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+)
+
+// complete fills in the defaults, and finds every mistake that needs no cluster.
+func (o *Options) complete(wh *webhooks.WebHook) error {
+	o.Addr, o.OpsAddr, o.DrainDelay = cmp.Or(o.Addr, ":9443"), cmp.Or(o.OpsAddr, ":8080"), cmp.Or(o.DrainDelay, 5*time.Second)
+	if o.Namespace == "" {
+		text, _ := os.ReadFile(namespaceFile) // reported below
+		o.Namespace = strings.TrimSpace(string(text))
+	}
+	switch {
+	case wh == nil:
+		return errors.New("the WebHook is nil: make one with webhooks.NewWebHook")
+	case o.Name == "":
+		return errors.New("the webhook has no name: set Options.Name")
+	case o.Namespace == "":
+		return errors.New("not in a cluster's pod, so there is no namespace: set Options.Namespace, and to run here also Options.RESTConfig and Options.URL")
+	case len(o.CRDs) > 0 && o.Conversion == nil:
+		return errors.New("Options.CRDs would call a conversion handler that is not there: set Options.Conversion")
+	case o.Conversion != nil && slices.ContainsFunc(wh.Paths(), func(p webhooks.PathInfo) bool { return p.Path == conversionPath }):
+		return errors.Errorf("the path %s is for Options.Conversion: move its admission handlers to another", conversionPath)
+	}
+	// The name has to suit a Service even where none is called.
+	inCluster := manifest.Config{Name: o.Name, Service: admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}}
+	config := o.config()
+	_, err := certs.Options{Hosts: []string{"localhost"}, CALifetime: o.CALifetime, Lifetime: o.Lifetime}.Complete()
+	if err = cmp.Or(inCluster.Validate(), config.Validate(), err); err == nil && o.Adopt == nil {
+		config.Mapper = registration.Mapper{} // AddHandler's kinds are left to discovery
+		_, err = manifest.Build(wh, config)
+	}
+	return err
+}
+
+func (o *Options) config() manifest.Config {
+	c := manifest.Config{Name: cmp.Or(o.ValidatingName, o.Name), MutatingName: cmp.Or(o.MutatingName, o.Name), URL: o.URL}
+	if o.URL == "" {
+		c.Service = admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}
+	}
+	return c
+}
