@@ -1,0 +1,145 @@
+// Bench compares hookmux with controller-runtime, in alternating runs, after
+// checking that both give the same answers. It prints Markdown tables.
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/metrics"
+)
+
+var (
+	rounds    = flag.Int("rounds", 7, "turns that each side takes; the median counts")
+	roundTime = flag.Duration("round", 50*time.Millisecond, "length of a turn in process")
+	tuning    = flag.Bool("tuning", false, "leave out the inputs that are held out (marked *)")
+	sections  = flag.String("only", "process,router,metrics,tls,burst,apiserver", "sections to run")
+)
+
+// coreJobs are the ones that the headline figure is about.
+var coreJobs = []string{"raw", "create", "update", "sidecar"}
+
+func main() {
+	if side := os.Getenv(burstVariable); side != "" {
+		serveBurst(side)
+		return
+	}
+	flag.Parse()
+	out, pod := os.Stdout, captured("pod-create-realistic")
+	reports := map[string]func(){
+		"process":   func() { reportInProcess(out) },
+		"router":    func() { reportRouter(out, captured("pod-create-small")) },
+		"metrics":   func() { reportMetrics(out, pod) },
+		"tls":       func() { reportTLS(out, generated(batchPod(8), true)) },
+		"burst":     func() { reportBurst(out) },
+		"apiserver": func() { reportAPIServer(out, pod) },
+	}
+	for name := range strings.SplitSeq(*sections, ",") {
+		if reports[name] == nil {
+			fmt.Fprintf(os.Stderr, "no section %q: use %s\n", name, slices.Sorted(maps.Keys(reports)))
+			os.Exit(2)
+		}
+		reports[name]()
+	}
+}
+
+func (j job) measure() (ours, peer cost) {
+	check(j.verify())
+	return compare(caller(j.ours, j.body), caller(j.peer, j.body), *rounds)
+}
+
+func reportInProcess(out io.Writer) {
+	all := slices.DeleteFunc(inputs(), func(in input) bool { return *tuning && in.heldOut })
+	details := newTable(out, "In process", "input", "job", "ratio", "µs", "peer", "bytes", "peer", "allocations", "peer")
+	ratios, logs := map[[2]string]any{}, map[bool][]float64{}
+	var names []string
+	for i := range all {
+		in := &all[i]
+		for _, j := range jobsFor(*in) {
+			a, b := j.measure()
+			r := ratio(b.micros / a.micros)
+			details.row(in, j.name, r, a.micros, b.micros, a.bytes, b.bytes, a.allocs, b.allocs)
+			if ratios[[2]string{in.String(), j.name}] = r; !slices.Contains(names, j.name) {
+				names = append(names, j.name)
+			}
+			if in.kind == "Pod" && slices.Contains(coreJobs, j.name) {
+				logs[in.heldOut] = append(logs[in.heldOut], math.Log(float64(r)))
+			}
+		}
+		in.object, in.update = nil, nil
+	}
+	matrix := newTable(out, "Ratios in process", append([]string{"input"}, names...)...)
+	for _, in := range all {
+		cells := []any{in}
+		for _, name := range names {
+			cells = append(cells, cmp.Or(ratios[[2]string{in.String(), name}], any("")))
+		}
+		matrix.row(cells...)
+	}
+	means := newTable(out, fmt.Sprint("Geometric mean on Pods, of ", strings.Join(coreJobs, ", ")), "held out", "ratio")
+	for _, heldOut := range []bool{false, true} {
+		var sum float64
+		for _, l := range logs[heldOut] {
+			sum += l
+		}
+		means.row(heldOut, ratio(math.Exp(sum/float64(len(logs[heldOut])))))
+	}
+}
+
+func reportRouter(out io.Writer, in input) {
+	t := newTable(out, "Routing, "+in.String(), "job", "ratio", "µs", "peer")
+	for _, routes := range []int{1, 1000} {
+		j := routerJob(in, routes)
+		a, b := j.measure()
+		t.row(j.name, ratio(b.micros/a.micros), a.micros, b.micros)
+	}
+}
+
+func reportMetrics(out io.Writer, in input) {
+	t := newTable(out, "The cost of metrics, "+in.String(), "job", "added", "µs with", "without")
+	for _, name := range coreJobs {
+		with, without := jobNamed(name, in), jobNamed(name, in)
+		must(metrics.New(prometheus.NewRegistry())).ObserveWebHook(with.ours.(*webhooks.WebHook))
+		check(with.verify())
+		a, b := compare(caller(with.ours, with.body), caller(without.ours, with.body), 5**rounds)
+		t.row(name, percent(a.micros/b.micros-1), a.micros, b.micros)
+	}
+}
+
+type (
+	ratio   float64
+	percent float64
+	table   struct{ io.Writer }
+)
+
+func (r ratio) String() string   { return fmt.Sprintf("%.1f", float64(r)) }
+func (p percent) String() string { return fmt.Sprintf("%.1f%%", float64(p)*100) }
+
+func newTable(out io.Writer, title string, columns ...string) table {
+	must(fmt.Fprintf(out, "\n## %s\n\n| %s |\n%s|\n", title, strings.Join(columns, " | "), strings.Repeat("|---", len(columns))))
+	return table{out}
+}
+
+func (t table) row(cells ...any) {
+	line := "|"
+	for _, cell := range cells {
+		if n, ok := cell.(float64); ok && n < 100 {
+			cell = fmt.Sprintf("%.1f", n)
+		} else if ok {
+			cell = fmt.Sprintf("%.0f", n)
+		}
+		line += fmt.Sprint(" ", cell, " |")
+	}
+	must(fmt.Fprintln(t, line))
+}

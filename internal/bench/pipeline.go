@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	peerconversion "sigs.k8s.io/controller-runtime/pkg/conversion"
+)
+
+// Pipeline is a custom resource, and the hub of its two versions.
+type Pipeline struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Steps []step `json:"steps"`
+	} `json:"spec"`
+}
+
+type step struct {
+	Name    string            `json:"name"`
+	Retries int64             `json:"retries,omitempty"`
+	After   []string          `json:"after,omitempty"`
+	Params  map[string]string `json:"params,omitempty"`
+}
+
+type pipelineV2 struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Tasks []step `json:"tasks"`
+	} `json:"spec"`
+}
+
+var pipelineKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Pipeline"}
+
+func newPipeline(steps int) *Pipeline {
+	p := &Pipeline{ObjectMeta: objectMeta()}
+	p.SetGroupVersionKind(pipelineKind)
+	for i := range steps {
+		p.Spec.Steps = append(p.Spec.Steps, step{
+			fmt.Sprint("step-", i), int64(i % 3), []string{fmt.Sprint("step-", i/2)}, map[string]string{"image": "builder:3", "shard": fmt.Sprint(i)},
+		})
+	}
+	return p
+}
+
+func toV2(_ context.Context, in *Pipeline, out *pipelineV2) error {
+	out.Spec.Tasks = in.Spec.Steps
+	return nil
+}
+func toV1(_ context.Context, in *pipelineV2, out *Pipeline) error {
+	out.Spec.Steps = in.Spec.Tasks
+	return nil
+}
+
+// The rest is what controller-runtime asks of a type.
+
+func copySteps(steps []step) []step {
+	steps = slices.Clone(steps)
+	for i := range steps {
+		steps[i].After, steps[i].Params = slices.Clone(steps[i].After), maps.Clone(steps[i].Params)
+	}
+	return steps
+}
+
+func (p *Pipeline) DeepCopyObject() runtime.Object {
+	c := *p
+	c.ObjectMeta, c.Spec.Steps = *p.DeepCopy(), copySteps(p.Spec.Steps)
+	return &c
+}
+
+func (p *pipelineV2) DeepCopyObject() runtime.Object {
+	c := *p
+	c.ObjectMeta, c.Spec.Tasks = *p.DeepCopy(), copySteps(p.Spec.Tasks)
+	return &c
+}
+
+func (*Pipeline) Hub() {}
+
+func (p *pipelineV2) ConvertTo(hub peerconversion.Hub) error {
+	hub.(*Pipeline).ObjectMeta = p.ObjectMeta
+	return toV1(context.Background(), p, hub.(*Pipeline))
+}
+
+func (p *pipelineV2) ConvertFrom(hub peerconversion.Hub) error {
+	p.ObjectMeta = hub.(*Pipeline).ObjectMeta
+	return toV2(context.Background(), hub.(*Pipeline), p)
+}
