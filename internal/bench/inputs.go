@@ -50,7 +50,7 @@ func inputs() []input {
 		generated(batchPod(1), true), generated(batchPod(8), true), generated(batchPod(90), true), generated(batchPod(900), true),
 		captured("deployment-create"), generated(batchDeployment(40), true),
 		generated(configMap(1, 400), true), generated(configMap(40, 100_000), false), generated(configMap(3, 1_350_000), true),
-		generated(newPipeline(8), false), generated(newPipeline(2000), true),
+		generated(newPipeline(8), false), generated(newPipeline(200), false), generated(newPipeline(1), true), generated(newPipeline(2000), true),
 	}
 }
 

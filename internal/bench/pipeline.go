@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	peerconversion "sigs.k8s.io/controller-runtime/pkg/conversion"
+
+	"github.com/hookmux/hookmux/internal/fixture"
 )
 
 // Pipeline is a custom resource, and the hub of its two versions.
@@ -39,7 +41,9 @@ type pipelineV2 struct {
 var pipelineKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Pipeline"}
 
 func newPipeline(steps int) *Pipeline {
-	p := &Pipeline{ObjectMeta: objectMeta()}
+	// What the API server adds to a stored custom resource is taken from a real one.
+	type review struct{ Request struct{ Objects []*Pipeline } }
+	p := parse[review](fixture.Review("conversionreview")).Request.Objects[0]
 	p.SetGroupVersionKind(pipelineKind)
 	for i := range steps {
 		p.Spec.Steps = append(p.Spec.Steps, step{

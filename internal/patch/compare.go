@@ -17,6 +17,10 @@ func same(a, b view) bool {
 			return sameScalar(a.v, b.v)
 		case structShape:
 			return sameFields(a, b)
+		case pointerShape:
+			if !a.v.IsNil() && !b.v.IsNil() {
+				return same(view{a.v.Elem(), a.s.elem}, view{b.v.Elem(), b.s.elem})
+			}
 		case opaqueShape:
 			if reflect.DeepEqual(a.receiver(), b.receiver()) {
 				return true
@@ -66,6 +70,9 @@ func sameScalar(a, b reflect.Value) bool {
 func sameFields(a, b view) bool {
 	for i := range a.s.fields {
 		f := &a.s.fields[i]
+		if len(f.index) == 1 && plainlySame(f.shape.kind, a.v.Field(f.index[0]), b.v.Field(f.index[0])) {
+			continue
+		}
 		x, inA := f.in(a)
 		y, inB := f.in(b)
 		if inA != inB || inA && !same(x, y) {
@@ -73,6 +80,16 @@ func sameFields(a, b view) bool {
 		}
 	}
 	return true
+}
+
+// plainlySame settles most fields of an API type, which are scalars or unset.
+func plainlySame(kind shapeKind, a, b reflect.Value) bool {
+	switch a.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		return a.IsNil() && b.IsNil()
+	default:
+		return kind == scalarShape && sameScalar(a, b)
+	}
 }
 
 func sameEntries(a, b view) bool {
@@ -177,7 +194,7 @@ func (h *hasher) appendValues(set []uint64, w view, path uint64, depth int) []ui
 
 // hides reports whether raw holds members or items that w, its view, does not.
 func hides(raw *node, w view) bool {
-	raw.open(true)
+	raw.open(nil, true)
 	if len(raw.children) == 0 {
 		return false
 	}

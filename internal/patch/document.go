@@ -140,12 +140,12 @@ func (d *Document) replay() (err error) {
 func (d *Document) find(path []string) *node {
 	n := &d.root
 	for depth, step := range path {
-		n.open(depth >= shallow)
+		n.open(path[depth:], depth >= shallow)
 		if n = n.child(step); n == nil {
 			return nil
 		}
 	}
-	n.open(len(path) >= shallow)
+	n.open(nil, len(path) >= shallow)
 	return n
 }
 

@@ -19,8 +19,8 @@ type item struct {
 	view    view
 	class   int // the same for equal items
 	partner int // index on the other side
-	// The rest is filled in for items that equality leaves unmatched.
-	name   string
+	name    string
+	// The rest is filled in for items that equality and names leave unmatched.
 	values []uint64
 	group  *group
 }
@@ -50,18 +50,28 @@ func newMatcher(raw []node, before, after view) *matcher {
 
 // classify gives each item the class of the first old item that equals it.
 func (m *matcher) classify(items []item) {
-	const fewItems = 24 // comparisons end at the first difference; digests do not
-	firsts := map[uint64][]int{}
+	// A comparison ends at the first difference and a digest does not, so digests
+	// only sort out the items that their names do not.
+	const few = 24
+	type bucket struct {
+		name   string
+		digest uint64
+	}
+	namesakes, firsts := map[string]int{}, map[bucket][]int{}
 	for i := range items {
-		var digest uint64
-		if len(items) > fewItems {
-			digest = m.digest(items[i].view, 0)
+		items[i].name = nameOf(items[i].view)
+		namesakes[items[i].name]++
+	}
+	for i := range items {
+		key := bucket{name: items[i].name}
+		if namesakes[key.name] > few {
+			key.digest = m.digest(items[i].view, 0)
 		}
-		candidates := firsts[digest]
+		candidates := firsts[key]
 		if at := slices.IndexFunc(candidates, func(j int) bool { return same(items[j].view, items[i].view) }); at >= 0 {
 			items[i].class = candidates[at]
 		} else if i < len(m.old) {
-			firsts[digest] = append(candidates, i)
+			firsts[key] = append(candidates, i)
 		}
 	}
 }
@@ -143,8 +153,7 @@ func (m *matcher) pairByName(old, new []int) {
 	index := func(items []item, indexes []int) map[string]int {
 		byName := make(map[string]int, len(indexes))
 		for _, i := range indexes {
-			name := nameOf(items[i].view)
-			items[i].name = name
+			name := items[i].name
 			if _, taken := byName[name]; taken || name == "" {
 				i = unmatched
 			}
@@ -213,6 +222,6 @@ func (m *matcher) inDoubt(gaps []gap, new []int) bool {
 // isBlind reports whether the handler's type sees too little of a nameless item
 // to recognise it after an edit.
 func (m *matcher) isBlind(old int) bool {
-	m.raw[old].open(false)
+	m.raw[old].open(nil, false)
 	return len(m.old[old].values) < 2 || m.raw[old].child("name") != nil
 }

@@ -1,14 +1,8 @@
 package patch
 
 import (
-	"bytes"
-	"iter"
 	"slices"
 	"strconv"
-	"sync"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
@@ -30,41 +24,34 @@ func (n *node) isObject() bool { return n != nil && n.raw[0] == '{' }
 func (n *node) isArray() bool  { return n != nil && n.raw[0] == '[' }
 func (n *node) isNull() bool   { return n == nil || n.raw[0] == 'n' }
 
-type scanner struct {
-	jsontext.Decoder
-	input bytes.Buffer
-}
-
-var scanners = sync.Pool{New: func() any { return new(scanner) }}
-
-// open finds the children of n. With all set it opens their descendants in the
-// same scan, where opening level by level would scan them once for each level.
-func (n *node) open(all bool) {
+// open finds the children of n, and in the same scan those of the values along
+// path. With all set it opens every descendant, where opening level by level
+// would scan each once for every level above it.
+func (n *node) open(path []string, all bool) {
 	if n.isOpen || !n.isObject() && !n.isArray() {
 		return
 	}
-	s := scanners.Get().(*scanner)
-	s.input = *bytes.NewBuffer(n.raw) // the decoder reads a Buffer in place
-	s.Reset(&s.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	s.split(n, n.raw, all)
-	s.input = bytes.Buffer{}
-	s.Reset(&s.input)
-	scanners.Put(s)
+	s := codec.NewScanner(n.raw)
+	defer s.Close()
+	n.split(s, n.raw, path, all)
 }
 
-func (s *scanner) split(n *node, input []byte, all bool) {
+func (n *node) split(s *codec.Scanner, input []byte, path []string, all bool) {
 	opening := must(s.ReadToken()).Kind()
 	start := s.InputOffset() - 1
-	n.children = make([]node, 0, 8)
+	n.children = make([]node, 0, 6)
 	for next := s.PeekKind(); next != '}' && next != ']'; next = s.PeekKind() {
 		var child node
 		if opening == '{' {
-			child.name = unquote(must(s.ReadValue()))
+			child.name = codec.Unquote(must(s.ReadValue()))
 			next = s.PeekKind()
 		}
-		if all && (next == '{' || next == '[') {
-			s.split(&child, input, all)
-		} else {
+		switch container := next == '{' || next == '['; {
+		case container && all:
+			child.split(s, input, nil, true)
+		case container && len(path) > 0 && string(child.name) == path[0]:
+			child.split(s, input, path[1:], false)
+		default:
 			child.raw = must(s.ReadValue())
 		}
 		n.children = append(n.children, child)
@@ -74,14 +61,6 @@ func (s *scanner) split(n *node, input []byte, all bool) {
 	if opening == '{' {
 		n.dropShadowed()
 	}
-}
-
-func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 && utf8.Valid(quoted) {
-		return quoted[1 : len(quoted)-1]
-	}
-	name, _ := jsontext.AppendUnquote(nil, quoted) // the error only reports U+FFFD
-	return name
 }
 
 // dropShadowed keeps the last member of each name, as the API server does.
@@ -195,17 +174,4 @@ func (n *node) appendTo(dst []byte) []byte {
 		return append(dst, '}')
 	}
 	return append(dst, ']')
-}
-
-// Members yields the names and values of a valid JSON object, in order.
-func Members(object []byte) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		root := node{raw: object}
-		root.open(false)
-		for _, member := range root.children {
-			if member.raw != nil && !yield(string(member.name), member.raw) {
-				return
-			}
-		}
-	}
 }

@@ -3,28 +3,22 @@ package conversion
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 
 	"github.com/pkg/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/patch"
-	"github.com/hookmux/hookmux/internal/wire"
 )
 
 // An object is one item of a review, on its way to the desired version.
 type object struct {
-	raw  []byte
-	head struct {
-		metav1.TypeMeta `json:",inline"`
-		Metadata        wire.Raw `json:"metadata"`
-	}
-	metadata patch.Document // head.Metadata, with the functions' edits
+	raw      []byte
+	head     head
+	metadata patch.Document // head.metadata, with the functions' edits
 	event    Event
 }
 
@@ -33,10 +27,10 @@ func (o *object) describe(index int) string {
 		Namespace string `json:"namespace"`
 		Name      string `json:"name"`
 	}
-	if codec.Unmarshal(o.head.Metadata, &meta) != nil || meta.Name == "" {
-		return fmt.Sprintf("object %d (%.128s)", index, cmp.Or(o.head.Kind, "no kind"))
+	if codec.Unmarshal(o.head.metadata, &meta) != nil || meta.Name == "" {
+		return fmt.Sprintf("object %d (%.128s)", index, cmp.Or(o.head.kind, "no kind"))
 	}
-	return fmt.Sprintf("%.128s %.320q from %.128s", o.head.Kind, path.Join(meta.Namespace, meta.Name), o.head.APIVersion)
+	return fmt.Sprintf("%.128s %.320q from %.128s", o.head.kind, path.Join(meta.Namespace, meta.Name), o.head.apiVersion)
 }
 
 // convert appends o in the desired version to out.
@@ -46,10 +40,10 @@ func (h *Handler) convert(ctx context.Context, out []byte, o *object, desired sc
 			err = logging.NewPanic(value)
 		}
 	}()
-	if codec.Unmarshal(o.raw, &o.head) != nil || o.head.Kind == "" || o.head.APIVersion == "" {
+	if o.head, _ = splitHead(o.raw, func([]byte) {}); o.head.kind == "" || o.head.apiVersion == "" {
 		return nil, errors.New("it is not an object with an apiVersion and a kind")
 	}
-	source := o.head.GroupVersionKind()
+	source := o.head.groupVersionKind()
 	h.mu.RLock()
 	k, known := h.kinds[source.GroupKind()]
 	h.mu.RUnlock()
@@ -65,10 +59,10 @@ func (h *Handler) convert(ctx context.Context, out []byte, o *object, desired sc
 		return nil, errors.Errorf("the version %.64q is unknown: link it with conversion.Add", keepIf(!hasFrom, source.Version)+keepIf(hasFrom, desired.Version))
 	}
 
-	if len(o.head.Metadata) == 0 {
-		o.head.Metadata = wire.Raw("{}")
+	if len(o.head.metadata) == 0 {
+		o.head.metadata = []byte("{}")
 	}
-	o.metadata = patch.NewDocument(o.head.Metadata)
+	o.metadata = patch.NewDocument(o.head.metadata)
 	value, err := from.objectType.Decode(o.raw)
 	if err != nil {
 		return nil, errors.Wrap(err, "it does not fit its Go type")
@@ -83,7 +77,7 @@ func (h *Handler) convert(ctx context.Context, out []byte, o *object, desired sc
 	if err != nil {
 		return nil, err
 	}
-	return o.appendAs(out, value, desired.WithKind(source.Kind))
+	return o.appendAs(out, value, to.objectType, desired.WithKind(source.Kind))
 }
 
 func keepIf[T any](ok bool, v T) (kept T) {
@@ -102,7 +96,7 @@ func (o *object) appendHead(out []byte, kind schema.GroupVersionKind) []byte {
 
 // hop runs one of the user's functions.
 func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) error, from any, toType *codec.Type, kind schema.GroupVersionKind) (any, error) {
-	to, err := toType.Decode(append(o.appendHead(make([]byte, 0, len(o.head.Metadata)+256), kind), '}'))
+	to, err := toType.Decode(append(o.appendHead(make([]byte, 0, len(o.head.metadata)+256), kind), '}'))
 	if err != nil {
 		return nil, errors.Wrapf(err, "its metadata does not fit %s", toType.Go)
 	}
@@ -121,19 +115,14 @@ func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) err
 }
 
 // appendAs appends value with the library's apiVersion, kind and metadata.
-func (o *object) appendAs(out []byte, value any, kind schema.GroupVersionKind) ([]byte, error) {
-	encoded, err := json.Marshal(value)
+func (o *object) appendAs(out []byte, value any, t *codec.Type, kind schema.GroupVersionKind) ([]byte, error) {
+	encoded, err := t.Encode(value)
 	if err != nil {
 		return nil, errors.Wrap(err, "encode the result")
 	}
-	if encoded[0] != '{' {
-		return nil, errors.Errorf("the result, a %T, does not encode as an object", value)
-	}
 	out = o.appendHead(out, kind)
-	for name, member := range patch.Members(encoded) {
-		if name != "apiVersion" && name != "kind" && name != "metadata" {
-			out = append(append(codec.AppendString(append(out, ','), name), ':'), member...)
-		}
+	if _, ok := splitHead(encoded, func(members []byte) { out = append(out, members...) }); !ok {
+		return nil, errors.Errorf("the result, a %T, does not encode as an object", value)
 	}
 	return append(out, '}'), nil
 }
