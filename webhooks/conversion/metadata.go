@@ -3,12 +3,35 @@ package conversion
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
+
+// objectMetaOf returns the ObjectMeta that value embeds, or nil.
+func objectMetaOf(value any) (meta *metav1.ObjectMeta) {
+	if accessor, ok := value.(metav1.ObjectMetaAccessor); ok {
+		meta, _ = accessor.GetObjectMeta().(*metav1.ObjectMeta)
+	}
+	return meta
+}
+
+// newValue returns a value of t that has only its apiVersion, kind and metadata.
+func (o *object) newValue(t *codec.Type, kind schema.GroupVersionKind, from any) (any, error) {
+	value := reflect.New(t.Go).Interface()
+	typeMeta, ok := value.(schema.ObjectKind)
+	// Until a function has had it, from has the metadata decoded already.
+	if src, dst := objectMetaOf(from), objectMetaOf(value); ok && o.hops == 0 && src != nil && dst != nil {
+		typeMeta.SetGroupVersionKind(kind)
+		src.DeepCopyInto(dst)
+		return value, nil
+	}
+	return t.Decode(append(o.appendHead(make([]byte, 0, len(o.head.metadata)+256), kind), '}'))
+}
 
 // editable is the metadata that a conversion may change, and the name by which to
 // tell that it was not simply overwritten.

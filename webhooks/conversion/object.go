@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/codec"
@@ -19,6 +20,7 @@ type object struct {
 	raw      []byte
 	head     head
 	metadata patch.Document // head.metadata, with the functions' edits
+	hops     int
 	event    Event
 }
 
@@ -96,7 +98,8 @@ func (o *object) appendHead(out []byte, kind schema.GroupVersionKind) []byte {
 
 // hop runs one of the user's functions.
 func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) error, from any, toType *codec.Type, kind schema.GroupVersionKind) (any, error) {
-	to, err := toType.Decode(append(o.appendHead(make([]byte, 0, len(o.head.metadata)+256), kind), '}'))
+	to, err := o.newValue(toType, kind, from)
+	o.hops++
 	if err != nil {
 		return nil, errors.Wrapf(err, "its metadata does not fit %s", toType.Go)
 	}
@@ -116,6 +119,10 @@ func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) err
 
 // appendAs appends value with the library's apiVersion, kind and metadata.
 func (o *object) appendAs(out []byte, value any, t *codec.Type, kind schema.GroupVersionKind) ([]byte, error) {
+	if meta := objectMetaOf(value); meta != nil { // it would be encoded only to be dropped
+		defer func(kept metav1.ObjectMeta) { *meta = kept }(*meta)
+		*meta = metav1.ObjectMeta{}
+	}
 	encoded, err := t.Encode(value)
 	if err != nil {
 		return nil, errors.Wrap(err, "encode the result")
