@@ -52,7 +52,8 @@ func compareLatency(connections int, ours, peer func()) (latency, latency) {
 }
 
 func post(client *http.Client, url string, body []byte) {
-	response := must(client.Post(url+path+"?timeout=30s", "application/json", bytes.NewReader(body)))
+	response, err := client.Post(url+path+"?timeout=30s", "application/json", bytes.NewReader(body))
+	check(err)
 	defer response.Body.Close()
 	if answer := must(io.ReadAll(response.Body)); !bytes.Contains(answer, []byte(`"allowed":true`)) {
 		panic(fmt.Sprintf("got %s: %.200s", response.Status, answer))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -54,7 +55,7 @@ func (w widgets) crdField(jsonPath string) string {
 func TestRunKeepsACRDConverting(t *testing.T) {
 	w := widgets{"run.example.com", newNamespace()}
 	installWidgets(t, w.group, func(crd string) string {
-		return crd[:strings.Index(crd, "  conversion:")] + crd[strings.Index(crd, "  versions:"):]
+		return regexp.MustCompile(`(?s)  conversion:.*  versions:`).ReplaceAllString(crd, "  versions:")
 	})
 	check(t, w.create("a", map[string]any{"size": int64(1<<53 + 1)}))
 

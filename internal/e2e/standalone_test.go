@@ -209,7 +209,8 @@ func TestRunWithCertificateFilesAndAdopt(t *testing.T) {
 		CAData: validating(o.Name).Webhooks[0].ClientConfig.CABundle, ServerName: certs.ServiceHost(o.Namespace, o.Name),
 	}}))
 	defer client.CloseIdleConnections()
-	response := must(client.Get("https://" + r.addr + "/debug"))
+	response, err := client.Get("https://" + r.addr + "/debug")
+	check(t, err)
 	check(t, response.Body.Close())
 	wantEqual(t, response.Proto+" "+response.Status, "HTTP/1.1 404 Not Found")
 }

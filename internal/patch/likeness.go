@@ -42,9 +42,9 @@ func likeness(a, b *group) int {
 
 // rank groups the open items, finds for each group the most alike on the other
 // side, and returns the old groups.
-func (m *matcher) rank(old, new []int) []*group {
-	oldValues, newValues := m.valuesOf(m.old, old), m.valuesOf(m.new, new)
-	oldGroups, newGroups := m.group(m.old, old, newValues), m.group(m.new, new, oldValues)
+func (m *matcher) rank(old, fresh []int) []*group {
+	oldValues, newValues := m.valuesOf(m.old, old), m.valuesOf(m.new, fresh)
+	oldGroups, newGroups := m.group(m.old, old, newValues), m.group(m.new, fresh, oldValues)
 	findBest(oldGroups, newGroups)
 	findBest(newGroups, oldGroups)
 	return oldGroups

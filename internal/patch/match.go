@@ -80,28 +80,28 @@ func (m *matcher) classify(items []item) {
 // choice would move or lose fields that the handler cannot see.
 func (m *matcher) match() bool {
 	m.pairEqual()
-	old, new := open(m.old), open(m.new)
-	if len(old) == 0 || len(new) == 0 {
+	old, fresh := open(m.old), open(m.new)
+	if len(old) == 0 || len(fresh) == 0 {
 		return true
 	}
-	m.pairByName(old, new)
+	m.pairByName(old, fresh)
 	for round := 0; ; round++ {
-		if old, new = open(m.old), open(m.new); len(old) == 0 || len(new) == 0 {
+		if old, fresh = open(m.old), open(m.new); len(old) == 0 || len(fresh) == 0 {
 			return true
 		}
-		groups := m.rank(old, new)
+		groups := m.rank(old, fresh)
 		gaps := m.gaps()
 		progress := round < maxRounds &&
 			(m.pairWholeGaps(gaps) || m.pairGroups(groups, isSingle) || m.pairInPlace(gaps, 1) ||
 				m.pairGroups(groups, m.isInterchangeable) || m.pairInPlace(gaps, 0))
 		if !progress {
-			return !m.inDoubt(gaps, new)
+			return !m.inDoubt(gaps, fresh)
 		}
 	}
 }
 
-func (m *matcher) pair(old, new int) {
-	m.old[old].partner, m.new[new].partner = new, old
+func (m *matcher) pair(old, fresh int) {
+	m.old[old].partner, m.new[fresh].partner = fresh, old
 }
 
 // open returns the indexes of the unmatched items.
@@ -149,7 +149,7 @@ func nameOf(w view) string {
 }
 
 // pairByName pairs items whose name no other open item has.
-func (m *matcher) pairByName(old, new []int) {
+func (m *matcher) pairByName(old, fresh []int) {
 	index := func(items []item, indexes []int) map[string]int {
 		byName := make(map[string]int, len(indexes))
 		for _, i := range indexes {
@@ -161,7 +161,7 @@ func (m *matcher) pairByName(old, new []int) {
 		}
 		return byName
 	}
-	newByName := index(m.new, new)
+	newByName := index(m.new, fresh)
 	for name, i := range index(m.old, old) {
 		if j, ok := newByName[name]; ok && i != unmatched && j != unmatched {
 			m.pair(i, j)
@@ -170,7 +170,7 @@ func (m *matcher) pairByName(old, new []int) {
 }
 
 // pairGroups pairs, in order, the items of groups that are most like each other.
-func (m *matcher) pairGroups(oldGroups []*group, safe func(old, new []int) bool) (progress bool) {
+func (m *matcher) pairGroups(oldGroups []*group, safe func(old, fresh []int) bool) (progress bool) {
 	for _, g := range oldGroups {
 		if other := g.best; other != nil && other.best == g && safe(g.items, other.items) {
 			for k := range min(len(g.items), len(other.items)) {
@@ -182,17 +182,17 @@ func (m *matcher) pairGroups(oldGroups []*group, safe func(old, new []int) bool)
 	return progress
 }
 
-func isSingle(old, new []int) bool { return len(old) == 1 && len(new) == 1 }
+func isSingle(old, fresh []int) bool { return len(old) == 1 && len(fresh) == 1 }
 
 // isInterchangeable reports whether pairing in order needs no guess: the old
 // items are equal and all still there, or any choice gives the same object.
-func (m *matcher) isInterchangeable(old, new []int) bool {
+func (m *matcher) isInterchangeable(old, fresh []int) bool {
 	all := func(test func(i int) bool) bool {
 		return !slices.ContainsFunc(old, func(i int) bool { return !test(i) })
 	}
 	first := m.raw[old[0]].appendTo(nil)
-	return len(old) == len(new) && all(func(i int) bool { return m.old[i].equals(&m.old[old[0]]) }) ||
-		len(old) >= len(new) && all(func(i int) bool { return bytes.Equal(m.raw[i].appendTo(nil), first) }) ||
+	return len(old) == len(fresh) && all(func(i int) bool { return m.old[i].equals(&m.old[old[0]]) }) ||
+		len(old) >= len(fresh) && all(func(i int) bool { return bytes.Equal(m.raw[i].appendTo(nil), first) }) ||
 		!slices.ContainsFunc(old, m.hidesFields)
 }
 
@@ -200,12 +200,12 @@ func (m *matcher) hidesFields(old int) bool { return hides(&m.raw[old], m.old[ol
 
 // inDoubt reports whether an old item that is about to be dropped, with fields
 // that the handler cannot see, may well live on as one of the new items.
-func (m *matcher) inDoubt(gaps []gap, new []int) bool {
-	names := make(map[string]bool, len(new))
-	for _, j := range new {
+func (m *matcher) inDoubt(gaps []gap, fresh []int) bool {
+	names := make(map[string]bool, len(fresh))
+	for _, j := range fresh {
 		names[m.new[j].name] = true
 	}
-	reordered := len(m.inOrder()) < len(m.new)-len(new)
+	reordered := len(m.inOrder()) < len(m.new)-len(fresh)
 	for _, g := range gaps {
 		for _, i := range g.old {
 			old := &m.old[i]

@@ -59,8 +59,8 @@ func (m *matcher) gaps() (gaps []gap) {
 
 // fitsInPlace reports whether nothing speaks against pairing by position: no
 // name tells the two apart, and neither is more like another item.
-func (m *matcher) fitsInPlace(old, new int) bool {
-	a, b := &m.old[old], &m.new[new]
+func (m *matcher) fitsInPlace(old, fresh int) bool {
+	a, b := &m.old[old], &m.new[fresh]
 	return a.name == b.name && shared(a.values, b.values) >= max(a.group.score, b.group.score)
 }
 

@@ -98,6 +98,13 @@ func TestALostCAIsReplacedWithoutABreak(t *testing.T) {
 		pass(10 * time.Second)
 		wantEqual(t, served(t, r).Leaf.Raw, bundle.Parse(secretOf(t, client).Data["tls.crt"])[0].Raw)
 		check(t, trustedCAs(t, client, r).Verify(old, host, time.Now()))
+
+		// What the docs say to do after a leak.
+		secret := secretOf(t, client)
+		secret.Data["retire-at"] = []byte("2000-01-01T00:00:00Z")
+		check(t, client.Tracker().Update(corev1.SchemeGroupVersion.WithResource("secrets"), secret, "system"))
+		pass(time.Second)
+		wantError(t, trustedCAs(t, client, r).Verify(old, host, time.Now()), "unknown authority")
 	})
 }
 

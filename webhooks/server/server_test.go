@@ -89,7 +89,12 @@ func start(t *testing.T, s *Server) *fixture {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() { f.stopped <- s.Start(ctx); close(f.stopped) }()
 	f.stop = stop
-	t.Cleanup(func() { stop(); <-f.stopped })
+	t.Cleanup(func() {
+		stop()
+		if err := <-f.stopped; err != nil {
+			t.Error(err)
+		}
+	})
 	return f
 }
 

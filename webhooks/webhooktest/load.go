@@ -31,6 +31,8 @@ func Load(t TB, file string) []*unstructured.Unstructured {
 
 func load(file string) (objects []*unstructured.Unstructured, err error) {
 	data, err := textfile.Read(file)
+	// YAML ends a line at CR too, but the reader that splits documents does not.
+	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	if err == nil {
 		err = checkSeparators(data)
 	}

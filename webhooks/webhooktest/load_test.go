@@ -46,7 +46,8 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 			t.Fatal(err)
 		}
 		for saved, text := range map[string]string{
-			"plain": content, "CRLF": strings.ReplaceAll(content, "\n", "\r\n"), "BOM": "\uFEFF" + content, "UTF-16": utf16,
+			"plain": content, "CRLF": strings.ReplaceAll(content, "\n", "\r\n"), "CR": strings.ReplaceAll(content, "\n", "\r"),
+			"BOM": "\uFEFF" + content, "UTF-16": utf16,
 		} {
 			t.Run(form+"/"+saved, func(t *testing.T) {
 				var got []map[string]any

@@ -1,0 +1,23 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam]
+  settings:
+    depguard:
+      rules:
+        core:
+          files: ["**/webhooks/*.go", "**/internal/{apitype,clone,codec,hooks,logging,patch,wire}/*.go", "!$test"]
+          deny:
+            - pkg: k8s.io/client-go
+            - pkg: github.com/prometheus
+            - pkg: go.opentelemetry.io
+            - pkg: sigs.k8s.io/controller-runtime
+            - pkg: unsafe
+    errcheck:
+      # Closing what was only read from has nothing to report.
+      exclude-functions: ["(io.ReadCloser).Close", "(net.Conn).Close", "(*crypto/tls.Conn).Close", "(net.Listener).Close"]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

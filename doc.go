@@ -1,0 +1,16 @@
+// Package hookmux is the root of a library for Kubernetes admission webhooks. It
+// has no code; start with package [github.com/hookmux/hookmux/webhooks].
+//
+// Each package below that one does one job, and a program links only those that
+// it imports:
+//
+//   - webhooks routes reviews to handlers, and answers them.
+//   - webhooks/webhooktest unit tests handlers with fake reviews.
+//   - webhooks/conversion converts custom resources between versions.
+//   - webhooks/metrics and webhooks/tracing report to Prometheus and OpenTelemetry.
+//   - webhooks/manifest derives the webhook configurations from the routes.
+//   - webhooks/certs issues, renews and loads certificates.
+//   - webhooks/server serves TLS and probes, and drains.
+//   - webhooks/cluster keeps the configurations and the certificate Secret current.
+//   - webhooks/standalone does all of that in one call.
+package hookmux

@@ -1,0 +1,129 @@
+// Package doctest checks the README and the docs.
+package doctest
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	// Only the docs use these, and go.mod has to provide for them.
+	_ "go.opentelemetry.io/otel"
+	_ "k8s.io/client-go/tools/clientcmd"
+)
+
+const (
+	root    = "../.."
+	library = "github.com/hookmux/hookmux/webhooks"
+)
+
+// imports are what a fragment may use without saying so.
+var imports = []string{
+	"context", "errors", "io", "log", "log/slog", "net/http", "os", "testing", "time",
+	"admissionv1 k8s.io/api/admission/v1", "admissionregistrationv1 k8s.io/api/admissionregistration/v1",
+	"appsv1 k8s.io/api/apps/v1", "corev1 k8s.io/api/core/v1",
+	"k8s.io/apimachinery/pkg/runtime/schema", "k8s.io/apimachinery/pkg/util/validation/field",
+	"k8s.io/client-go/kubernetes", "k8s.io/client-go/tools/clientcmd", "golang.org/x/sync/errgroup",
+	"github.com/sirupsen/logrus", "logrusslog github.com/sirupsen/logrus/hooks/slog",
+	"github.com/prometheus/client_golang/prometheus", "go.opentelemetry.io/otel",
+	library, library + "/cluster", library + "/conversion", library + "/manifest", library + "/metrics",
+	library + "/server", library + "/standalone", library + "/tracing", library + "/webhooktest",
+}
+
+// surroundings declares what a fragment may take as given.
+const surroundings = `
+type Widget struct{}
+
+var (
+	t          *testing.T
+	ctx        context.Context
+	mux        *http.ServeMux
+	wh         *webhooks.WebHook
+	converter  *conversion.Handler
+	reconciler *cluster.Reconciler
+	client     kubernetes.Interface
+	config     manifest.Config
+	ca         []byte
+)
+
+func _() error {
+%s
+	return nil
+}
+`
+
+func pages(t *testing.T) map[string]string {
+	names, err := filepath.Glob(root + "/docs/*.md")
+	if err != nil || len(names) == 0 {
+		t.Fatalf("found no docs: %v", err)
+	}
+	texts := map[string]string{}
+	for _, name := range append(names, root+"/README.md", root+"/CHANGELOG.md") {
+		text, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		texts[name] = string(text)
+	}
+	return texts
+}
+
+func program(code string) string {
+	if strings.HasPrefix(code, "package ") {
+		return code
+	}
+	body, head := fmt.Sprintf(surroundings, code), "package fragment\n"
+	for _, spec := range imports {
+		words := strings.Fields(spec)
+		if name := path.Base(words[0]); regexp.MustCompile(`\b` + name + `\.[A-Z]`).MatchString(body) {
+			head += fmt.Sprintf("import %s %q\n", name, words[len(words)-1])
+		}
+	}
+	return head + body
+}
+
+// Each block becomes a package of this module, in an overlay that is never on its disk.
+func TestTheGoCodeCompiles(t *testing.T) {
+	dir, overlay, args := t.TempDir(), map[string]string{}, []string{"build", "-overlay"}
+	args = append(args, filepath.Join(dir, "overlay.json"))
+	for name, text := range pages(t) {
+		for i, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
+			id := fmt.Sprint(strings.TrimSuffix(filepath.Base(name), ".md"), "-", i+1)
+			overlay[id+"/block.go"], args = filepath.Join(dir, id+".go"), append(args, "./"+id)
+			if err := os.WriteFile(overlay[id+"/block.go"], []byte(program(block[1])), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	text, err := json.Marshal(map[string]any{"Replace": overlay})
+	if err == nil {
+		err = os.WriteFile(args[2], text, 0o600)
+	}
+	if err != nil || len(overlay) < 10 {
+		t.Fatalf("found %d blocks (error: %v)", len(overlay), err)
+	}
+	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+		t.Errorf("%v:\n%s", err, out)
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	for name, text := range pages(t) {
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)#?([\w-]*)\)`).FindAllStringSubmatch(regexp.MustCompile("(?s)```.*?```").ReplaceAllString(text, ""), -1) {
+			target := name
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(name), link[1])
+			}
+			_, err := os.Stat(target)
+			content, _ := os.ReadFile(target)
+			if heading := "# " + strings.ReplaceAll(link[2], "-", " ") + "\n"; err != nil || link[2] != "" && !strings.Contains(strings.ToLower(string(content)), heading) {
+				t.Errorf("%s: the link %s leads nowhere", name, link[0])
+			}
+		}
+	}
+}
