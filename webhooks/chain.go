@@ -14,9 +14,9 @@ import (
 // runChain runs the handlers that match, up to the first denial or failure.
 func (x *exchange) runChain(ctx context.Context) (v verdict) {
 	defer recoverAsFailure(&v)
-	chain, otherVersion := x.routes.match(make([]*step, 0, 8), x.review.Request)
-	if len(chain) == 0 || otherVersion != nil {
-		v = x.judge(ctx, x.routes.unmatchedError(x.review.Request, otherVersion), forbidden)
+	chain, err := x.matchChain(make([]*step, 0, 8))
+	if len(chain) == 0 {
+		v = x.judge(ctx, err, forbidden)
 		v.unmatched = true
 		return v
 	}
@@ -36,6 +36,24 @@ func (x *exchange) runChain(ctx context.Context) (v verdict) {
 		}
 	}
 	return v
+}
+
+// matchChain appends the handlers for the request, or none and the verdict on that.
+func (x *exchange) matchChain(chain []*step) ([]*step, error) {
+	tables, err := x.tablesFor(make([]*table, 0, 1))
+	if err != nil {
+		return nil, Failure(err)
+	}
+	for _, t := range tables {
+		matches, otherVersion := t.match(chain[len(chain):], x.review.Request)
+		if len(matches) == 0 || otherVersion != nil {
+			if err := t.unmatchedError(x.review.Request, otherVersion); err != nil {
+				return nil, err
+			}
+		}
+		chain, x.routes = append(chain, matches...), t
+	}
+	return chain, nil
 }
 
 func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {

@@ -15,6 +15,9 @@ import (
 type table struct {
 	pathType  Type
 	unmatched Unmatched
+	router    Router
+	// decides is false for a path that is mounted only because it was rerouted.
+	decides bool
 
 	byResource, byKind map[string][]*step
 	wildcards          []*step
@@ -31,7 +34,8 @@ func (e *endpoint) currentTable() *table {
 	e.wh.mu.RLock()
 	defer e.wh.mu.RUnlock()
 	t := &table{
-		pathType: e.policy.Type, unmatched: e.policy.Unmatched,
+		pathType: e.policy.Type, unmatched: e.policy.Unmatched, router: e.router,
+		decides:    e.registered > 0 || e.policy.Unmatched == DenyUnmatched,
 		byResource: map[string][]*step{}, byKind: map[string][]*step{},
 		resources: maps.Clone(e.resources), kinds: maps.Clone(e.kinds), hadValidator: e.hadValidator,
 	}

@@ -35,6 +35,8 @@ type endpoint struct {
 	wh      *WebHook
 	path    string
 	mounted bool
+	listed  bool // it has had a handler or a policy, and not only a router
+	router  Router
 
 	policy     Policy
 	typeOrigin string // where the type was set
@@ -69,6 +71,9 @@ func (wh *WebHook) Paths() []PathInfo {
 	paths := make([]PathInfo, 0, len(wh.endpoints))
 	for _, path := range slices.Sorted(maps.Keys(wh.endpoints)) {
 		e := wh.endpoints[path]
+		if !e.listed {
+			continue
+		}
 		info := PathInfo{Path: path, Policy: e.policy.clone()}
 		for _, s := range e.steps {
 			info.Routes = append(info.Routes, s.route.clone())
@@ -117,10 +122,7 @@ func (wh *WebHook) update(path string, pathType Type, change func(*endpoint)) {
 	path = cleanPath(path)
 	wh.mu.Lock()
 	defer wh.mu.Unlock()
-	e := wh.endpoints[path]
-	if e == nil {
-		e = &endpoint{wh: wh, path: path, resources: map[schema.GroupResource]bool{}, kinds: map[schema.GroupKind]bool{}}
-	}
+	e := wh.endpointAt(path)
 	if had := e.policy.Type; pathType != "" && had != "" && had != pathType {
 		panic(mistake("the path %q is made %s at %s, but was made %s at %s; give validators and mutators a path each",
 			path, pathType, callSite(), had, e.typeOrigin))
@@ -129,15 +131,37 @@ func (wh *WebHook) update(path string, pathType Type, change func(*endpoint)) {
 	if pathType != "" && e.policy.Type == "" {
 		e.policy.Type, e.typeOrigin = pathType, callSite()
 	}
-	if wh.endpoints == nil {
-		wh.endpoints = map[string]*endpoint{}
-	}
-	wh.endpoints[path] = e
-	e.table.Store(nil)
+	e.listed = true
+	wh.store(e)
 	if wh.changed != nil {
 		close(wh.changed)
 		wh.changed = nil
 	}
+}
+
+// endpointAt returns a new endpoint, not yet stored, if there is none.
+func (wh *WebHook) endpointAt(path string) *endpoint {
+	if e := wh.endpoints[path]; e != nil {
+		return e
+	}
+	return &endpoint{wh: wh, path: path, resources: map[schema.GroupResource]bool{}, kinds: map[schema.GroupKind]bool{}}
+}
+
+func (wh *WebHook) store(e *endpoint) {
+	if wh.endpoints == nil {
+		wh.endpoints = map[string]*endpoint{}
+	}
+	wh.endpoints[e.path] = e
+	e.table.Store(nil)
+}
+
+func (wh *WebHook) mountedAt(path string) *endpoint {
+	wh.mu.RLock()
+	defer wh.mu.RUnlock()
+	if e := wh.endpoints[path]; e != nil && e.mounted {
+		return e
+	}
+	return nil
 }
 
 func (e *endpoint) mount() {

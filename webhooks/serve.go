@@ -36,6 +36,10 @@ type verdict struct {
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	received := time.Now()
 	x := &exchange{endpoint: e, routes: e.currentTable(), deadline: wire.Deadline(r, received)}
+	if !x.routes.decides && x.routes.router == nil {
+		http.NotFound(w, r)
+		return
+	}
 
 	var body wire.Body
 	defer body.Release()

@@ -81,15 +81,11 @@ func (wh *WebHook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // and nothing else that is on the mux.
 func (wh *WebHook) ReviewsOnly() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		wh.mu.RLock()
-		e := wh.endpoints[r.URL.Path]
-		mounted := e != nil && e.mounted
-		wh.mu.RUnlock()
-		if !mounted {
+		if e := wh.mountedAt(r.URL.Path); e != nil {
+			e.ServeHTTP(w, r)
+		} else {
 			http.NotFound(w, r)
-			return
 		}
-		e.ServeHTTP(w, r)
 	})
 }
 

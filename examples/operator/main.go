@@ -8,6 +8,7 @@ import (
 	"flag"
 	"log"
 	"log/slog"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,7 +36,10 @@ var (
 func main() {
 	flag.Parse()
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
-	if err := run(ctrl.SetupSignalHandler()); err != nil {
+	// The manager closes its port as soon as it is stopped, while calls still come.
+	ctx, stop := context.WithCancel(context.Background())
+	context.AfterFunc(ctrl.SetupSignalHandler(), func() { time.AfterFunc(5*time.Second, stop) })
+	if err := run(ctx); err != nil {
 		log.Fatal(err)
 	}
 }

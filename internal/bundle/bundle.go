@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -84,3 +85,11 @@ func KeyPair(certPEM, keyPEM []byte, now time.Time) (*tls.Certificate, error) {
 
 // Has reports whether b holds all of certs.
 func (b Bundle) Has(certs Bundle) bool { return len(b.With(certs...)) == len(b) }
+
+// OwnCAName begins the name of each CA that the library makes.
+const OwnCAName = "hookmux CA "
+
+// IsOwnCA reports whether the library made cert.
+func IsOwnCA(cert *x509.Certificate) bool {
+	return strings.HasPrefix(cert.Subject.CommonName, OwnCAName)
+}

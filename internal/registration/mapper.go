@@ -8,14 +8,10 @@ import (
 // A Mapper is as much of a RESTMapper as manifest.Build uses.
 type Mapper struct {
 	meta.RESTMapper
-	// Find is nil to map every kind to nothing.
 	Find func(schema.GroupKind) ([]*meta.RESTMapping, error)
 }
 
 // RESTMappings implements meta.RESTMapper.
 func (m Mapper) RESTMappings(kind schema.GroupKind, _ ...string) ([]*meta.RESTMapping, error) {
-	if m.Find == nil {
-		return nil, nil
-	}
 	return m.Find(kind)
 }

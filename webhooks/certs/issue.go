@@ -30,7 +30,7 @@ type keyPair struct {
 func newCA(now time.Time, lifetime time.Duration) (*keyPair, error) {
 	return issue(&x509.Certificate{
 		// Distinct names keep the CAs of one bundle apart.
-		Subject:   pkix.Name{CommonName: "hookmux CA " + rand.Text()[:8]},
+		Subject:   pkix.Name{CommonName: bundle.OwnCAName + rand.Text()[:8]},
 		NotBefore: now.Add(-backdate), NotAfter: now.Add(lifetime),
 		KeyUsage: x509.KeyUsageCertSign, IsCA: true, MaxPathLenZero: true, BasicConstraintsValid: true,
 	}, nil)

@@ -72,13 +72,17 @@ func has(list []expression, e expression) bool {
 
 // mergeExpressions adds to want the expressions that others put into live. It
 // keeps the live order, which a platform may have its own idea of.
-func mergeExpressions(want, live *metav1.LabelSelector, written []expression) {
+func mergeExpressions(want, live *metav1.LabelSelector, written []expression, recorded bool) {
 	current := expressionsOf(live)
 	var merged []expression
 	for _, e := range current {
 		// One that stands in for a missing one of ours is ours, edited.
 		edited := slices.ContainsFunc(written, func(ours expression) bool { return ours.Key == e.Key && !has(current, ours) })
-		if has(want.MatchExpressions, e) || !has(written, e) && !edited {
+		// Platforms only exclude. With no record, a narrowing of a key that is now
+		// wanted otherwise is from an earlier manifest, and both would match nothing.
+		outdated := !recorded && (e.Operator == metav1.LabelSelectorOpIn || e.Operator == metav1.LabelSelectorOpExists) &&
+			slices.ContainsFunc(want.MatchExpressions, func(ours expression) bool { return ours.Key == e.Key && !has(current, ours) })
+		if has(want.MatchExpressions, e) || !has(written, e) && !edited && !outdated {
 			merged = append(merged, e)
 		}
 	}

@@ -77,8 +77,8 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, newCA
 		var liveCA []byte
 		if current := byName[e.Name]; current != nil {
 			liveCA = current.ClientConfig.CABundle
-			mergeExpressions(e.NamespaceSelector, current.NamespaceSelector, written[e.Name].Namespace)
-			mergeExpressions(e.ObjectSelector, current.ObjectSelector, written[e.Name].Object)
+			mergeExpressions(e.NamespaceSelector, current.NamespaceSelector, written[e.Name].Namespace, before.Version > 0)
+			mergeExpressions(e.ObjectSelector, current.ObjectSelector, written[e.Name].Object, before.Version > 0)
 		}
 		// A new entry would fail until an injector came round, so it takes its neighbour's.
 		e.ClientConfig.CABundle = firstBundle(e.ClientConfig.CABundle, liveCA, caByHost[hostOf(e.ClientConfig)], newCA)

@@ -81,6 +81,19 @@ func TestApplyRepairsAnEditToItsOwnSelector(t *testing.T) {
 	wantEqual(t, live(t, client).Webhooks[0].NamespaceSelector, manifest.ExceptNamespaces("system"))
 }
 
+func TestApplyReplacesASelectorFromAnEarlierManifest(t *testing.T) {
+	tier := func(value string) *manifest.Set {
+		wh := serving("/a")
+		wh.SetPolicy("/a", webhooks.Policy{ObjectSelector: &metav1.LabelSelector{
+			MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "tier", Operator: "In", Values: []string{value}}},
+		}})
+		return build(t, wh)
+	}
+	client := fake.NewSimpleClientset(&tier("a").Mutating)
+	check(t, cluster.Apply(t.Context(), client, tier("b")))
+	wantEqual(t, live(t, client).Webhooks, tier("b").Mutating.Webhooks)
+}
+
 func TestARecordThatCannotBeReadIsLeftAlone(t *testing.T) {
 	for text, cause := range map[string]string{`{"version":2,"labels":{}}`: "from a later release", `{`: "mend or remove it"} {
 		c := chart("a")

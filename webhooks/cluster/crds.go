@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	stderrors "errors"
+	"reflect"
+	"slices"
 
 	"github.com/pkg/errors"
 	v1 "k8s.io/api/admissionregistration/v1"
@@ -50,21 +52,33 @@ func (c *CRDs) objects() (objects []object[crd]) {
 // point has each CRD call the webhook. It gives newCA to one that has no bundle.
 func (c *CRDs) point(ctx context.Context, config manifest.Config, newCA []byte) (wrote bool, err error) {
 	for _, o := range c.objects() {
-		wroteThis, failure := o.edit(ctx, func(live crd) error {
-			current, ok := clientConfigOf(live)
-			if !ok && !config.HasAddress() {
-				return nil
-			}
-			want := current
-			if config.HasAddress() {
-				want = config.ClientConfig(cmp.Or(c.Path, "/convert"))
-			}
-			want.CABundle = firstBundle(config.CABundle, current.CABundle, newCA)
-			return setClientConfig(live, want)
-		}, nil)
+		wroteThis, failure := o.edit(ctx, func(live crd) error { return c.pointOne(live, config, newCA) }, nil)
 		wrote, err = wrote || wroteThis, stderrors.Join(err, failure)
 	}
 	return wrote, err
+}
+
+func (c *CRDs) pointOne(live crd, config manifest.Config, newCA []byte) error {
+	current, ok := clientConfigOf(live)
+	want := current
+	if config.HasAddress() {
+		want = config.ClientConfig(cmp.Or(c.Path, "/convert"))
+	} else if !ok {
+		return nil
+	}
+	want.CABundle = firstBundle(config.CABundle, current.CABundle, newCA)
+	return setClientConfig(live, want)
+}
+
+func (c *CRDs) wouldChange(ctx context.Context, config manifest.Config) bool {
+	return slices.ContainsFunc(c.objects(), func(o object[crd]) bool {
+		live, err := o.get(ctx)
+		if err != nil {
+			return false
+		}
+		want := live.DeepCopy()
+		return c.pointOne(want, config, nil) == nil && !reflect.DeepEqual(live, want)
+	})
 }
 
 // clientConfigOf reports false if the CRD converts without a webhook. Its client

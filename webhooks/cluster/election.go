@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -32,6 +33,7 @@ const (
 // replica that does not know them.
 //
 // It stands in for the Lease client, and only the elector's goroutine uses that.
+// Others read othersLead.
 type election struct {
 	typedcoordinationv1.LeaseInterface
 	lease       object[*coordinationv1.Lease]
@@ -42,7 +44,8 @@ type election struct {
 
 	holder, version string    // as last seen
 	freeSince       time.Time // zero: not known to be free
-	led             bool
+	created         bool
+	othersLead      atomic.Bool
 }
 
 // election returns nil if there is to be none.
@@ -121,7 +124,9 @@ func (e *election) Get(ctx context.Context, name string, o metav1.GetOptions) (*
 // no resource version it cannot replace a Lease that exists.
 func (e *election) Create(ctx context.Context, lease *coordinationv1.Lease, _ metav1.CreateOptions) (*coordinationv1.Lease, error) {
 	e.holder = ""
-	return e.Update(ctx, lease, metav1.UpdateOptions{})
+	lease, err := e.Update(ctx, lease, metav1.UpdateOptions{})
+	e.created = e.created || err == nil
+	return lease, err
 }
 
 func (e *election) Update(ctx context.Context, lease *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
@@ -150,8 +155,18 @@ func (e *election) observe(ctx context.Context, verb string, lease *coordination
 		e.freeSince = time.Time{}
 	}
 	e.holder, e.version = holderOf(lease), lease.ResourceVersion
-	e.led = e.led || e.holder == e.identity
+	e.othersLead.Store(e.holder != "" && e.holder != e.identity)
 	return lease, nil
+}
+
+// deleteIfCreated is for after the campaign.
+func (e *election) deleteIfCreated(ctx context.Context) error {
+	if !e.created {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
+	defer cancel()
+	return ignoreNotFound(e.lease.wrap("delete", e.Delete(ctx, e.lease.name, metav1.DeleteOptions{})))
 }
 
 func holderOf(lease *coordinationv1.Lease) string {

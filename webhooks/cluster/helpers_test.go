@@ -115,9 +115,9 @@ func stored[T any](t *testing.T, name string) *T {
 	return object
 }
 
-func start(t *testing.T, r *cluster.Reconciler) {
-	// The fake cannot create an object with a PUT.
-	check(t, r.Client.(*fake.Clientset).Tracker().Add(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "guard"}}))
+func start(t *testing.T, r *cluster.Reconciler) (stop func()) {
+	// The fake cannot create an object with a PUT. This one may be there already.
+	_ = r.Client.(*fake.Clientset).Tracker().Add(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "guard"}})
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
@@ -126,8 +126,10 @@ func start(t *testing.T, r *cluster.Reconciler) {
 			t.Error(err)
 		}
 	}()
-	t.Cleanup(func() { cancel(); <-done })
+	stop = func() { cancel(); <-done }
+	t.Cleanup(stop)
 	synctest.Wait()
+	return stop
 }
 
 func pass(d time.Duration) {

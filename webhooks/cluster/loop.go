@@ -39,6 +39,7 @@ type loop struct {
 
 type passResult struct {
 	wrote bool
+	done  bool      // the loop ends
 	due   time.Time // zero: not before the resync
 }
 
@@ -71,7 +72,7 @@ func (l loop) run(ctx context.Context) error {
 		passCtx, cancelPass := context.WithTimeout(ctx, passTimeout)
 		result, err := l.pass(passCtx)
 		cancelPass()
-		if _, ok := errors.AsType[fatal](err); ok {
+		if _, ok := errors.AsType[fatal](err); ok || result.done {
 			return err
 		}
 

@@ -49,12 +49,12 @@ type Reconciler struct {
 	CRDs *CRDs
 
 	// Lease elects the one replica that writes the rules, so that two versions
-	// never fight. If empty, and there is a Secret or Files, it has the Secret's
+	// never fight, and has a new version answer the old one's rules meanwhile. If empty, and there is a Secret or Files, it has the Secret's
 	// name, or else the Service's. With none, the Reconciler always writes.
 	Lease types.NamespacedName
 
-	// RestoreOnExit, for development, puts back whatever was there at the start,
-	// unless another replica was leading all along.
+	// RestoreOnExit, for development, has the Reconciler write nothing until it
+	// leads, and undo its writes when it stops.
 	RestoreOnExit bool
 
 	// OnError, if set, is told of each failed attempt, which is also logged and retried.
@@ -80,28 +80,67 @@ func (r *Reconciler) Start(ctx context.Context) error {
 		return err
 	}
 	election := r.election(rules.wouldChange)
-	restore, err := r.snapshot(ctx, source, election)
-	if err != nil {
-		return err
-	}
+	undo := &undo{Reconciler: r, source: source}
 
 	group, running := errgroup.WithContext(ctx)
+	answerable := make(chan struct{})
+	if election != nil && r.Adopt == nil && !r.RestoreOnExit {
+		rules.version = versionOf(r.WebHook)
+		h := &handover{rules: newRules(r)}
+		h.version = rules.version
+		group.Go(func() error { return h.keep(running, func() { close(answerable) }) })
+	} else {
+		close(answerable)
+	}
 	if source != nil {
-		rules.trust = newTrust(r, source, expectEntries)
+		rules.trust = newTrust(r, source, election, expectEntries)
 		r.trust.Store(rules.trust)
-		group.Go(func() error { return rules.trust.keep(running) })
+		group.Go(func() error {
+			if !await(running, answerable) {
+				return nil
+			}
+			return rules.trust.keep(running)
+		})
+	}
+	lead := func(term context.Context) (err error) {
+		if err := undo.begin(term); err != nil {
+			return err
+		}
+		// Rules would fail every request until this replica can be called.
+		if source == nil || rules.trust.lead(term) {
+			err = rules.keep(term)
+		}
+		rules.trust.follow()
+		if running.Err() != nil { // the next leader must find the cluster as it was
+			err = stderrors.Join(err, undo.run(ctx))
+		}
+		return err
 	}
 	group.Go(func() error {
-		// Rules would fail every request until this replica can be called.
-		if source != nil && !rules.trust.awaitCertificate(running) {
+		switch {
+		case election == nil:
+			return lead(running)
+		// A replica that cannot serve must not keep the Lease from one that can.
+		case !await(running, answerable), source != nil && !r.RestoreOnExit && !await(running, rules.trust.loaded):
 			return nil
 		}
-		if election == nil {
-			return rules.keep(running)
-		}
-		return election.campaign(running, rules.keep)
+		return election.campaign(running, lead)
 	})
-	return stderrors.Join(group.Wait(), restore(context.WithoutCancel(ctx)))
+	err = stderrors.Join(group.Wait(), undo.run(ctx))
+	if r.RestoreOnExit && election != nil {
+		err = stderrors.Join(err, election.deleteIfCreated(ctx))
+	}
+	return err
+}
+
+// await reports false if ctx ends first.
+func await(ctx context.Context, event <-chan struct{}) bool {
+	select {
+	case <-event:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // NeedLeaderElection tells controller-runtime to run the Reconciler on its leader

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
 	"github.com/hookmux/hookmux/webhooks/manifest"
@@ -113,4 +114,71 @@ func TestMistakesEndStartAtOnce(t *testing.T) {
 		wantError(t, r.Start(t.Context()), mend)
 	}
 	wantEqual(t, writes(client), nil)
+}
+
+func TestAVersionWithTheFirstRoutesTurnsReadyBehindALeaderWithNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewClientset()
+		start(t, &cluster.Reconciler{Client: client, WebHook: serving(), Config: config, Secret: &cluster.Secret{}})
+		next := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}}
+		start(t, next)
+		wantError(t, next.Ready(nil), "no entries")
+		pass(5 * time.Second)
+		check(t, next.Ready(nil))
+	})
+}
+
+func laptop(client *fake.Clientset, wh *webhooks.WebHook, host string) *cluster.Reconciler {
+	return &cluster.Reconciler{
+		Client: client, WebHook: wh, Config: manifest.Config{Name: "guard", URL: "https://" + host},
+		Secret: &cluster.Secret{Namespace: "system", Name: "guard"}, RestoreOnExit: true,
+	}
+}
+
+func TestDevelopmentRunsWaitTheirTurnAndLeaveNoTrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewClientset()
+		stopInstalled := start(t, &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}})
+		pass(time.Minute)
+		entries, annotations, secret := live(t, client).Webhooks, live(t, client).Annotations, secretOf(t, client).Data
+		writes(client)
+		first := laptop(client, serving("/b"), "first")
+		stopFirst := start(t, first)
+		pass(time.Minute)
+		wantEqual(t, writes(client), nil)
+		wantError(t, first.Ready(nil), "no certificate")
+
+		stopInstalled()
+		pass(10 * time.Second)
+		check(t, first.Ready(nil))
+		stopSecond := start(t, laptop(client, serving("/c"), "second"))
+		stopFirst()
+		pass(10 * time.Second)
+		wantEqual(t, *live(t, client).Webhooks[0].ClientConfig.URL, "https://second/c")
+		stopSecond()
+		wantEqual(t, live(t, client).Webhooks, entries)
+		wantEqual(t, live(t, client).Annotations, annotations)
+		wantEqual(t, secretOf(t, client).Data, secret)
+	})
+}
+
+func TestADevelopmentRunDoesNotUndoAnUpgrade(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewClientset(chart("a b"))
+		r := laptop(client, serving("/a", "/c"), "laptop")
+		r.Adopt = &prune
+		stop := start(t, r)
+		pass(10 * time.Second)
+		wantEqual(t, names(t, client), "a")
+		upgraded := chart("a b c")
+		upgraded.Labels["helm.sh/chart"], upgraded.Webhooks[0].TimeoutSeconds = "guard-2", new(int32(3))
+		edit(t, client, func(c *v1.MutatingWebhookConfiguration) {
+			c.Labels, c.Webhooks = upgraded.Labels, upgraded.DeepCopy().Webhooks
+		})
+		pass(time.Second)
+		stop()
+		wantEqual(t, live(t, client).Webhooks, upgraded.Webhooks)
+		wantEqual(t, live(t, client).Labels, upgraded.Labels)
+		wantEqual(t, len(live(t, client).Annotations), 0)
+	})
 }

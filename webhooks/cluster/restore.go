@@ -1,78 +1,136 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
+	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
-// An undo puts objects back as they were, in the order in which they were saved.
+// An undo is RestoreOnExit. It puts back only what the Reconciler writes, so an
+// upgrade that came in between stands.
 type undo struct {
-	steps []func(context.Context) error
-	err   error
+	*Reconciler
+	source source
+	steps  []func(context.Context) error
 }
 
-// snapshot returns what RestoreOnExit runs. The configurations go first, so that
-// they do not stand in the way of the rest.
-func (r *Reconciler) snapshot(ctx context.Context, s source, e *election) (restore func(context.Context) error, err error) {
-	if !r.RestoreOnExit {
-		return func(context.Context) error { return nil }, nil
+// begin saves the objects, the first time that the replica leads. The
+// configurations go first, so that they do not stand in the way of the rest.
+func (u *undo) begin(ctx context.Context) (err error) {
+	if !u.RestoreOnExit || u.steps != nil {
+		return nil
 	}
-	var u undo
-	for _, c := range configurationsOf(r.Client, r.Config) {
-		save(ctx, &u, c.object, r.Adopt == nil, func(live, saved *registration.Configuration) {
-			live.Webhooks, live.Labels, live.Annotations = saved.Webhooks, saved.Labels, saved.Annotations
-		})
+	putBack := unapply
+	if u.Adopt != nil {
+		putBack = u.unadopt
 	}
-	for _, o := range r.CRDs.objects() {
-		save(ctx, &u, o, false, func(live, saved crd) {
+	for _, c := range configurationsOf(u.Client, u.Config) {
+		err = errors.Join(err, save(ctx, u, c.object, u.Adopt == nil, putBack))
+	}
+	for _, o := range u.CRDs.objects() {
+		err = errors.Join(err, save(ctx, u, o, false, func(live, saved crd) error {
 			conversion, _, _ := unstructured.NestedFieldNoCopy(saved.Object, "spec", "conversion")
-			_ = unstructured.SetNestedField(live.Object, conversion, "spec", "conversion") // spec is an object
-		})
+			return unstructured.SetNestedField(live.Object, conversion, "spec", "conversion")
+		}))
 	}
-	if secret, ok := s.(*secretSource); ok {
-		save(ctx, &u, secret.object, true, func(live, saved *corev1.Secret) {
+	if secret, ok := u.source.(*secretSource); ok {
+		err = errors.Join(err, save(ctx, u, secret.object, true, func(live, saved *corev1.Secret) error {
 			if foreignManager(live) == "" {
-				live.Data, live.Annotations = saved.Data, saved.Annotations
+				live.Data = saved.Data
+				live.Annotations = restoreKeys(live.Annotations, saved.Annotations, secretAnnotation)
 			}
-		})
-	}
-	if e != nil {
-		save(ctx, &u, e.lease, true, func(_, _ *coordinationv1.Lease) {}) // released by now
-	}
-	return func(ctx context.Context) (err error) {
-		if e != nil && !e.led && e.holder != "" {
 			return nil
-		}
-		ctx, cancel := context.WithTimeout(ctx, passTimeout)
-		defer cancel()
-		for _, step := range u.steps {
-			err = errors.Join(err, ignoreNotFound(step(ctx)))
-		}
-		return err
-	}, u.err
+		}))
+	}
+	if ctx.Err() != nil { // stopped before anything was written
+		u.steps = nil
+		return nil
+	}
+	return err
 }
 
 // save remembers o. If it is missing, and ours to create, it will be deleted.
-func save[T apiObject](ctx context.Context, u *undo, o object[T], ours bool, putBack func(live, saved T)) {
-	switch saved, err := o.get(ctx); {
-	case err == nil:
+func save[T apiObject](ctx context.Context, u *undo, o object[T], ours bool, putBack func(live, saved T) error) error {
+	saved, err := o.get(ctx)
+	if err == nil {
 		u.steps = append(u.steps, func(ctx context.Context) error {
-			_, err := o.edit(ctx, func(live T) error { putBack(live, saved); return nil }, nil)
+			_, err := o.edit(ctx, func(live T) error { return putBack(live, saved) }, nil)
 			return err
 		})
-	case !apierrors.IsNotFound(err):
-		u.err = errors.Join(u.err, err)
-	case ours:
+	} else if apierrors.IsNotFound(err) && ours {
 		u.steps = append(u.steps, func(ctx context.Context) error {
 			return o.wrap("delete", o.api.Delete(ctx, o.name, metav1.DeleteOptions{}))
 		})
 	}
+	return ignoreNotFound(err)
+}
+
+// run does nothing a second time. It works after ctx has ended.
+func (u *undo) run(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
+	defer cancel()
+	for _, step := range u.steps {
+		err = errors.Join(err, ignoreNotFound(step(ctx)))
+	}
+	u.steps = nil
+	return err
+}
+
+func restoreKeys(live, saved map[string]string, keys ...string) map[string]string {
+	was := map[string]string{}
+	for _, key := range keys {
+		if value, ok := saved[key]; ok {
+			was[key] = value
+		}
+	}
+	return mergeMap(live, was, keys)
+}
+
+func unapply(live, saved *registration.Configuration) error {
+	var ours, theirs applied
+	err := errors.Join(readRecord(live, appliedAnnotation, &ours), readRecord(saved, appliedAnnotation, &theirs))
+	live.Webhooks = saved.Webhooks
+	live.Labels = restoreKeys(live.Labels, saved.Labels, slices.Concat(ours.Labels, theirs.Labels)...)
+	live.Annotations = restoreKeys(live.Annotations, saved.Annotations, slices.Concat(ours.Annotations, theirs.Annotations, []string{appliedAnnotation})...)
+	return err
+}
+
+func (u *undo) unadopt(live, saved *registration.Configuration) error {
+	record, before := adopted{Version: recordVersion}, adopted{}
+	if err := errors.Join(readRecord(live, adoptedAnnotation, &record), readRecord(saved, adoptedAnnotation, &before)); err != nil {
+		return err
+	}
+	pathOf := func(e registration.Entry) string { return pathBelow(e.ClientConfig, record.URL) }
+	record.forgetIfReinstalled(live, pathOf)
+	record.restore(live, func(path string) bool {
+		return !slices.ContainsFunc(before.Parked, func(p parked) bool { return p.Path == path })
+	})
+	for i := range live.Webhooks {
+		e := &live.Webhooks[i]
+		at := slices.IndexFunc(saved.Webhooks, func(s registration.Entry) bool { return s.Name == e.Name })
+		if at >= 0 && pathBelow(saved.Webhooks[at].ClientConfig, before.URL) == pathOf(*e) {
+			e.ClientConfig = saved.Webhooks[at].ClientConfig
+		} else if len(saved.Webhooks) > 0 { // it came with an upgrade, and goes where its neighbours did
+			e.ClientConfig = withPath(saved.Webhooks[max(at, 0)].ClientConfig, before.URL, pathOf(*e))
+		}
+	}
+	record.URL = before.URL
+	return writeRecord(live, adoptedAnnotation, record, record.URL == "" && len(record.Parked) == 0)
+}
+
+func withPath(c v1.WebhookClientConfig, baseURL, path string) v1.WebhookClientConfig {
+	if c.Service != nil {
+		return manifest.Config{Service: *c.Service, CABundle: c.CABundle}.ClientConfig(path)
+	}
+	return manifest.Config{URL: cmp.Or(baseURL, "https://"+hostOf(c)), CABundle: c.CABundle}.ClientConfig(path)
 }

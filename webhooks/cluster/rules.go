@@ -20,6 +20,7 @@ type rules struct {
 	*Reconciler
 	trust    *trust // nil: something else provides the certificate
 	catalog  *catalog
+	version  string // empty: there is no election, and so no rollout to see through
 	reported []Mismatch
 }
 
@@ -51,7 +52,7 @@ func (r *rules) build(ctx context.Context) (*manifest.Set, error) {
 
 // newCA is only for entries that have none. Changing a CA is trust's job.
 func (r *rules) newCA() []byte {
-	if r.trust == nil {
+	if r.trust == nil || r.trust.published.Load() == nil {
 		return nil
 	}
 	return *r.trust.published.Load()
@@ -67,6 +68,10 @@ func (r *rules) goals(ctx context.Context) ([]goal, *adoption, error) {
 	set, err := r.build(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	if r.version != "" {
+		setAnnotation(&set.Validating.ObjectMeta, versionAnnotation, r.version)
+		setAnnotation(&set.Mutating.ObjectMeta, versionAnnotation, r.version)
 	}
 	return applyGoals(r.Client, set, r.newCA()), nil, nil
 }
@@ -124,5 +129,5 @@ func (r *rules) wouldChange(ctx context.Context) bool {
 		enforced = enforced || len(live.Webhooks) > 0
 		differs = differs || g.change(want) != nil || !equality.Semantic.DeepEqual(live.Webhooks, want.Webhooks)
 	}
-	return enforced && differs
+	return enforced && (differs || r.CRDs.wouldChange(ctx, r.Config))
 }

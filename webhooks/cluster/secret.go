@@ -61,7 +61,14 @@ func newSecretSource(r *Reconciler) (source, error) {
 
 func (s *secretSource) settleTime() time.Duration { return min(s.options.Lifetime/10, maxSettleTime) }
 
-func (s *secretSource) load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool) (c credentials, err error) {
+func (s *secretSource) load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool, readOnly bool) (c credentials, err error) {
+	if readOnly {
+		secret, err := s.get(ctx)
+		if err != nil {
+			return c, err
+		}
+		return s.asItIs(stateOf(secret))
+	}
 	change := func(secret *corev1.Secret) (err error) {
 		c, err = s.renew(secret, live, settled)
 		return err
@@ -83,16 +90,20 @@ func (s *secretSource) createEmpty(ctx context.Context) error {
 	return err
 }
 
+func (s *secretSource) asItIs(state certs.State) (c credentials, err error) {
+	c = credentials{cas: bundle.Parse(state.CABundle).Unexpired(time.Now()), external: true}
+	if c.pair, err = bundle.KeyPair(state.Cert, state.Key, time.Now()); err != nil {
+		return c, err
+	}
+	return c, checkHosts(c.pair, s.options.Hosts)
+}
+
 func (s *secretSource) renew(secret *corev1.Secret, live bundle.Bundle, settled func(bundle.Bundle) bool) (c credentials, err error) {
 	now, state := time.Now(), stateOf(secret)
 	if manager := foreignManager(secret); manager != "" {
-		if c.pair, err = bundle.KeyPair(state.Cert, state.Key, now); err == nil {
-			err = checkHosts(c.pair, s.options.Hosts)
-		}
-		if err != nil {
+		if c, err = s.asItIs(state); err != nil {
 			return c, unusable{errors.Wrapf(err, "it belongs to %s, so it is not repaired: mend it, delete it, or use another name", manager)}
 		}
-		c.cas, c.external = bundle.Parse(state.CABundle).Unexpired(now), true
 		return c, nil
 	}
 

@@ -137,23 +137,42 @@ func TestASecretThatSomeoneElseManagesIsNeverWritten(t *testing.T) {
 func TestANewCAInTheFilesIsTrustedBeforeItIsServed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, files := fake.NewSimpleClientset(), &certs.Files{Dir: t.TempDir()}
-		write := func() certs.State {
-			s, data := issue(t, host)
-			for name, content := range data {
-				check(t, os.WriteFile(filepath.Join(files.Dir, name), content, 0o600))
-			}
-			return s
-		}
-		first := write()
+		first := writeFiles(t, files.Dir)
 		r := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Files: files}
 		start(t, r)
 		pass(time.Minute)
 		check(t, r.Ready(nil))
-		second := write()
+		second := writeFiles(t, files.Dir)
 		pass(3 * time.Second)
 		wantEqual(t, len(trustedCAs(t, client, r)), 2)
 		wantEqual(t, served(t, r).Leaf.Raw, bundle.Parse(first.Cert)[0].Raw)
 		pass(5 * time.Second)
 		wantEqual(t, served(t, r).Leaf.Raw, bundle.Parse(second.Cert)[0].Raw)
+	})
+}
+
+func writeFiles(t *testing.T, dir string) certs.State {
+	s, data := issue(t, host)
+	for name, content := range data {
+		check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	}
+	return s
+}
+
+func TestAnExternalCAIsNotFoughtOverWithReplicasOnTheOwnOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, files := fake.NewClientset(), &certs.Files{Dir: t.TempDir()}
+		writeFiles(t, files.Dir)
+		stopOld := start(t, &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}})
+		pass(time.Minute)
+		writes(client)
+		next := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Files: files}
+		start(t, next)
+		pass(time.Minute)
+		wantEqual(t, writes(client), nil)
+		wantError(t, next.Ready(nil), "do not trust")
+		stopOld()
+		pass(5 * time.Second)
+		check(t, next.Ready(nil))
 	})
 }

@@ -15,9 +15,9 @@ import (
 
 // A source provides the serving certificate.
 type source interface {
-	// load may renew. live is all that the cluster trusts now, and settled says
+	// load may renew, unless readOnly. live is all that the cluster trusts now, and settled says
 	// whether the whole cluster has trusted a bundle for long enough.
-	load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool) (credentials, error)
+	load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool, readOnly bool) (credentials, error)
 	watch(ctx context.Context, wake func(), report func(error))
 	// settleTime is how long API servers get to notice a new bundle.
 	settleTime() time.Duration
@@ -75,7 +75,7 @@ type fileSource struct {
 
 func (fileSource) settleTime() time.Duration { return maxSettleTime }
 
-func (s fileSource) load(context.Context, bundle.Bundle, func(bundle.Bundle) bool) (credentials, error) {
+func (s fileSource) load(context.Context, bundle.Bundle, func(bundle.Bundle) bool, bool) (credentials, error) {
 	pair, cas, err := s.files.Load()
 	if err == nil {
 		err = errors.Wrapf(checkHosts(pair, s.hosts), "the certificate in %q", s.files.Dir)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,12 +21,20 @@ var (
 	errNotTrusted    = errors.New("the live CA bundles do not trust the certificate yet")
 )
 
+// recheck is how often to look for what no watch reports: a change of leader.
+const recheck = 500 * time.Millisecond
+
 // trust is every replica's part of a Reconciler. It serves a certificate that
 // the cluster trusts, and has the cluster trust the source's CAs.
 type trust struct {
 	*Reconciler
 	source        source
+	election      *election // may be nil
 	expectEntries bool
+	started       time.Time
+
+	passing sync.Mutex
+	leading bool
 
 	serving   atomic.Pointer[tls.Certificate]
 	published atomic.Pointer[[]byte]
@@ -36,19 +46,29 @@ type trust struct {
 	heldSince time.Time
 }
 
-func newTrust(r *Reconciler, s source, expectEntries bool) *trust {
-	t := &trust{Reconciler: r, source: s, expectEntries: expectEntries, loaded: make(chan struct{})}
+func newTrust(r *Reconciler, s source, e *election, expectEntries bool) *trust {
+	t := &trust{Reconciler: r, source: s, election: e, expectEntries: expectEntries, started: time.Now(), loaded: make(chan struct{})}
 	t.unready.Store(&errNoCertificate)
 	return t
 }
 
-func (t *trust) awaitCertificate(ctx context.Context) bool {
-	select {
-	case <-t.loaded:
-		return true
-	case <-ctx.Done():
-		return false
+// lead waits for a certificate, and reports false if ctx ends first.
+func (t *trust) lead(ctx context.Context) bool {
+	t.setLeading(true)
+	return await(ctx, t.loaded)
+}
+
+// follow returns once no pass is writing as the leader. t may be nil.
+func (t *trust) follow() {
+	if t != nil {
+		t.setLeading(false)
 	}
+}
+
+func (t *trust) setLeading(leading bool) {
+	t.passing.Lock()
+	defer t.passing.Unlock()
+	t.leading = leading
 }
 
 func (t *trust) keep(ctx context.Context) error {
@@ -61,12 +81,18 @@ func (t *trust) keep(ctx context.Context) error {
 // pass reads the holders before the source, and writes them only if they have not
 // changed since. So no replica can put an older bundle over a newer one.
 func (t *trust) pass(ctx context.Context) (result passResult, err error) {
+	t.passing.Lock()
+	defer t.passing.Unlock()
+	readOnly := t.RestoreOnExit && !t.leading
 	h := t.readHolders(ctx)
 	settled := func(cas bundle.Bundle) bool {
 		return !t.heldSince.IsZero() && time.Since(t.heldSince) >= t.source.settleTime() && t.heldCAs.Has(cas) &&
 			h.all(func(b bundle.Bundle) bool { return b.Has(cas) })
 	}
-	c, err := t.source.load(ctx, h.union(), settled)
+	c, err := t.source.load(ctx, h.union(), settled, readOnly)
+	if err != nil && readOnly { // the leader has yet to issue one for this host
+		return passResult{due: time.Now().Add(recheck)}, nil
+	}
 	if err != nil {
 		if _, ok := errors.AsType[unusable](err); t.serving.Load() == nil && (ok || apierrors.IsInvalid(err)) {
 			err = fatal{err}
@@ -95,12 +121,19 @@ func (t *trust) pass(ctx context.Context) (result passResult, err error) {
 	}
 	t.updateReadiness(h, trusted(t.serving.Load()))
 
-	wrote, lost, err := h.write(ctx, func(text []byte) []byte { return c.bundleFor(text, now) })
-	result = passResult{wrote: wrote, due: c.due}
+	// Replicas on the library's own CA would take an external one out again at once.
+	withhold := readOnly || c.external && !t.leading && t.election != nil && slices.ContainsFunc(h.union(), bundle.IsOwnCA)
+	var lost bool
+	if result.due = c.due; !withhold {
+		result.wrote, lost, err = h.write(ctx, func(text []byte) []byte { return c.bundleFor(text, now) })
+	}
+	if withhold && t.heldSince.IsZero() || readOnly || *t.unready.Load() != nil {
+		result.due = earlier(result.due, now.Add(recheck))
+	}
 	if settles := t.heldSince.Add(t.source.settleTime()); settles.After(now) {
 		result.due = earlier(result.due, settles)
 	}
-	if wrote || lost {
+	if result.wrote || lost {
 		result.due = earlier(result.due, now.Add(minRetry))
 	}
 	return result, errors.Join(h.err, err)
@@ -122,7 +155,8 @@ func (t *trust) updateReadiness(h *holders, trusted bool) {
 	case *t.unready.Load() == nil:
 	case !trusted:
 		t.unready.Store(&errNotTrusted)
-	case t.expectEntries && len(h.bundles) == 0:
+	// A leader of the version before may have none to write, and stays until this one is ready.
+	case t.expectEntries && len(h.bundles) == 0 && (t.election == nil || !t.election.othersLead.Load() || time.Since(t.started) < headStart):
 		t.unready.Store(&errNoEntries)
 	default:
 		t.unready.Store(new(error))

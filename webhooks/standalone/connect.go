@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/hookmux/hookmux/internal/registration"
-	"github.com/hookmux/hookmux/webhooks"
 )
 
 // A connection is Run's own, so that closing it affects nobody else.
@@ -61,22 +60,17 @@ func connect(o *Options) (c *connection, err error) {
 	return c, errors.Wrap(err, "use Options.RESTConfig")
 }
 
-// prepare checks what Run cannot mend, and takes over from the version before.
-func (c *connection) prepare(ctx context.Context, wh *webhooks.WebHook, o *Options) (moved map[string]string, err error) {
+// check finds what Run cannot mend.
+func (c *connection) check(ctx context.Context, o *Options) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if err := c.typed.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
-		return nil, errors.Wrapf(err, "reach the cluster at %s (check that it runs, and the address and credentials in Options.RESTConfig)", c.host)
+		return errors.Wrapf(err, "reach the cluster at %s (check that it runs, and the address and credentials in Options.RESTConfig)", c.host)
 	}
-	if err := c.checkPermissions(ctx, o); err != nil {
-		return nil, err
+	if err := c.checkPermissions(ctx, o); err != nil || o.URL != "" {
+		return err
 	}
-	if o.URL == "" {
-		if err := c.checkService(ctx, o); err != nil {
-			return nil, err
-		}
-	}
-	return c.takeOver(ctx, wh, o)
+	return c.checkService(ctx, o)
 }
 
 // checkPermissions asks now for what a replica may first need months later.

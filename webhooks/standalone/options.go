@@ -11,6 +11,8 @@ import (
 	"github.com/pkg/errors"
 	"github.com/prometheus/client_golang/prometheus"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/hookmux/hookmux/internal/registration"
@@ -96,7 +98,7 @@ func (o *Options) complete(wh *webhooks.WebHook) error {
 	config := o.config()
 	_, err := certs.Options{Hosts: []string{"localhost"}, CALifetime: o.CALifetime, Lifetime: o.Lifetime}.Complete()
 	if err = cmp.Or(inCluster.Validate(), config.Validate(), err); err == nil && o.Adopt == nil {
-		config.Mapper = registration.Mapper{} // AddHandler's kinds are left to discovery
+		config.Mapper = registration.Mapper{Find: ownNeeds}
 		_, err = manifest.Build(wh, config)
 	}
 	return err
@@ -108,4 +110,14 @@ func (o *Options) config() manifest.Config {
 		c.Service = admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}
 	}
 	return c
+}
+
+// ownNeeds maps the kinds that a webhook needs in order to start, so that Build
+// can refuse to stand in their way. Others are left to discovery.
+func ownNeeds(kind schema.GroupKind) ([]*meta.RESTMapping, error) {
+	resource, ok := map[string]string{"Pod": "pods", "Secret": "secrets", "Lease.coordination.k8s.io": "leases"}[kind.String()]
+	if !ok {
+		return nil, nil
+	}
+	return []*meta.RESTMapping{{Resource: schema.GroupVersionResource{Group: kind.Group, Version: "v1", Resource: resource}}}, nil
 }

@@ -39,8 +39,7 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 		return err
 	}
 	defer c.close()
-	moved, err := c.prepare(ctx, wh, &o)
-	if err != nil {
+	if err := c.check(ctx, &o); err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -50,7 +49,7 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 	reconciler := o.newReconciler(c, wh)
 	srv := &server.Server{
 		Addr: o.Addr, OpsAddr: o.OpsAddr, DrainDelay: o.DrainDelay, ClientCAs: o.ClientCAs, ClientNames: o.ClientNames, Logger: wh.Logger,
-		Handler: o.newHandler(wh, moved), GetCertificate: reconciler.GetCertificate, Ready: reconciler.Ready,
+		Handler: o.newHandler(wh), GetCertificate: reconciler.GetCertificate, Ready: reconciler.Ready,
 	}
 	if srv.Metrics, err = o.observe(wh, reconciler); err != nil {
 		return err
@@ -96,16 +95,12 @@ func (o *Options) newReconciler(c *connection, wh *webhooks.WebHook) *cluster.Re
 	return r
 }
 
-func (o *Options) newHandler(wh *webhooks.WebHook, moved map[string]string) http.Handler {
+func (o *Options) newHandler(wh *webhooks.WebHook) http.Handler {
 	reviews := wh.ReviewsOnly()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == conversionPath && o.Conversion != nil {
 			o.Conversion.ServeHTTP(w, r)
 			return
-		}
-		if to, ok := moved[r.URL.Path]; ok {
-			r = r.Clone(r.Context())
-			r.URL.Path = to
 		}
 		reviews.ServeHTTP(w, r)
 	})

@@ -1,14 +1,11 @@
 package standalone
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
-	"net/http"
-	"net/http/httptest"
 	"reflect"
 	"strings"
 	"testing"
@@ -19,12 +16,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/conversion"
-	"github.com/hookmux/hookmux/webhooks/manifest"
-	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
 
 // Run itself is tested against a real API server, in internal/e2e.
@@ -38,44 +33,6 @@ func version(routes string) *webhooks.WebHook {
 			func(context.Context, *webhooks.Request[struct{}]) error { return errors.New("checked") })
 	}
 	return wh
-}
-
-func TestANewVersionAnswersTheOldOnesRules(t *testing.T) {
-	o := Options{Name: "guard", Namespace: "system"}
-	old, err := manifest.Build(version("/a:configmaps /a:services /b:endpoints"), o.config())
-	if err != nil {
-		t.Fatal(err)
-	}
-	for routes, want := range map[string]string{ // for a ConfigMap and a Service at /a
-		"/a:configmaps /a:services":   "checked checked",
-		"/a:configmaps":               "checked allowed",
-		"/b:endpoints":                "allowed allowed",
-		"/new:configmaps":             "checked allowed",
-		"/new:configmaps /a:services": "failed checked",
-		"/x:configmaps /y:services":   "failed failed",
-	} {
-		wh, moved := version(routes), map[string]string{}
-		before, _ := manifest.Build(wh, o.config())
-		succeed(wh, webhooks.Validating, registration.FromValidating(&old.Validating).Webhooks, moved)
-		var got []string
-		for _, object := range []any{&corev1.ConfigMap{}, &corev1.Service{}} {
-			body, _ := webhooktest.Create(object).Body()
-			w := httptest.NewRecorder()
-			o.newHandler(wh, moved).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/a", bytes.NewReader(body)))
-			switch {
-			case w.Code != http.StatusOK:
-				got = append(got, "failed")
-			case strings.Contains(w.Body.String(), "checked"):
-				got = append(got, "checked")
-			default:
-				got = append(got, "allowed")
-			}
-		}
-		after, _ := manifest.Build(wh, o.config())
-		if strings.Join(got, " ") != want || !reflect.DeepEqual(before, after) {
-			t.Errorf("%s: got %s, want %s with its own rules unchanged", routes, got, want)
-		}
-	}
 }
 
 func TestTheInstallGrantsRightsByNameAndCoversTheDrain(t *testing.T) {
@@ -130,6 +87,15 @@ func TestMistakesAreFoundWithoutACluster(t *testing.T) {
 				t.Errorf("got %v, want %q", err, mend)
 			}
 		}
+	}
+}
+
+func TestNoInstallIsPrintedThatCouldNotStart(t *testing.T) {
+	wh := version("")
+	wh.SetPolicy("/a", webhooks.Policy{Type: webhooks.Validating})
+	wh.AddHandler("/a", schema.GroupKind{Kind: "Pod"}, admissionv1.Create, func(r admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error) { return r, nil })
+	if _, err := Install(wh, Options{Name: "a", Namespace: "a"}, Workload{Image: "a"}); err == nil || !strings.Contains(err.Error(), "could never restart") {
+		t.Errorf("got %v", err)
 	}
 }
 
