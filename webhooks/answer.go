@@ -23,8 +23,8 @@ func (x *exchange) answer(w http.ResponseWriter, v verdict) {
 	x.respond(w, &response)
 }
 
-// refuse answers a request that could not be read. One that is only too long or
-// too deep is denied: as a failure, padding would get it past a fail-open check.
+// refuse answers a request that could not be read. One that is refused only for
+// its size is denied: as a failure, padding would get it past a fail-open check.
 func (x *exchange) refuse(w http.ResponseWriter, refusal *wire.Refusal) {
 	x.logRefusal(refusal)
 	for _, observe := range x.wh.onMalformed.All() {

@@ -98,7 +98,7 @@ func (t *table) Plan(partial *admissionv1.AdmissionRequest) *codec.Type {
 	}
 	chain, _ := t.match(make([]*step, 0, 8), partial)
 	for _, s := range chain {
-		if s.objectType != nil {
+		if s.objectType != nil && !s.objectType.MayKeepInput {
 			return s.objectType
 		}
 	}

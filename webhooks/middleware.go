@@ -87,7 +87,7 @@ func (wh *WebHook) Use(middleware ...Middleware) {
 
 // OnMalformed has observe told of each request to a registered path that cannot
 // be read as a review, and so reaches no middleware. The code is 400, 413 or
-// 415, or 503 for a large review whose turn never came.
+// 415, or 429 for a large review whose turn never came.
 func (wh *WebHook) OnMalformed(observe func(path string, code int)) {
 	if observe == nil {
 		panic(mistake("OnMalformed: the observer is nil; pass a function"))

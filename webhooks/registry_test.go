@@ -55,6 +55,7 @@ func TestMistakesInRegistrationPanic(t *testing.T) {
 		"set them apart":          func(wh *webhooks.WebHook) { webhooks.Validate(wh, on("", "apps/v1", "pods"), ok) },
 		"the core group's name":   func(wh *webhooks.WebHook) { webhooks.Validate(wh, on("core", "v1", "pods"), ok) },
 		"use a struct or a map":   func(wh *webhooks.WebHook) { webhooks.Validate(wh, onPods, typed[*corev1.Pod](nil)) },
+		"give every field a tag":  func(wh *webhooks.WebHook) { webhooks.Validate(wh, onPods, typed[struct{ Spec corev1.PodSpec }](nil)) },
 		"use webhooks.Validating": func(wh *webhooks.WebHook) { wh.SetPolicy(path, webhooks.Policy{Type: "validating"}) },
 		"a name for the rule":     func(*webhooks.WebHook) { webhooks.WarnOnly("", ok) },
 	} {
@@ -143,4 +144,18 @@ func TestAChainIsFixedWhenTheRequestArrives(t *testing.T) {
 	remove = webhooks.Validate(wh, onPods, typed[corev1.Pod](errors.New("still here")))
 	webhooktest.Send(t, wh, path, createPod()).WantDenied("still here")
 	webhooktest.Send(t, wh, path, createPod()).WantAllowed()
+}
+
+func TestReroute(t *testing.T) {
+	wh := newWebHook(returning(errors.New("checked")))
+	wh.Reroute([]string{"/old", "/{junk}"}, func(_ string, r *admissionv1.AdmissionRequest) ([]string, error) {
+		return map[admissionv1.Operation][]string{create: {path}, update: {"/nowhere"}}[r.Operation], nil
+	})
+	webhooktest.Send(t, wh, "/old", createPod()).WantDenied("checked")
+	webhooktest.Send(t, wh, "/old", webhooktest.Delete(newPod())).WantAllowed()
+	webhooktest.WantFailure(t, wh, "/old", webhooktest.Update(newPod(), newPod()), "no handler is registered at /nowhere")
+	wantEqual(t, len(wh.Paths()), 1)
+
+	wh.Reroute(nil, nil)
+	wantEqual(t, postFrom(wh, "/old", bytes.NewReader(bodyOf(t, createPod()))).Code, 404)
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
@@ -77,8 +77,7 @@ func (r *Request[T]) OnlyRemovesFinalizers() bool {
 	}
 	old, had := withoutFinalizers(r.OldObject.Raw)
 	updated, has := withoutFinalizers(r.Object.Raw)
-	added := slices.ContainsFunc(has, func(f string) bool { return !slices.Contains(had, f) })
-	return len(has) < len(had) && !added && reflect.DeepEqual(old, updated)
+	return len(has) < len(had) && sets.New(had...).HasAll(has...) && reflect.DeepEqual(old, updated)
 }
 
 func withoutFinalizers(raw []byte) (object map[string]any, finalizers []string) {

@@ -207,7 +207,7 @@ func TestLargeReviewsTakeTurnsAndSmallOnesDoNotWait(t *testing.T) {
 		start := time.Now()
 		webhooktest.Send(t, wh, path, createPod()).WantAllowed()
 		wantEqual(t, time.Since(start), 0)
-		wantEqual(t, postFrom(wh, path+"?timeout=2s", bytes.NewReader(large)).Code, 503)
+		wantEqual(t, responseOf(t, postFrom(wh, path+"?timeout=2s", bytes.NewReader(large))).Result.Code, 429)
 		wantEqual(t, time.Since(start), 1500*time.Millisecond)
 
 		close(release)

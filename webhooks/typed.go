@@ -3,9 +3,11 @@ package webhooks
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -61,6 +63,7 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 	if t.Kind() != reflect.Struct && t.Kind() != reflect.Map && (t.Kind() != reflect.Interface || t.NumMethod() > 0) {
 		panic(mistake("the handler for %q takes a Request[%s]; use a struct or a map, such as Request[corev1.Pod]", r.Path, t))
 	}
+	checkTags(r.Path, t)
 	r.checkResource()
 	s := &step{route: r.clone(), objectType: codec.TypeFor[T]()}
 	s.kind, _ = apitype.Kind(t)
@@ -78,6 +81,19 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 		return request.New, nil
 	}
 	return s
+}
+
+// checkTags catches the struct that encoding/json would fill, ignoring case, and
+// that would stay empty here and pass every check.
+func checkTags(path string, t reflect.Type) {
+	if t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+		return
+	}
+	for f := range t.Fields() {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name == "" && !f.Anonymous && slices.Contains([]string{"Metadata", "Spec", "Status", "Data"}, f.Name) {
+			panic(mistake("the handler for %q: keys are case sensitive, so %s would stay empty; give every field a tag, such as `json:%q`", path, f.Name, strings.ToLower(f.Name)))
+		}
+	}
 }
 
 // runTyped runs one typed handler. rest is the chain after it.
@@ -105,7 +121,7 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 			return apierrors.NewBadRequest("the review has no object, which " + string(request.Operation) + " needs")
 		}
 		if in.new, err = x.decoded.new.take(s.objectType, x.object.Bytes(), neededAgain || s.mutates); err != nil {
-			return apierrors.NewBadRequest("cannot read the object: " + err.Error())
+			return x.blameMisfit(s.objectType, err)
 		}
 	}
 
@@ -121,6 +137,15 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 		}
 	}
 	return Failure(errors.Wrap(err, "build the patch"))
+}
+
+func (x *exchange) blameMisfit(t *codec.Type, misfit error) error {
+	if x.object.Changed() {
+		if _, err := t.Decode(x.review.Request.Object.Raw); err == nil {
+			return Failure(errors.Wrap(misfit, "after an earlier handler's patch, the object does not fit the next one's type"))
+		}
+	}
+	return apierrors.NewBadRequest("cannot read the object: " + misfit.Error())
 }
 
 // checkKind keeps a Scale from passing as an empty Deployment. It goes by what

@@ -73,6 +73,26 @@ func TestObjectsThatDoNotFit(t *testing.T) {
 	}
 }
 
+func TestAMisfitThatAnEarlierHandlerCausedIsAFailure(t *testing.T) {
+	wh := newWebHook(patching(`[{"op":"add","path":"/spec/hostPID","value":"yes"}]`))
+	webhooks.Mutate(wh, onPods, labelling("a"))
+	webhooktest.WantFailure(t, wh, path, createPod(), "after an earlier handler's patch")
+	webhooktest.Send(t, wh, path, webhooktest.Create(`{"apiVersion":"v1","kind":"Pod","spec":{"hostIPC":1}}`)).WantDenied("cannot read the object")
+}
+
+// hoarder breaks the rule that an UnmarshalJSON copies what it keeps.
+type hoarder struct{ kept []byte }
+
+func (h *hoarder) UnmarshalJSON(data []byte) error { h.kept = data; return nil }
+
+func TestAnUnmarshalerMayKeepWhatItWasGiven(t *testing.T) {
+	first := received[hoarder](t, captured("pod-create-small"))
+	for range 10 {
+		received[hoarder](t, captured("pod-create-dryrun"))
+	}
+	wantEqual(t, string(first.New.kept), string(first.Object.Raw))
+}
+
 type explosive struct{}
 
 func (*explosive) UnmarshalJSON([]byte) error { panic("boom") }

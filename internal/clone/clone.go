@@ -6,7 +6,9 @@
 package clone
 
 import (
+	"encoding/json"
 	"maps"
+	"math"
 	"reflect"
 	"sync"
 	"time"
@@ -20,7 +22,8 @@ const maxDepth = 30_000
 
 // Of returns a pointer to a copy of *pointer that shares no mutable memory with
 // it. It reports false for what it cannot copy, or decoding would not produce:
-// references in unexported fields, and Go values other than JSON's inside any.
+// references in unexported fields, values in fields that JSON skips, and Go values
+// other than JSON's inside any.
 func Of(pointer any) (any, bool) {
 	src := reflect.ValueOf(pointer).Elem()
 	dst := reflect.New(src.Type())
@@ -38,7 +41,8 @@ type plan struct {
 }
 
 type fieldPlan struct {
-	index int
+	index  int
+	unread bool // decoding leaves it zero
 	*plan
 }
 
@@ -65,9 +69,11 @@ func newPlan(t reflect.Type, started map[reflect.Type]*plan) *plan {
 	case reflect.Interface, reflect.Func, reflect.Chan, reflect.UnsafePointer:
 		return p
 	case reflect.Struct:
-		for i := range t.NumField() {
-			if field := newPlan(t.Field(i).Type, started); field != nil {
-				p.fields = append(p.fields, fieldPlan{i, field})
+		decodesItself := reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+		for f := range t.Fields() {
+			unread := !decodesItself && (f.Tag.Get("json") == "-" || !f.IsExported() && !f.Anonymous)
+			if field := newPlan(f.Type, started); field != nil || unread {
+				p.fields = append(p.fields, fieldPlan{f.Index[0], unread, field})
 			}
 		}
 		// A time's only reference is to its zone, which never changes.
@@ -90,7 +96,7 @@ func (p *plan) detach(v reflect.Value, depth int) bool {
 		return true
 	case p.kind == reflect.Struct:
 		for _, f := range p.fields {
-			if !f.detach(v.Field(f.index), depth+1) {
+			if field := v.Field(f.index); f.unread && !field.IsZero() || !f.detach(field, depth+1) {
 				return false
 			}
 		}
@@ -176,7 +182,9 @@ func untyped(v any, depth int) (copied any, ok bool) {
 			}
 		}
 		return array, v != nil
-	case nil, string, bool, int64, float64:
+	case float64:
+		return v, v != math.Trunc(v) // a whole one would come back as an int64
+	case nil, string, bool, int64:
 	default:
 		return nil, false
 	}

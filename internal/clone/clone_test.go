@@ -76,9 +76,13 @@ func TestWhatCannotBeCopiedIsReported(t *testing.T) {
 	loop := &ring{}
 	loop.Next = loop
 	for name, v := range map[string]any{
-		"an unexported map":    &struct{ m map[string]int }{map[string]int{}},
-		"a Go type inside any": &map[string]any{"n": 1},
-		"a cycle":              loop,
+		"an unexported map":        &struct{ m map[string]int }{map[string]int{}},
+		"a Go type inside any":     &map[string]any{"n": 1},
+		"a whole float inside any": &map[string]any{"n": 3.0},
+		"a field that JSON skips": &struct {
+			N int `json:"-"`
+		}{1},
+		"a cycle": loop,
 	} {
 		if _, ok := clone.Of(v); ok {
 			t.Errorf("%s was copied", name)

@@ -3,8 +3,11 @@
 package codec
 
 import (
+	"bytes"
+	"encoding"
 	stdjson "encoding/json"
 	"reflect"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -43,8 +46,10 @@ func AppendString(dst []byte, s string) []byte {
 // A Type decodes objects into a Go type that a user chose. Types with equal
 // Go fields are interchangeable.
 type Type struct {
-	Go    reflect.Type
-	extra []json.Options
+	Go reflect.Type
+	// MayKeepInput says that Read must not be given memory that will be reused.
+	MayKeepInput bool
+	extra        []json.Options
 }
 
 // TypeFor returns the Type for T.
@@ -52,9 +57,9 @@ func TypeFor[T any]() *Type { return TypeOf(reflect.TypeFor[T]()) }
 
 // TypeOf returns the Type for a Go type.
 func TypeOf(goType reflect.Type) *Type {
-	t := &Type{Go: goType}
+	t := &Type{Go: goType, MayKeepInput: holds(goType, mayKeepInput, map[reflect.Type]bool{})}
 	// Unmarshalers cost a look-up for every value, so most types go without.
-	if holdsUntyped(t.Go, map[reflect.Type]bool{}) {
+	if holds(t.Go, isUntyped, map[reflect.Type]bool{}) {
 		t.extra = []json.Options{json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalUntyped))}
 	}
 	return t
@@ -69,6 +74,9 @@ func (t *Type) Read(dec *jsontext.Decoder) (any, error) {
 
 // Decode returns a pointer to the value of data, or a *MisfitError.
 func (t *Type) Decode(data []byte) (any, error) {
+	if t.MayKeepInput {
+		data = bytes.Clone(data)
+	}
 	v, err := t.decode(data, onePass)
 	if err == nil {
 		return v, nil
@@ -102,22 +110,33 @@ func (t *Type) allocate() (v, target any) {
 	return v, v
 }
 
-func holdsUntyped(t reflect.Type, seen map[reflect.Type]bool) bool {
+func isUntyped(t reflect.Type) bool {
+	return t.Kind() == reflect.Interface && t.NumMethod() == 0 || t == reflect.TypeFor[stdjson.Number]()
+}
+
+// mayKeepInput trusts only Kubernetes and the standard library to copy what
+// their UnmarshalJSON and UnmarshalText methods are given.
+func mayKeepInput(t reflect.Type) bool {
+	pointer, pkg := reflect.PointerTo(t), t.PkgPath()
+	return !strings.HasPrefix(pkg, "k8s.io/") && pkg != "time" && !strings.HasPrefix(pkg, "encoding/json") &&
+		(pointer.Implements(reflect.TypeFor[stdjson.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()))
+}
+
+// holds reports whether decoding into t can reach a type that passes test.
+func holds(t reflect.Type, test func(reflect.Type) bool, seen map[reflect.Type]bool) bool {
 	if seen[t] {
 		return false
 	}
 	seen[t] = true
 	switch t.Kind() {
-	case reflect.Interface:
-		return t.NumMethod() == 0
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return holdsUntyped(t.Elem(), seen)
+		return test(t) || holds(t.Elem(), test, seen)
 	case reflect.Struct:
 		for f := range t.Fields() {
-			if (f.IsExported() || f.Anonymous) && holdsUntyped(f.Type, seen) {
+			if (f.IsExported() || f.Anonymous) && holds(f.Type, test, seen) {
 				return true
 			}
 		}
 	}
-	return t == reflect.TypeFor[stdjson.Number]()
+	return test(t)
 }

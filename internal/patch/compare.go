@@ -149,6 +149,7 @@ func (h *hasher) scalar(w view) uint64 {
 func (h *hasher) digest(w view, depth int) (sum uint64) {
 	switch w = w.resolve(); {
 	case w.isObject():
+		sum = h.mix(0, 0) // not that of an empty list
 		for name, value := range w.members() {
 			sum += h.mix(maphash.String(h.seed, name), h.digest(value, deeper(depth)))
 		}

@@ -3,6 +3,7 @@ package patch
 import (
 	"slices"
 
+	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hookmux/hookmux/internal/codec"
@@ -36,8 +37,9 @@ func rootView(pointer any) view {
 
 // A differ walks two views in step. It looks at the document only where they differ.
 type differ struct {
-	doc  *Document
-	path []string
+	doc   *Document
+	path  []string
+	lists int // being matched, along path
 }
 
 func (d *differ) enter(step string) { d.path = append(d.path, step) }
@@ -131,6 +133,9 @@ func (d *differ) entries(before, after view, custom bool) {
 
 // set writes w at d.path, inside whichever parents are missing or null.
 func (d *differ) set(w view) {
+	if len(d.path) == 0 && !w.isObject() {
+		fail(errors.New("the handler left no object: return an error to deny"))
+	}
 	value := appendValue(nil, w, len(d.path))
 	path := d.path
 	for ; len(path) > 0; path = path[:len(path)-1] {

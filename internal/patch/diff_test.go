@@ -189,7 +189,8 @@ func TestDiffOfUntypedObjects(t *testing.T) {
 		"a value changes its kind": edits(`{"a":{"b":1},"c":[1],"d":"1"}`, func(m *map[string]any) {
 			*m = map[string]any{"a": []any{}, "c": step{"s"}, "d": 1}
 		}, `{"a":[],"c":{"name":"s"},"d":1}`, 3),
-		"a cycle": fails(object, func(m *map[string]any) { (*m)["self"] = *m }, "cycle"),
+		"no object is left": fails(object, func(u *unstructured.Unstructured) { u.Object = nil }, "left no object"),
+		"a cycle":           fails(object, func(m *map[string]any) { (*m)["self"] = *m }, "cycle"),
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 
+	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/patch"
 )
@@ -26,7 +27,11 @@ func decode[T any](t testing.TB, object string) *T {
 // and the number of operations.
 func mutate[T any](t testing.TB, object string, edit func(*T)) (result []byte, ops int, err error) {
 	t.Helper()
-	before, after := decode[T](t, object), decode[T](t, object)
+	before := decode[T](t, object)
+	after := decode[T](t, object)
+	if copied, ok := clone.Of(before); ok {
+		after = copied.(*T)
+	}
 	edit(after)
 	doc := patch.NewDocument([]byte(object))
 	changed, err := doc.Diff(before, after)

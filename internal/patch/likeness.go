@@ -14,6 +14,8 @@ type group struct {
 
 	score int    // values shared with the most alike items; 0: none is alike
 	best  *group // their group, if it is certain that there is just one
+
+	seenBy *group // the last one to compare itself with this
 }
 
 // shared counts the values that two sorted sets have in common.
@@ -95,7 +97,6 @@ func findBest(groups, others []*group) {
 		}
 	}
 	var holders map[uint64][]*group
-	budget := max(256, 1<<20/len(groups)) // comparisons for each group
 	for _, g := range groups {
 		if twin := twins[g.key]; twin != nil && likeness(g, twin) > 0 {
 			g.score, g.best = len(g.known), twin
@@ -109,7 +110,8 @@ func findBest(groups, others []*group) {
 				}
 			}
 		}
-		g.search(holders, budget)
+		// Each group's share of a budget that grows in line with the list.
+		g.search(holders, 2048+64*len(g.known)+1<<23/len(groups))
 	}
 }
 
@@ -123,11 +125,15 @@ func (g *group) search(holders map[uint64][]*group, budget int) {
 		if left < g.score || left == g.score && g.best == nil || 3*left < g.size {
 			return
 		}
-		if budget -= len(holders[value]); budget < 0 {
-			g.score, g.best = max(g.score, left), nil // assume a tie, at the highest score possible
-			return
-		}
 		for _, other := range holders[value] {
+			if budget--; other.seenBy == g {
+				continue
+			}
+			if budget -= len(g.known) + len(other.known); budget < 0 {
+				g.score, g.best = max(g.score, left), nil // assume a tie, at the highest score possible
+				return
+			}
+			other.seenBy = g
 			if n := likeness(g, other); n > g.score {
 				g.score, g.best = n, other
 			} else if n == g.score && other != g.best {

@@ -12,6 +12,10 @@ import (
 // many, one operation rewrites the list.
 const maxListOps = 32
 
+// Matching a list reads all that its items hold, so each list around an edit
+// costs another pass. Lists of one item need no matching, and do not count.
+const maxNestedLists = 16
+
 func (d *differ) list(before, after view, custom bool) {
 	raw := d.doc.find(d.path)
 	if !linesUp(raw, before, custom) {
@@ -25,6 +29,16 @@ func (d *differ) list(before, after view, custom bool) {
 		d.set(after)
 		return
 	}
+	if before.v.Len() == 1 && after.v.Len() == 1 && nameOf(before.item(0)) == nameOf(after.item(0)) {
+		d.enter("0")
+		d.value(before.item(0), after.item(0), custom)
+		d.leave()
+		return
+	}
+	if d.lists++; d.lists > maxNestedLists && !sameResolved(before, after) {
+		fail(errors.Errorf("%.200s: the edit lies inside more than %d nested lists", codec.FieldPath(d.path), maxNestedLists))
+	}
+	defer func() { d.lists-- }()
 	m := newMatcher(raw.children, before, after)
 	if !m.match() {
 		fail(errors.Errorf("%s: cannot tell which item became which, and they hold fields that the handler's type lacks; "+

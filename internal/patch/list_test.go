@@ -19,6 +19,12 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 	const a, b = `{"name":"a","future":"x"}`, `{"name":"b","future":"y"}`
 	const addKey = "spec.containers: cannot tell which item became which, and they hold fields that the handler's type lacks; add the list's key"
 	twins := spec("containers", `{"name":"a","image":"i"}`, `{"name":"b","image":"i"}`)
+	prefixed := spec("containers", `{"name":"a","image":"nginx"}`, `{"name":"b","image":"m/nginx"}`)
+	type ports struct {
+		Ports []struct {
+			Port int `json:"port"`
+		} `json:"ports"`
+	}
 	runAll(t, map[string]func(*testing.T){
 		"prepend": edits(spec("steps", a), func(w *widget) { w.Spec.Steps = slices.Insert(w.Spec.Steps, 0, step{"new"}) },
 			spec("steps", `{"name":"new"}`, a), 1),
@@ -64,13 +70,45 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 		"equal items keep their order": edits(twins, func(p *images) { p.Spec.Containers = []image{{"j"}, {"i"}, {"i"}} },
 			spec("containers", `{"image":"j"}`, `{"name":"a","image":"i"}`, `{"name":"b","image":"i"}`), 1),
 		"either of two identical items may go": edits(spec("steps", a, a), func(w *widget) { w.Spec.Steps = w.Spec.Steps[1:] }, spec("steps", a), 1),
+		"the first is dropped and one is added, through a small struct": edits(prefixed,
+			func(p *images) { p.Spec.Containers = append(p.Spec.Containers[1:], image{"proxy"}) },
+			spec("containers", `{"name":"b","image":"m/nginx"}`, `{"image":"proxy"}`), 2),
+		"one shared value does not make a new item elsewhere a renamed one": edits(
+			spec("containers", `{"name":"debug","image":"i","future":"x"}`, b), func(p *corev1.Pod) {
+				p.Spec.Containers = append(p.Spec.Containers[1:], corev1.Container{Name: "proxy", Image: "i"})
+			}, spec("containers", b, `{"name":"proxy","image":"i"}`), 2),
+		"renamed in place, by likeness": edits(spec("containers", `{"name":"a","image":"i","future":"x"}`, b),
+			func(p *corev1.Pod) { p.Spec.Containers[0].Name = "c" }, spec("containers", `{"name":"c","image":"i","future":"x"}`, b), 1),
 
+		"an edit makes one image equal to another": fails(prefixed, func(p *images) {
+			for i := range p.Spec.Containers {
+				p.Spec.Containers[i].Image = "m/" + p.Spec.Containers[i].Image
+			}
+		}, addKey),
+		"an edit makes one port equal to another": fails(`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`,
+			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 8080, 16080 }, "add the list's key"),
 		"one of two that look equal is dropped": fails(twins, func(p *images) { p.Spec.Containers = p.Spec.Containers[1:] }, addKey),
 		"a third that looks equal is added":     fails(twins, func(p *images) { p.Spec.Containers = []image{{"i"}, {"i"}, {"i"}} }, addKey),
 		"all are rewritten and one is added":    fails(twins, func(p *images) { p.Spec.Containers = []image{{"j"}, {"k"}, {"l"}} }, addKey),
 		"two are equally like the one that is left": fails(spec("rules", `{"key":"a","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
 			func(w *widget) { w.Spec.Rules = []rule{{Key: "c", Effect: "e"}} }, "add the list's key"),
 	})
+}
+
+func TestNestedLists(t *testing.T) {
+	editInnermost := func(root *map[string]any) {
+		m := *root
+		for m["l"] != nil {
+			m = m["l"].([]any)[0].(map[string]any)
+		}
+		m["n"] = 2
+	}
+	nest := func(depth int, sibling, leaf string) string {
+		return strings.Repeat(`{"l":[`, depth) + leaf + strings.Repeat(sibling+"]}", depth)
+	}
+	edits(nest(500, "", `{"n":1}`), editInnermost, nest(500, "", `{"n":2}`), 1)(t)
+	edits(nest(16, ",0", `{"n":1}`), editInnermost, nest(16, ",0", `{"n":2}`), 1)(t)
+	fails(nest(17, ",0", `{"n":1}`), editInnermost, "more than 16 nested lists")(t)
 }
 
 func longList(key string, n int, format string) string {

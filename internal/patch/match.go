@@ -25,7 +25,7 @@ type item struct {
 	group  *group
 }
 
-const unmatched = -1
+const unmatched, dropped = -1, -2
 
 // Each round of likeness takes linear time; what is open after these is a doubt.
 const maxRounds = 8
@@ -85,6 +85,10 @@ func (m *matcher) match() bool {
 		return true
 	}
 	m.pairByName(old, fresh)
+	if m.equalByChance() {
+		return false
+	}
+	m.dropReplaced()
 	for round := 0; ; round++ {
 		if old, fresh = open(m.old), open(m.new); len(old) == 0 || len(fresh) == 0 {
 			return true
@@ -194,34 +198,4 @@ func (m *matcher) isInterchangeable(old, fresh []int) bool {
 	return len(old) == len(fresh) && all(func(i int) bool { return m.old[i].equals(&m.old[old[0]]) }) ||
 		len(old) >= len(fresh) && all(func(i int) bool { return bytes.Equal(m.raw[i].appendTo(nil), first) }) ||
 		!slices.ContainsFunc(old, m.hidesFields)
-}
-
-func (m *matcher) hidesFields(old int) bool { return hides(&m.raw[old], m.old[old].view) }
-
-// inDoubt reports whether an old item that is about to be dropped, with fields
-// that the handler cannot see, may well live on as one of the new items.
-func (m *matcher) inDoubt(gaps []gap, fresh []int) bool {
-	names := make(map[string]bool, len(fresh))
-	for _, j := range fresh {
-		names[m.new[j].name] = true
-	}
-	reordered := len(m.inOrder()) < len(m.new)-len(fresh)
-	for _, g := range gaps {
-		for _, i := range g.old {
-			old := &m.old[i]
-			suspect := old.group.score > 0 || old.name != "" && names[old.name] ||
-				old.name == "" && names[""] && (reordered || len(g.new) > 0) && m.isBlind(i)
-			if suspect && m.hidesFields(i) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// isBlind reports whether the handler's type sees too little of a nameless item
-// to recognise it after an edit.
-func (m *matcher) isBlind(old int) bool {
-	m.raw[old].open(nil, false)
-	return len(m.old[old].values) < 2 || m.raw[old].child("name") != nil
 }

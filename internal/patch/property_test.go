@@ -202,6 +202,9 @@ func FuzzDiffUntyped(f *testing.F) {
 			return
 		}
 		got, _, err := mutate(t, strings.TrimSpace(from), func(m *map[string]any) { *m = *decode[map[string]any](t, to) })
+		if err != nil && strings.Contains(err.Error(), "nested lists") && strings.Count(from, "[") > 16 {
+			return
+		}
 		if err != nil {
 			t.Fatal(err)
 		}

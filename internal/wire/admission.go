@@ -70,14 +70,14 @@ func (o *object) UnmarshalJSONFrom(dec *jsontext.Decoder) (err error) {
 	if o.decoded.Type == nil {
 		return o.raw.UnmarshalJSONFrom(dec)
 	}
-	e.planned = true
-	start := dec.InputOffset()
 	defer func() {
-		// The user's UnmarshalJSON will panic again in the chain, which reports it.
+		// It will panic again in the chain, which reports that.
 		if recover() != nil {
 			err = errors.New("the type panicked")
 		}
 	}()
+	e.planned = true
+	start := dec.InputOffset()
 	o.decoded.Value, err = o.decoded.Type.Read(dec)
 	o.raw = bytes.TrimLeft(e.body[start:dec.InputOffset()], ": \t\r\n")
 	return err

@@ -102,13 +102,11 @@ func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits L
 	}
 	switch {
 	case errors.Is(err, errNoTurn):
-		return refuse(http.StatusServiceUnavailable, "%v", err)
+		return overLimit(http.StatusTooManyRequests, "%v", err)
 	case err != nil:
 		return refuse(http.StatusBadRequest, "read the request body: %v", err)
 	case !complete || int64(len(b.Bytes)) > limit:
-		refusal := refuse(http.StatusRequestEntityTooLarge, "the review is longer than the webhook's limit of %d bytes", limit)
-		refusal.OverLimit = true
-		return refusal
+		return overLimit(http.StatusRequestEntityTooLarge, "the review is longer than the webhook's limit of %d bytes", limit)
 	}
 	return nil
 }

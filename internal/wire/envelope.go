@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"io"
+	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
@@ -27,9 +28,7 @@ func Decode(body []byte, envelope any) *Refusal {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return Malformed("the body is not valid JSON: it ends early, after %d bytes", len(body))
 	case syntax.Err.Error() == "exceeded max depth": // the library does not export it
-		refusal := Malformed("the review nests deeper than the limit of 10000 levels")
-		refusal.OverLimit = true
-		return refusal
+		return overLimit(http.StatusBadRequest, "the review nests deeper than the limit of 10000 levels")
 	case jsontext.Value(body[:syntax.ByteOffset]).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
 		return Malformed("the body has trailing data after the review, at byte %d", syntax.ByteOffset)
 	default:

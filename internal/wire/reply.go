@@ -18,12 +18,16 @@ const contentTypeJSON = "application/json"
 type Refusal struct {
 	Code    int
 	Message string
-	// OverLimit marks a request that may be well formed, but too long or too deep.
+	// OverLimit marks a request that may be well formed, but is refused for its size.
 	OverLimit bool
 }
 
 func refuse(code int, format string, args ...any) *Refusal {
 	return &Refusal{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func overLimit(code int, format string, args ...any) *Refusal {
+	return &Refusal{Code: code, Message: fmt.Sprintf(format, args...), OverLimit: true}
 }
 
 // Malformed returns a refusal with HTTP status 400.
@@ -39,8 +43,8 @@ func (r *Refusal) Status() *metav1.Status {
 		reason = metav1.StatusReasonRequestEntityTooLarge
 	case http.StatusUnsupportedMediaType:
 		reason = metav1.StatusReasonUnsupportedMediaType
-	case http.StatusServiceUnavailable:
-		reason = metav1.StatusReasonServiceUnavailable
+	case http.StatusTooManyRequests:
+		reason = metav1.StatusReasonTooManyRequests
 	}
 	return &metav1.Status{Status: metav1.StatusFailure, Code: int32(r.Code), Reason: reason, Message: r.Message}
 }

@@ -140,6 +140,19 @@ func TestOnlyEditsToLabelsAndAnnotationsCount(t *testing.T) {
 	}
 }
 
+func TestMetadataOutlivesAFunctionThatOverwritesItsValue(t *testing.T) {
+	overwrite := func(_ context.Context, in, out *gadgetV1) error { *out = gadgetV1{Spec: in.Spec}; return nil }
+	copyMeta := func(_ context.Context, in, out *gadgetV1) error { out.Annotations = in.Annotations; return nil }
+	var h conversion.Handler
+	conversion.Add(&h, gadgetHub, "v1", overwrite, overwrite)
+	conversion.Add(&h, gadgetHub, "v3", copyMeta, copyMeta)
+	const metadata = `{"generateName":"a-","labels":{"l":"1"},"annotations":{"a":"1"}}`
+	for _, version := range []string{"v2", "v3"} {
+		text, _ := json.Marshal(webhooktest.Convert(t, &h, `{"apiVersion":"example.com/v1","kind":"Gadget","metadata":`+metadata+`}`, version).Object["metadata"])
+		wantJSON(t, text, metadata)
+	}
+}
+
 func TestAFailureNamesTheObjectAndTheCause(t *testing.T) {
 	gadget := func(version, name, rest string) string {
 		return fmt.Sprintf(`{"apiVersion":"example.com/%s","kind":"Gadget","metadata":{"namespace":"shop","name":%q}%s}`, version, name, rest)

@@ -33,17 +33,23 @@ func (o *object) newValue(t *codec.Type, kind schema.GroupVersionKind, from any)
 	return t.Decode(append(o.appendHead(make([]byte, 0, len(o.head.metadata)+256), kind), '}'))
 }
 
-// editable is the metadata that a conversion may change, and the name by which to
-// tell that it was not simply overwritten.
+// A function that leaves no identity has assigned a whole new value.
+type identity struct {
+	Name         string `json:"name,omitempty"`
+	GenerateName string `json:"generateName,omitempty"`
+	Namespace    string `json:"namespace,omitempty"`
+}
+
+// editable is the metadata that a conversion may change, and the object's identity.
 type editable struct {
-	Name        string            `json:"name,omitempty"`
+	identity
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 func editableOf(value any) (editable, error) {
 	if meta, ok := value.(metav1.Object); ok {
-		return editable{meta.GetName(), maps.Clone(meta.GetLabels()), maps.Clone(meta.GetAnnotations())}, nil
+		return editable{identity{meta.GetName(), meta.GetGenerateName(), meta.GetNamespace()}, maps.Clone(meta.GetLabels()), maps.Clone(meta.GetAnnotations())}, nil
 	}
 	var object struct {
 		Metadata editable `json:"metadata"`
@@ -58,8 +64,7 @@ func editableOf(value any) (editable, error) {
 // keepEdits does to the metadata what a function did to its view of it, which may
 // lack labels or annotations altogether.
 func (o *object) keepEdits(before, after editable) error {
-	// A function that assigns a whole new value did not mean to delete them all.
-	overwritten := before.Name != "" && after.Name == ""
+	o.overwritten = before.identity != identity{} && after.identity == identity{}
 	if maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) {
 		return nil
 	}
@@ -70,7 +75,7 @@ func (o *object) keepEdits(before, after editable) error {
 	redo := func(current, before, after map[string]string) map[string]string {
 		edited := maps.Collect(maps.All(current))
 		for key := range before {
-			if !overwritten {
+			if !o.overwritten { // or it did not mean to delete them all
 				delete(edited, key)
 			}
 		}
@@ -78,7 +83,7 @@ func (o *object) keepEdits(before, after editable) error {
 		return edited
 	}
 	_, err := o.metadata.Diff(&current, &editable{
-		current.Name, redo(current.Labels, before.Labels, after.Labels), redo(current.Annotations, before.Annotations, after.Annotations),
+		current.identity, redo(current.Labels, before.Labels, after.Labels), redo(current.Annotations, before.Annotations, after.Annotations),
 	})
 	return err
 }

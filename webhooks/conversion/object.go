@@ -17,11 +17,12 @@ import (
 
 // An object is one item of a review, on its way to the desired version.
 type object struct {
-	raw      []byte
-	head     head
-	metadata patch.Document // head.metadata, with the functions' edits
-	hops     int
-	event    Event
+	raw         []byte
+	head        head
+	metadata    patch.Document // head.metadata, with the functions' edits
+	hops        int
+	overwritten bool // the last function replaced its value, metadata and all
+	event       Event
 }
 
 func (o *object) describe(index int) string {
@@ -71,7 +72,10 @@ func (h *Handler) convert(ctx context.Context, out []byte, o *object, desired sc
 	}
 	if from.toHub != nil {
 		hub := source.GroupKind().WithVersion(k.hubVersion)
-		value, err = o.hop(ctx, from.toHub, value, k.versions[k.hubVersion].objectType, hub)
+		hubType := k.versions[k.hubVersion].objectType
+		if value, err = o.hop(ctx, from.toHub, value, hubType, hub); err == nil && o.overwritten && to.fromHub != nil {
+			value, err = o.withMetadata(value, hubType, hub)
+		}
 	}
 	if err == nil && to.fromHub != nil {
 		value, err = o.hop(ctx, to.fromHub, value, to.objectType, desired.WithKind(source.Kind))
@@ -115,6 +119,15 @@ func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) err
 		return nil, err
 	}
 	return to, o.keepEdits(before, after)
+}
+
+// withMetadata returns value as a review would deliver it.
+func (o *object) withMetadata(value any, t *codec.Type, kind schema.GroupVersionKind) (any, error) {
+	whole, err := o.appendAs(nil, value, t, kind)
+	if err != nil {
+		return nil, err
+	}
+	return t.Decode(whole)
 }
 
 // appendAs appends value with the library's apiVersion, kind and metadata.

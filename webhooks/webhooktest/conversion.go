@@ -101,7 +101,10 @@ func Filled[T any](t TB, kind schema.GroupVersionKind, seed int64) *unstructured
 			*v = *resource.NewQuantity(1+c.Int63n(999), resource.DecimalSI)
 		},
 		func(v *metav1.Time, c randfill.Continue) { *v = metav1.Unix(1+c.Int63n(1<<31), 0) },
-		func(*metav1.ObjectMeta, randfill.Continue) {},
+		func(v *json.RawMessage, c randfill.Continue) { *v = []byte(`{"` + word(c) + `":1}`) },
+		func(v *metav1.ObjectMeta, c randfill.Continue) { // what a template can have
+			v.Name, v.Labels, v.Annotations = word(c), map[string]string{word(c): word(c)}, map[string]string{word(c): word(c)}
+		},
 	)
 	var value T
 	filler.Fill(&value)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"reflect"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -33,6 +34,9 @@ func Send(t TB, h http.Handler, path string, review Review) *Result {
 		t.Fatalf("%s: want an admission or a denial, got HTTP %d: %s", path, answer.Code, strings.TrimSpace(answer.Body.String()))
 	}
 	result, err := interpret(review.review, answer.Body.Bytes(), isValidating(h, path))
+	if err == nil && result.Patch != nil && review.builtIn != nil {
+		err = errors.Wrapf(utiljson.Unmarshal(result.Object, reflect.New(review.builtIn).Interface()), "want a patch that leaves a %s, got %s", review.builtIn, result.Patch)
+	}
 	if err != nil {
 		t.Fatalf("%s: the API server would refuse the answer: %v\nanswer: %.2000s", path, err, answer.Body)
 	}

@@ -135,7 +135,8 @@ func TestAnswersThatTheAPIServerWouldRefuseEndTheTest(t *testing.T) {
 		answer(`null`):             "want a response",
 		answer(`{"uid":"2"}`):      `want uid "1", got "2"`,
 		patched(``):                "both patch and patchType",
-		patched(`{}`):              "want a JSON patch",
+		patched(`[{"op":"add","path":"/spec/hostPID","value":"yes"}]`): "want a patch that leaves a v1.Pod",
+		patched(`{}`): "want a JSON patch",
 		patched(`[{"op":"remove","path":"/nothing"}]`):         "want a patch that applies",
 		answer(`{"uid":"1","patch":"W10=","patchType":"Own"}`): "want patchType JSONPatch",
 	} {

@@ -1,0 +1,102 @@
+package patch
+
+import (
+	"reflect"
+	"slices"
+)
+
+// equalByChance reports whether an edit may have made one item equal to another,
+// as "m/"+image does to [a, m/a], in a list whose names the handler cannot see.
+func (m *matcher) equalByChance() bool {
+	if !slices.ContainsFunc(open(m.old), m.hidesName) || len(open(m.new)) == 0 {
+		return false
+	}
+	for j := range m.new {
+		if i := m.new[j].partner; i != unmatched && i != j && !isCopy(m.old[i].view, m.new[j].view) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *matcher) hidesName(old int) bool {
+	m.raw[old].open(nil, false)
+	name := m.raw[old].child("name")
+	return m.old[old].name == "" && name != nil && string(name.raw) != `""`
+}
+
+// dropReplaced keeps one shared value from making a rename of an item that left
+// its place and a new one elsewhere.
+func (m *matcher) dropReplaced() {
+	fresh := open(m.new)
+	if len(fresh) == 0 || m.isReordered(fresh) {
+		return
+	}
+	names := m.namesOf(fresh)
+	for _, g := range m.gaps() {
+		for _, i := range g.old {
+			if old := &m.old[i]; len(g.new) == 0 && old.name != "" && !names[old.name] && len(m.values(old.view)) <= 2 {
+				old.partner = dropped
+			}
+		}
+	}
+}
+
+func (m *matcher) namesOf(fresh []int) map[string]bool {
+	names := make(map[string]bool, len(fresh))
+	for _, j := range fresh {
+		names[m.new[j].name] = true
+	}
+	return names
+}
+
+func (m *matcher) isReordered(fresh []int) bool { return len(m.inOrder()) < len(m.new)-len(fresh) }
+
+func (m *matcher) hidesFields(old int) bool { return hides(&m.raw[old], m.old[old].view) }
+
+// inDoubt reports whether an old item that is about to be dropped, with fields
+// that the handler cannot see, may well live on as one of the new items.
+func (m *matcher) inDoubt(gaps []gap, fresh []int) bool {
+	names, reordered := m.namesOf(fresh), m.isReordered(fresh)
+	for _, g := range gaps {
+		for _, i := range g.old {
+			old := &m.old[i]
+			suspect := old.group.score > 0 || old.name != "" && names[old.name] ||
+				old.name == "" && names[""] && (reordered || len(g.new) > 0) && m.isBlind(i)
+			if suspect && m.hidesFields(i) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isBlind reports whether the handler's type sees too little of a nameless item
+// to recognise it after an edit.
+func (m *matcher) isBlind(old int) bool {
+	return len(m.old[old].values) < 2 || m.hidesName(old)
+}
+
+// isCopy reports whether the equal values a and b are sure to have one origin.
+// The handler's copy of an object shares the bytes of its strings with the
+// original, and a string that was computed does not. A number leaves no such trace.
+func isCopy(a, b view) bool {
+	switch a, b = a.resolve(), b.resolve(); {
+	case a.isObject():
+		for name, value := range a.members() {
+			if other, _ := b.member(name); !value.v.IsZero() && !isCopy(value, other) {
+				return false
+			}
+		}
+		return true
+	case a.is(listShape):
+		for i := range a.v.Len() {
+			if !isCopy(a.item(i), b.item(i)) {
+				return false
+			}
+		}
+		return true
+	default:
+		return a.isNull() || a.v.Kind() == reflect.String && b.v.Kind() == reflect.String && a.v.Pointer() == b.v.Pointer()
+	}
+}
