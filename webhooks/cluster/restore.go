@@ -54,7 +54,7 @@ func (u *undo) begin(ctx context.Context) (err error) {
 	}
 	if ctx.Err() != nil { // stopped before anything was written
 		u.steps = nil
-		return nil
+		return nil //nolint:nilerr // a clean stop
 	}
 	return err
 }
