@@ -86,19 +86,25 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// countingWrites sees writes that change nothing too, which leave no trace in the object.
-func countingWrites() (kubernetes.Interface, *atomic.Int32) {
-	var writes atomic.Int32
+func observed(observe func(*http.Request)) kubernetes.Interface {
 	config := rest.CopyConfig(env.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			if r.Method != http.MethodGet {
-				writes.Add(1)
-			}
+			observe(r)
 			return next.RoundTrip(r)
 		})
 	})
-	return kubernetes.NewForConfigOrDie(config), &writes
+	return kubernetes.NewForConfigOrDie(config)
+}
+
+// countingWrites sees writes that change nothing too, which leave no trace in the object.
+func countingWrites() (kubernetes.Interface, *atomic.Int32) {
+	var writes atomic.Int32
+	return observed(func(r *http.Request) {
+		if r.Method != http.MethodGet {
+			writes.Add(1)
+		}
+	}), &writes
 }
 
 // serveAs serves wh behind a Service, or else at a URL, and returns the Config for that.
@@ -341,6 +347,21 @@ func TestTheReconcilerKeepsTheClusterInStep(t *testing.T) {
 	if n := writes.Load(); n > 30 {
 		t.Errorf("%d writes in a fight of four seconds", n)
 	}
+}
+
+func TestAnIdleReconcilerMakesNoRequests(t *testing.T) {
+	wh := guarding(newNamespace())
+	config := serveAs(t, wh, false)
+	check(t, cluster.Apply(ctx, admin, must(manifest.Build(wh, config))))
+	newNamespace() // etcd moves on, and the API server's cache of configurations does not
+
+	var requests atomic.Int32
+	client := observed(func(*http.Request) { requests.Add(1) })
+	background(t, (&cluster.Reconciler{Client: client, WebHook: wh, Config: config}).Start)
+	time.Sleep(2 * time.Second)
+	settled := requests.Load()
+	time.Sleep(4 * time.Second)
+	wantEqual(t, requests.Load(), settled)
 }
 
 func TestAFixedVersionIsConvertedTo(t *testing.T) {

@@ -36,7 +36,7 @@ func (d *deployment) secret() *corev1.Secret {
 
 // watchPaths records each list of paths that the configuration goes through.
 func watchPaths(t *testing.T, name string) (history func() []string) {
-	events := must(admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name}))
+	events := must(admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0"}))
 	done := make(chan []string, 1)
 	t.Cleanup(events.Stop)
 	go func() {

@@ -134,11 +134,14 @@ func (f *fight) afterWrite(maxHold time.Duration) (hold time.Duration) {
 	return hold
 }
 
-// watch is a watcher for o alone, which RBAC can allow by name. A watch with no
-// resource version begins with the current state, so there is nothing to list.
+// watch is a watcher for o alone, which RBAC can allow by name. It begins at any
+// version, as passes read for themselves. Asking for the latest times out where
+// etcd does not tell the API server's cache that it is current.
 func (o object[T]) watch(ctx context.Context, wake func(), report func(error)) {
 	const seconds, pauseAfter = 300, 500 * time.Millisecond
-	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", o.name).String(), TimeoutSeconds: new(int64(seconds))}
+	options := metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", o.name).String(), ResourceVersion: "0", TimeoutSeconds: new(int64(seconds)),
+	}
 	for {
 		events, err := o.api.Watch(ctx, options)
 		if err == nil {
