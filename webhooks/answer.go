@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/internal/wire"
 )
@@ -39,8 +38,5 @@ func (x *exchange) refuse(w http.ResponseWriter, refusal *wire.Refusal) {
 
 func (x *exchange) respond(w http.ResponseWriter, response *admissionv1.AdmissionResponse) {
 	response.UID = x.review.Request.UID
-	wire.WriteValue(w, http.StatusOK, &admissionv1.AdmissionReview{
-		TypeMeta: metav1.TypeMeta{Kind: "AdmissionReview", APIVersion: cmp.Or(x.review.APIVersion, admissionv1.GroupName+"/v1")},
-		Response: response,
-	})
+	wire.WriteResponse(w, cmp.Or(x.review.APIVersion, admissionv1.GroupName+"/v1"), response)
 }

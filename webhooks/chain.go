@@ -2,7 +2,6 @@ package webhooks
 
 import (
 	"context"
-	"slices"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -19,11 +18,6 @@ func (x *exchange) runChain(ctx context.Context) (v verdict) {
 		v = x.judge(ctx, err, forbidden)
 		v.unmatched = true
 		return v
-	}
-	if slices.ContainsFunc(chain, func(s *step) bool { return s.handler == nil }) {
-		var cancel context.CancelFunc
-		ctx, cancel = x.withDeadline(ctx)
-		defer cancel()
 	}
 	for i, s := range chain {
 		if s.handler != nil {

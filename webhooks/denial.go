@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,11 +21,6 @@ import (
 func (x *exchange) judge(ctx context.Context, err error, plain func(*admissionv1.AdmissionRequest, error) *metav1.Status) verdict {
 	if err == nil {
 		return verdict{}
-	}
-	if !x.deadline.IsZero() && time.Now().After(x.deadline) {
-		var cancel context.CancelFunc
-		ctx, cancel = x.withDeadline(ctx) // a Handler's has not been made yet
-		defer cancel()
 	}
 	if isFailure(ctx, err) {
 		_ = err.Error() // a nil pointer panics here, where that is recovered

@@ -95,14 +95,14 @@ func (wh *WebHook) OnMalformed(observe func(path string, code int)) {
 	wh.onMalformed.Add(observe)
 }
 
-func (x *exchange) runMiddleware(r *http.Request, received time.Time) verdict {
+func (x *exchange) runMiddleware(ctx context.Context, header http.Header, received time.Time) verdict {
 	middleware := x.wh.middleware.All()
 	if len(middleware) == 0 {
-		return x.runChain(r.Context())
+		return x.runChain(ctx)
 	}
 	request := x.review.Request
 	call := &Call{
-		Path: x.path, Header: r.Header, Received: received,
+		Path: x.path, Header: header, Received: received,
 		UID: request.UID, Operation: request.Operation, Kind: request.Kind, Resource: request.Resource,
 		SubResource: request.SubResource, Namespace: request.Namespace, Name: request.Name,
 		exchange: x,
@@ -112,8 +112,6 @@ func (x *exchange) runMiddleware(r *http.Request, received time.Time) verdict {
 		defer call.mu.Unlock()
 		call.exchange = nil
 	}()
-	ctx, cancel := x.withDeadline(r.Context())
-	defer cancel()
 	return x.runLayers(ctx, call, middleware)
 }
 

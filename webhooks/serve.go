@@ -1,7 +1,6 @@
 package webhooks
 
 import (
-	"context"
 	"net/http"
 	"time"
 
@@ -16,9 +15,8 @@ import (
 // body that will be reused, so user code gets only copies.
 type exchange struct {
 	*endpoint
-	routes   *table
-	review   wire.Review
-	deadline time.Time
+	routes *table
+	review wire.Review
 
 	object  patch.Document
 	decoded decodedObjects
@@ -35,15 +33,16 @@ type verdict struct {
 // ServeHTTP takes a review one way: read, decode, match, run the chain, answer.
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	received := time.Now()
-	x := &exchange{endpoint: e, routes: e.currentTable(), deadline: wire.Deadline(r, received)}
+	x := &exchange{endpoint: e, routes: e.currentTable()}
 	if !x.routes.decides && x.routes.router == nil {
 		http.NotFound(w, r)
 		return
 	}
 
+	deadline := wire.Deadline(r, received)
 	var body wire.Body
 	defer body.Release()
-	refusal := e.wh.intake.Read(&body, w, r, wire.Limits{MaxBytes: e.wh.MaxBodyBytes, MaxInFlight: e.wh.MaxBytesInFlight}, x.deadline)
+	refusal := e.wh.intake.Read(&body, w, r, wire.Limits{MaxBytes: e.wh.MaxBodyBytes, MaxInFlight: e.wh.MaxBytesInFlight}, deadline)
 	switch {
 	case refusal == nil:
 		x.review, refusal = wire.DecodeReview(body.Bytes, x.routes)
@@ -58,17 +57,11 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x.object = patch.NewDocument(x.review.Request.Object.Raw)
 	x.decoded.seed(x.review)
 	x.notes = &notes{wh: e.wh, path: e.path}
-	v := x.runMiddleware(r, received)
+	ctx := wire.NewContext(r.Context(), deadline)
+	defer ctx.Close()
+	v := x.runMiddleware(ctx, r.Header, received)
 	x.log(v)
 	x.answer(w, v)
-}
-
-// withDeadline is put off until user code can see the context, to spare the timer.
-func (x *exchange) withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
-	if x.deadline.IsZero() {
-		return ctx, func() {}
-	}
-	return context.WithDeadline(ctx, x.deadline)
 }
 
 // copyRequest returns the request with the given object, for user code to keep.

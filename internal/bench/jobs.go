@@ -75,7 +75,7 @@ func jobsFor(in input) []job {
 	case "ConfigMap":
 		jobs = append(jobs, typedJobs[corev1.ConfigMap](in, nil)...)
 	default:
-		jobs = append(jobs, typedJobs(in, func(p *Pipeline) { p.Spec.Steps = slices.Insert(p.Spec.Steps, 0, step{Name: "proxy"}) })...)
+		jobs = append(jobs, typedJobs(in, func(p *Pipeline) { p.Spec.Steps = slices.Insert(p.Spec.Steps, 0, step{Name: "tracer"}) })...)
 		jobs = append(jobs, conversionJob(in))
 	}
 	return append(jobs, smallStructJob(in),
@@ -132,10 +132,10 @@ func addLabel[P client.Object](o P) {
 }
 
 func addSidecar(spec *corev1.PodSpec) {
-	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "proxy", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "tracer", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 	spec.Containers = append(spec.Containers, corev1.Container{
-		Name: "proxy", Image: "example.com/proxy:2", Args: []string{"--listen=:15001"},
-		Ports: []corev1.ContainerPort{{ContainerPort: 15001}}, VolumeMounts: []corev1.VolumeMount{{Name: "proxy", MountPath: "/run/proxy"}},
+		Name: "tracer", Image: "example.com/tracer:2", Args: []string{"--listen=:15001"},
+		Ports: []corev1.ContainerPort{{ContainerPort: 15001}}, VolumeMounts: []corev1.VolumeMount{{Name: "tracer", MountPath: "/run/tracer"}},
 	})
 }
 

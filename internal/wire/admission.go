@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
@@ -120,4 +121,20 @@ func checkRequest(r *admissionv1.AdmissionRequest) *Refusal {
 // IsOperation reports whether a review can carry op.
 func IsOperation(op admissionv1.Operation) bool {
 	return op == admissionv1.Create || op == admissionv1.Update || op == admissionv1.Delete || op == admissionv1.Connect
+}
+
+// WriteResponse answers with an AdmissionReview that holds only response.
+func WriteResponse(w http.ResponseWriter, apiVersion string, response *admissionv1.AdmissionResponse) {
+	body := codec.AppendString(append(make([]byte, 0, 160), `{"kind":"AdmissionReview","apiVersion":`...), apiVersion)
+	body = append(body, `,"response":`...)
+	if response.Allowed && response.Patch == nil && response.Warnings == nil && response.AuditAnnotations == nil { // nearly all
+		WriteJSON(w, http.StatusOK, append(codec.AppendString(append(body, `{"uid":`...), string(response.UID)), `,"allowed":true}}`...))
+		return
+	}
+	encoded, err := codec.Marshal(new(*response))
+	if err != nil {
+		WriteFailure(w, "encode the answer: "+err.Error())
+		return
+	}
+	WriteJSON(w, http.StatusOK, append(append(body, encoded...), '}'))
 }

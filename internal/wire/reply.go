@@ -54,17 +54,8 @@ func (r *Refusal) Status() *metav1.Status {
 func (r *Refusal) Write(w http.ResponseWriter) {
 	status := r.Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	WriteValue(w, r.Code, status)
-}
-
-// WriteValue answers with v as JSON.
-func WriteValue(w http.ResponseWriter, code int, v any) {
-	body, err := codec.Marshal(v)
-	if err != nil {
-		WriteFailure(w, "encode the answer: "+err.Error())
-		return
-	}
-	WriteJSON(w, code, body)
+	body, _ := codec.Marshal(status) // strings and a number
+	WriteJSON(w, r.Code, body)
 }
 
 // WriteJSON answers with body.

@@ -52,12 +52,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	ctx := r.Context()
-	if !deadline.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline)
-		defer cancel()
-	}
+	ctx := wire.NewContext(r.Context(), deadline)
+	defer ctx.Close()
 	objects, err := h.convertAll(ctx, &in, len(body.Bytes))
 	h.log(err)
 	in.answer(w, objects, err)
