@@ -22,8 +22,6 @@ var (
 
 	// onePass gives the same values in one scan, and errors that say where.
 	onePass = json.JoinOptions(lenient, jsonv1.ReportErrorsWithLegacySemantics(false))
-
-	unsorted = json.JoinOptions(onePass, json.Deterministic(false))
 )
 
 // Unmarshal decodes data into one of the library's own types, which hold no
@@ -85,16 +83,6 @@ func (t *Type) Decode(data []byte) (any, error) {
 		return v, nil
 	}
 	return nil, NewMisfitError(err)
-}
-
-// Encode is encoding/json's Marshal, but with the keys of maps in any order.
-func (t *Type) Encode(v any) ([]byte, error) {
-	if t.extra == nil { // or it may hold a json.Number
-		if data, err := json.Marshal(v, unsorted); err == nil {
-			return data, nil
-		}
-	}
-	return stdjson.Marshal(v)
 }
 
 func (t *Type) decode(data []byte, options json.Options) (any, error) {

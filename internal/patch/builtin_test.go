@@ -17,7 +17,8 @@ import (
 )
 
 // For random objects of every built-in type: they decode as the API server's
-// codec decodes them, and a patch leads from any one to any other.
+// codec decodes them, they encode as it encodes them, and a patch leads from any
+// one to any other.
 func TestEveryBuiltInType(t *testing.T) {
 	tested := 0
 	for kind, goType := range scheme.Scheme.AllKnownTypes() {
@@ -49,7 +50,12 @@ func TestEveryBuiltInType(t *testing.T) {
 		}
 		for range 5 {
 			from, before := random()
-			_, after := random()
+			to, after := random()
+			members, err := patch.AppendMembers([]byte("{"), after)
+			if err != nil {
+				t.Fatalf("%v: %v in %s", kind, err, to)
+			}
+			wantJSON(t, "the members of "+kind.String(), append(members, '}'), marshal(t, after))
 			doc := patch.NewDocument(from)
 			changed, err := doc.Diff(before, after)
 			if err == nil && changed {

@@ -13,15 +13,7 @@ import (
 // whether that was anything. before is the document decoded, after is the
 // handler's copy, and both are pointers to one type.
 func (d *Document) Diff(before, after any) (changed bool, err error) {
-	defer func() {
-		switch p := recover().(type) {
-		case nil:
-		case abort:
-			err = p.err
-		default:
-			panic(p)
-		}
-	}()
+	defer recoverAbort(&err)
 	length := len(d.ops)
 	w := differ{doc: d, path: make([]string, 0, 8)}
 	w.value(rootView(before), rootView(after), false)

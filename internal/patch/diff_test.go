@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/hookmux/hookmux/internal/patch"
 )
 
 type step struct {
@@ -174,6 +176,18 @@ func TestDiffFollowsEncodingJSON(t *testing.T) {
 		"NaN":     fails(`{}`, func(o *oddities) { o.Float = math.NaN() }, "NaN"),
 		"a cycle": fails(`{}`, func(o *oddities) { o.Next = o }, "cycle"),
 	})
+}
+
+func TestAppendMembersFollowsEncodingJSON(t *testing.T) {
+	full := oddities{base{"hidden", "i"}, &Extra{1}, "s", "<u>", "x", 2, step{"z"}, runtime.RawExtension{Raw: []byte(`{"a": 1.0}`)},
+		"1.50", map[int]string{1: "a"}, sortedSet{"b"}, [1]step{{"p"}}, 1e21, &oddities{}}
+	for _, v := range []any{&full, &oddities{}, &widget{}, &map[string]any{"a": []int{1}, "b": nil, "c": uint64(1 << 63)}} {
+		got, err := patch.AppendMembers([]byte("{"), v)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantJSON(t, "the members", append(got, '}'), marshal(t, v))
+	}
 }
 
 func TestDiffOfUntypedObjects(t *testing.T) {

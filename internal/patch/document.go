@@ -185,10 +185,20 @@ func (d *Document) beginOp() {
 	}
 }
 
-// An abort carries an error out of the recursive walks to Diff.
+// An abort carries an error out of the recursive walks.
 type abort struct{ err error }
 
 func fail(err error) { panic(abort{err}) }
+
+func recoverAbort(err *error) {
+	switch p := recover().(type) {
+	case nil:
+	case abort:
+		*err = p.err
+	default:
+		panic(p)
+	}
+}
 
 func must[T any](v T, err error) T {
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/hookmux/hookmux/internal/codec"
 )
 
 // A shape says how encoding/json lays out a Go type.
@@ -33,6 +35,7 @@ const (
 
 type field struct {
 	name      string
+	label     string // `"name":`
 	index     []int
 	shape     *shape
 	tagged    bool // the name comes from a tag
@@ -134,6 +137,7 @@ func collectFields(t reflect.Type, at []int, embedding []reflect.Type, started m
 		if !found.tagged {
 			found.name = f.Name
 		}
+		found.label = string(codec.AppendString(nil, found.name)) + ":"
 		fields = append(fields, found)
 	}
 	return fields

@@ -7,6 +7,8 @@ import (
 	"reflect"
 
 	"github.com/pkg/errors"
+
+	"github.com/hookmux/hookmux/internal/codec"
 )
 
 // A view is a Go value seen as the JSON that it would encode to, without
@@ -81,6 +83,9 @@ func (w view) receiver() any {
 }
 
 func parse(data []byte) view {
+	if data[0] == '"' { // a time, a quantity or the like
+		return viewOf(string(codec.Unquote(data)))
+	}
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.UseNumber()
 	var v any

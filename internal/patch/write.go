@@ -7,29 +7,52 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pkg/errors"
+
 	"github.com/hookmux/hookmux/internal/codec"
 )
 
-// appendValue encodes a value that the handler made. It differs from
-// encoding/json in leaving out the fields that are there only because Go has no
-// way to leave them unset: nil ones, and structs held by value that are empty.
+// A writer encodes views.
+type writer struct {
+	// sparse leaves out the fields that are there only because Go has no way to
+	// leave them unset: nil ones, and structs held by value that are empty.
+	// Otherwise the JSON is equal to encoding/json's.
+	sparse bool
+}
+
+// appendValue encodes a value that a mutator made.
 func appendValue(dst []byte, w view, depth int) []byte {
+	return writer{sparse: true}.value(dst, w, depth)
+}
+
+// AppendMembers continues the JSON object in dst with the members that
+// encoding/json would give *pointer, but for those named in skip.
+func AppendMembers(dst []byte, pointer any, skip ...string) (_ []byte, err error) {
+	defer recoverAbort(&err)
+	object := rootView(pointer).resolve()
+	if !object.isObject() {
+		return nil, errors.Errorf("a %T does not encode as an object", pointer)
+	}
+	for name, value := range object.members() {
+		if !slices.Contains(skip, name) {
+			dst = writer{}.value(appendName(dst, name), value, 1)
+		}
+	}
+	return dst, nil
+}
+
+func (wr writer) value(dst []byte, w view, depth int) []byte {
 	switch w = w.resolve(); {
 	case w.isNull():
 		return append(dst, "null"...)
 	case w.is(structShape):
-		return appendStruct(dst, w, deeper(depth))
+		return append(wr.fields(append(dst, '{'), w, deeper(depth)), '}')
 	case w.is(mapShape):
-		members := maps.Collect(w.members())
-		dst = append(dst, '{')
-		for _, name := range slices.Sorted(maps.Keys(members)) {
-			dst = appendValue(appendName(dst, name), members[name], deeper(depth))
-		}
-		return append(dst, '}')
+		return append(wr.entries(append(dst, '{'), w, deeper(depth)), '}')
 	case w.is(listShape):
 		dst = append(dst, '[')
 		for i := range w.v.Len() {
-			dst = appendValue(appendComma(dst), w.item(i), deeper(depth))
+			dst = wr.value(appendComma(dst), w.item(i), deeper(depth))
 		}
 		return append(dst, ']')
 	default:
@@ -37,23 +60,41 @@ func appendValue(dst []byte, w view, depth int) []byte {
 	}
 }
 
-func appendStruct(dst []byte, w view, depth int) []byte {
-	dst = append(dst, '{')
+func (wr writer) entries(dst []byte, w view, depth int) []byte {
+	if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
+		names := make([]string, 0, 8)
+		for name := range labels {
+			names = append(names, name)
+		}
+		slices.Sort(names)
+		for _, name := range names {
+			dst = codec.AppendString(appendName(dst, name), labels[name])
+		}
+		return dst
+	}
+	members := maps.Collect(w.members())
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		dst = wr.value(appendName(dst, name), members[name], depth)
+	}
+	return dst
+}
+
+func (wr writer) fields(dst []byte, w view, depth int) []byte {
 	for i := range w.s.fields {
 		f := &w.s.fields[i]
 		value, ok := f.in(w)
-		if !ok || f.isStruct && f.omitEmpty && value.v.IsZero() {
+		if !ok || wr.sparse && f.isStruct && f.omitEmpty && value.v.IsZero() {
 			continue
 		}
 		without := len(dst)
-		dst = appendName(dst, f.name)
+		dst = append(appendComma(dst), f.label...)
 		start := len(dst)
-		dst = appendValue(dst, value, depth)
-		if text := dst[start:]; (string(text) == "null" || string(text) == "{}") && value.v.IsZero() {
+		dst = wr.value(dst, value, depth)
+		if text := dst[start:]; wr.sparse && (string(text) == "null" || string(text) == "{}") && value.v.IsZero() {
 			dst = dst[:without]
 		}
 	}
-	return append(dst, '}')
+	return dst
 }
 
 func appendComma(dst []byte) []byte {

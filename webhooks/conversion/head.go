@@ -1,8 +1,6 @@
 package conversion
 
 import (
-	"bytes"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/codec"
@@ -18,42 +16,33 @@ func (h head) groupVersionKind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(h.apiVersion, h.kind)
 }
 
-// splitHead reads the object at the start of data, and passes the other members
-// to other, with a comma in front. The head nearly always comes first, and the
-// scan ends there: other then gets all that is left of data, but for its last byte.
-func splitHead(data []byte, other func(members []byte)) (h head, ok bool) {
+// readHead reads no more of data than it has to. The API server sorts an object's
+// keys, so the head nearly always comes first.
+func readHead(data []byte) (h head) {
 	s := codec.NewScanner(data)
 	defer s.Close()
 	if token, err := s.ReadToken(); err != nil || token.Kind() != '{' {
-		return h, false
+		return h
 	}
-	for found := 0; s.PeekKind() != '}'; {
-		start := s.InputOffset()
-		if found == 0b111 {
-			other(data[start : len(data)-1])
-			break
-		}
+	for h.apiVersion == "" || h.kind == "" || h.metadata == nil {
 		name, err := s.ReadValue()
 		if err != nil {
-			return h, false
+			break
 		}
 		value, err := s.ReadValue()
 		if err != nil {
-			return h, false
+			break
 		}
 		switch string(codec.Unquote(name)) {
 		case "apiVersion":
-			h.apiVersion, found = textOf(value), found|0b001
+			h.apiVersion = textOf(value)
 		case "kind":
-			h.kind, found = textOf(value), found|0b010
+			h.kind = textOf(value)
 		case "metadata":
-			h.metadata, found = keepIf(value.Kind() == '{', value), found|0b100
-		default:
-			other([]byte{','})
-			other(bytes.TrimLeft(data[start:s.InputOffset()], ", \t\r\n"))
+			h.metadata = keepIf(value.Kind() == '{', value)
 		}
 	}
-	return h, true
+	return h
 }
 
 func textOf(value []byte) string {

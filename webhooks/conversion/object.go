@@ -7,7 +7,6 @@ import (
 	"path"
 
 	"github.com/pkg/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/codec"
@@ -43,7 +42,7 @@ func (h *Handler) convert(ctx context.Context, out []byte, o *object, desired sc
 			err = logging.NewPanic(value)
 		}
 	}()
-	if o.head, _ = splitHead(o.raw, func([]byte) {}); o.head.kind == "" || o.head.apiVersion == "" {
+	if o.head = readHead(o.raw); o.head.kind == "" || o.head.apiVersion == "" {
 		return nil, errors.New("it is not an object with an apiVersion and a kind")
 	}
 	source := o.head.groupVersionKind()
@@ -83,7 +82,7 @@ func (h *Handler) convert(ctx context.Context, out []byte, o *object, desired sc
 	if err != nil {
 		return nil, err
 	}
-	return o.appendAs(out, value, to.objectType, desired.WithKind(source.Kind))
+	return o.appendAs(out, value, desired.WithKind(source.Kind))
 }
 
 func keepIf[T any](ok bool, v T) (kept T) {
@@ -123,7 +122,7 @@ func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) err
 
 // withMetadata returns value as a review would deliver it.
 func (o *object) withMetadata(value any, t *codec.Type, kind schema.GroupVersionKind) (any, error) {
-	whole, err := o.appendAs(nil, value, t, kind)
+	whole, err := o.appendAs(nil, value, kind)
 	if err != nil {
 		return nil, err
 	}
@@ -131,18 +130,7 @@ func (o *object) withMetadata(value any, t *codec.Type, kind schema.GroupVersion
 }
 
 // appendAs appends value with the library's apiVersion, kind and metadata.
-func (o *object) appendAs(out []byte, value any, t *codec.Type, kind schema.GroupVersionKind) ([]byte, error) {
-	if meta := objectMetaOf(value); meta != nil { // it would be encoded only to be dropped
-		defer func(kept metav1.ObjectMeta) { *meta = kept }(*meta)
-		*meta = metav1.ObjectMeta{}
-	}
-	encoded, err := t.Encode(value)
-	if err != nil {
-		return nil, errors.Wrap(err, "encode the result")
-	}
-	out = o.appendHead(out, kind)
-	if _, ok := splitHead(encoded, func(members []byte) { out = append(out, members...) }); !ok {
-		return nil, errors.Errorf("the result, a %T, does not encode as an object", value)
-	}
-	return append(out, '}'), nil
+func (o *object) appendAs(out []byte, value any, kind schema.GroupVersionKind) ([]byte, error) {
+	out, err := patch.AppendMembers(o.appendHead(out, kind), value, "apiVersion", "kind", "metadata")
+	return append(out, '}'), errors.Wrap(err, "encode the result")
 }

@@ -45,7 +45,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err := errors.New(refusal.Message)
 		h.notify(Event{Err: err})
 		if h.log(err); refusal.OverLimit && in.Request != nil && in.Request.UID != "" {
-			in.answer(w, nil, err)
+			wire.WriteJSON(w, http.StatusOK, in.failure(err))
 		} else {
 			refusal.Write(w)
 		}
@@ -54,12 +54,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	ctx := wire.NewContext(r.Context(), deadline)
 	defer ctx.Close()
-	objects, err := h.convertAll(ctx, &in, len(body.Bytes))
-	h.log(err)
-	in.answer(w, objects, err)
+	answer, err := h.convertAll(ctx, &in, len(body.Bytes))
+	if err != nil {
+		h.log(err)
+		answer = in.failure(err)
+	}
+	wire.WriteJSON(w, http.StatusOK, answer)
 }
 
-// convertAll returns the objects with commas between them.
+// convertAll returns the answer for a success.
 func (h *Handler) convertAll(ctx context.Context, in *review, size int) ([]byte, error) {
 	desired, err := schema.ParseGroupVersion(in.Request.DesiredAPIVersion)
 	if err != nil || desired.Version == "" {
@@ -67,7 +70,7 @@ func (h *Handler) convertAll(ctx context.Context, in *review, size int) ([]byte,
 		h.notify(Event{Err: err})
 		return nil, err
 	}
-	out := make([]byte, 0, size)
+	out := append(in.beginAnswer(size), `,"result":{"status":"Success"},"convertedObjects":[`...)
 	for i, raw := range in.Request.Objects {
 		if i > 0 {
 			out = append(out, ',')
@@ -81,26 +84,21 @@ func (h *Handler) convertAll(ctx context.Context, in *review, size int) ([]byte,
 			return nil, err
 		}
 	}
-	return out, nil
+	return append(out, `]}}`...), nil
 }
 
-// answer is written by hand so that the objects are not scanned once more.
-func (in *review) answer(w http.ResponseWriter, objects []byte, err error) {
-	out := append(make([]byte, 0, len(objects)+256), `{"kind":"`+reviewKind+`","apiVersion":`...)
+// beginAnswer is written by hand so that the objects are not scanned once more.
+func (in *review) beginAnswer(room int) []byte {
+	out := append(make([]byte, 0, room+256), `{"kind":"`+reviewKind+`","apiVersion":`...)
 	out = append(codec.AppendString(out, cmp.Or(in.APIVersion, group+"/v1")), `,"response":{"uid":`...)
-	out = codec.AppendString(out, in.Request.UID)
-	if err != nil {
-		out = append(codec.AppendString(append(out, `,"result":{"status":"Failure","message":`...), err.Error()), `}}}`...)
-	} else {
-		out = append(append(append(out, `,"result":{"status":"Success"},"convertedObjects":[`...), objects...), `]}}`...)
-	}
-	wire.WriteJSON(w, http.StatusOK, out)
+	return codec.AppendString(out, in.Request.UID)
+}
+
+func (in *review) failure(err error) []byte {
+	return append(codec.AppendString(append(in.beginAnswer(0), `,"result":{"status":"Failure","message":`...), err.Error()), `}}}`...)
 }
 
 func (h *Handler) log(err error) {
-	if err == nil {
-		return
-	}
 	if skipped, ok := h.failureLog.Allow(); ok {
 		logging.WithSkipped(logging.WithFailure(logging.OrStandard(h.Logger).WithFields(nil), err), skipped).Error("conversion failed")
 	}
