@@ -4,7 +4,6 @@ package patch
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -52,12 +51,13 @@ func (d *Document) Bytes() []byte {
 // Changed reports whether the patch holds an operation.
 func (d *Document) Changed() bool { return len(d.ops) > 0 }
 
-// Patch returns all operations as one JSON patch, or nil if there are none.
+// Patch returns all operations as one JSON patch, or nil if there are none. It is
+// valid until the next operation.
 func (d *Document) Patch() []byte {
 	if !d.Changed() {
 		return nil
 	}
-	return append(slices.Clip(d.ops), ']')
+	return append(d.ops, ']')
 }
 
 // IsEmpty reports whether a JSON patch plainly holds no operation.

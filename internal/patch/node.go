@@ -39,7 +39,7 @@ func (n *node) open(path []string, all bool) {
 func (n *node) split(s *codec.Scanner, input []byte, path []string, all bool) {
 	opening := must(s.ReadToken()).Kind()
 	start := s.InputOffset() - 1
-	n.children = make([]node, 0, 6)
+	children := make([]node, 0, 16) // on the stack, until their number is known
 	for next := s.PeekKind(); next != '}' && next != ']'; next = s.PeekKind() {
 		var child node
 		if opening == '{' {
@@ -54,8 +54,9 @@ func (n *node) split(s *codec.Scanner, input []byte, path []string, all bool) {
 		default:
 			child.raw = must(s.ReadValue())
 		}
-		n.children = append(n.children, child)
+		children = append(children, child)
 	}
+	n.children = append(make([]node, 0, len(children)+1), children...)
 	must(s.ReadToken())
 	n.raw, n.isOpen = input[start:s.InputOffset()], true
 	if opening == '{' {

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"encoding/base64"
 	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -125,10 +126,14 @@ func IsOperation(op admissionv1.Operation) bool {
 
 // WriteResponse answers with an AdmissionReview that holds only response.
 func WriteResponse(w http.ResponseWriter, apiVersion string, response *admissionv1.AdmissionResponse) {
-	body := codec.AppendString(append(make([]byte, 0, 160), `{"kind":"AdmissionReview","apiVersion":`...), apiVersion)
-	body = append(body, `,"response":`...)
-	if response.Allowed && response.Patch == nil && response.Warnings == nil && response.AuditAnnotations == nil { // nearly all
-		WriteJSON(w, http.StatusOK, append(codec.AppendString(append(body, `{"uid":`...), string(response.UID)), `,"allowed":true}}`...))
+	body := make([]byte, 0, 192+base64.StdEncoding.EncodedLen(len(response.Patch)))
+	body = append(codec.AppendString(append(body, `{"kind":"AdmissionReview","apiVersion":`...), apiVersion), `,"response":`...)
+	if response.Allowed && response.Warnings == nil && response.AuditAnnotations == nil { // nearly all
+		body = append(codec.AppendString(append(body, `{"uid":`...), string(response.UID)), `,"allowed":true`...)
+		if response.Patch != nil {
+			body = append(base64.StdEncoding.AppendEncode(append(body, `,"patch":"`...), response.Patch), `","patchType":"JSONPatch"`...)
+		}
+		WriteJSON(w, http.StatusOK, append(body, `}}`...))
 		return
 	}
 	encoded, err := codec.Marshal(new(*response))
