@@ -284,3 +284,44 @@ func FuzzServeHTTP(f *testing.F) {
 		}
 	})
 }
+
+func TestAStalledSenderHoldsNobodyUpAndLosesItsTurn(t *testing.T) {
+	large := bodyOf(t, webhooktest.Create(&corev1.ConfigMap{Data: map[string]string{"a": strings.Repeat("a", 1<<20)}}))
+	for _, http2 := range []bool{false, true} {
+		wh := newWebHook(allow)
+		wh.MaxBytesInFlight = 1 << 20
+		refused := make(chan int, 1)
+		wh.OnMalformed(func(_ string, code int) { refused <- code })
+		server := httptest.NewUnstartedServer(wh)
+		server.EnableHTTP2 = http2
+		server.StartTLS()
+		send := func(query string, body io.Reader) (code int) {
+			response, err := server.Client().Post(server.URL+path+query, "application/json", body)
+			if err != nil {
+				return 0
+			}
+			defer response.Body.Close()
+			return response.StatusCode
+		}
+
+		var all sync.WaitGroup
+		stalled, sender := io.Pipe()
+		all.Go(func() { send("?timeout=2s", stalled) })
+		if _, err := sender.Write(large[:len(large)/2]); err != nil {
+			t.Fatal(err)
+		}
+		for range 8 {
+			all.Go(func() { wantEqual(t, send("", bytes.NewReader(large)), 200) })
+		}
+		wantEqual(t, send("", bytes.NewReader(fixture.Review("pod-create-small"))), 200)
+		select {
+		case code := <-refused:
+			wantEqual(t, code, 400)
+		case <-time.After(30 * time.Second):
+			t.Error("the stalled sender was never cut off")
+		}
+		_ = sender.Close()
+		all.Wait()
+		server.Close()
+	}
+}
