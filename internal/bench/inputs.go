@@ -116,9 +116,9 @@ func batchPod(steps int) *corev1.Pod {
 		name := fmt.Sprint("step-", i)
 		c := corev1.Container{
 			Name: name, Image: fmt.Sprintf("registry.example.com/ci/%s@sha256:%064x", name, i*7919),
-			Command: []string{"/bin/sh", "-c"}, Args: []string{fmt.Sprintf("set -eu\ncd /work/%d && make \"test\" > out.log 2>&1\n", i)},
+			Command: []string{"/bin/sh", "-c"}, Args: []string{fmt.Sprintf("set -eu\ncd /data/%d && make \"test\" > out.log 2>&1\n", i)},
 			Resources:     corev1.ResourceRequirements{Limits: corev1.ResourceList{"cpu": resource.MustParse("250m"), "memory": resource.MustParse("1.5Gi")}},
-			VolumeMounts:  []corev1.VolumeMount{{Name: name, MountPath: "/work"}},
+			VolumeMounts:  []corev1.VolumeMount{{Name: name, MountPath: "/data"}},
 			LivenessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt(7000 + i)}}, PeriodSeconds: 5},
 		}
 		for j := range 12 {
