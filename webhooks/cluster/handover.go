@@ -57,7 +57,8 @@ func (h *handover) keep(ctx context.Context, begun func()) error {
 		if err != nil {
 			return result, err
 		}
-		if first {
+		// A version with no handlers at all has yet to register them.
+		if first && slices.ContainsFunc(h.WebHook.Paths(), webhooks.PathInfo.Active) {
 			h.old = foreign
 		}
 		if foreign == nil && h.ends.IsZero() {

@@ -72,6 +72,7 @@ func TestANewVersionAnswersTheOldOnesRules(t *testing.T) {
 	for name, tc := range map[string]struct{ old, new, called, want string }{
 		"nothing changes":              {"/a:secrets:c", "/a:secrets:c /b:services:c", "/a", "/a"},
 		"a path is dropped":            {"/a:secrets:c", "/b:services:c", "/a", ""},
+		"no handler is there yet":      {"/a:secrets:c", "", "/a", "Not Found"},
 		"a resource is dropped":        {"/strict:secrets:c /strict:services:c", "/strict:services:c", "/strict", ""},
 		"a path is renamed":            {"/a:secrets:c", "/b:secrets:c", "/a", "/b"},
 		"a resource moves":             {"/a:secrets:c /a:services:c", "/a:services:c /b:secrets:c", "/a", "/b"},
