@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -115,9 +116,17 @@ func TestNoRequestFailsThroughTwoRotationsAndARollingUpgrade(t *testing.T) {
 	})
 	wantNoFailure()
 	wantEqual(t, history(), []string{"/dropped /old-name", "/added /new-name"})
-	if text := fetch(current[0].ops + "/metrics"); !strings.Contains(text, `hookmux_reviews_total{operation="CREATE",outcome="denied",path="/new-name"}`) ||
-		!strings.Contains(text, "hookmux_reconcile_errors_total 0") || !strings.Contains(text, "hookmux_certificate_expiry_timestamp_seconds ") {
-		t.Errorf("got the metrics\n%s", text)
+	// Connections are kept alive, so any one replica may get none of the load.
+	var all string
+	for _, r := range current {
+		text := fetch(r.ops + "/metrics")
+		if !strings.Contains(text, "hookmux_reconcile_errors_total 0") || !strings.Contains(text, "hookmux_certificate_expiry_timestamp_seconds ") {
+			t.Errorf("got the metrics\n%s", text)
+		}
+		all += text
+	}
+	if !regexp.MustCompile(`hookmux_reviews_total{operation="CREATE",outcome="denied",path="/new-name"} [1-9]`).MatchString(all) {
+		t.Errorf("no replica counted a denial at the new path:\n%s", all)
 	}
 }
 
