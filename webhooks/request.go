@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"sync"
 
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -80,8 +81,10 @@ func (r *Request[T]) OnlyRemovesFinalizers() bool {
 	return len(has) < len(had) && sets.New(had...).HasAll(has...) && reflect.DeepEqual(old, updated)
 }
 
+var unstructuredType = sync.OnceValue(codec.TypeFor[unstructured.Unstructured])
+
 func withoutFinalizers(raw []byte) (object map[string]any, finalizers []string) {
-	decoded, err := codec.TypeFor[unstructured.Unstructured]().Decode(raw)
+	decoded, err := unstructuredType().Decode(raw)
 	if err != nil {
 		return nil, nil
 	}

@@ -144,7 +144,7 @@ func (a *adoption) change(live *registration.Configuration, pathType webhooks.Ty
 	if a.config.HasAddress() {
 		record.URL = a.config.URL
 	}
-	return writeRecord(live, adoptedAnnotation, record, record.URL == "" && len(record.Parked) == 0)
+	return record.write(live)
 }
 
 // reaches spares an entry that names the Service already, however it spells its path.

@@ -29,6 +29,10 @@ type parked struct {
 	Webhook registration.Entry `json:"webhook"`
 }
 
+func (r *adopted) write(live *registration.Configuration) error {
+	return writeRecord(live, adoptedAnnotation, r, r.URL == "" && len(r.Parked) == 0)
+}
+
 // installOf digests the marks that Helm and kubectl change with each new version.
 func installOf(c *registration.Configuration) string {
 	digest := sha256.Sum256([]byte(c.Labels["helm.sh/chart"] + "\n" + c.Annotations[corev1.LastAppliedConfigAnnotation]))

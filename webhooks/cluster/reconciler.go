@@ -49,8 +49,9 @@ type Reconciler struct {
 	CRDs *CRDs
 
 	// Lease elects the one replica that writes the rules, so that two versions
-	// never fight, and has a new version answer the old one's rules meanwhile. If empty, and there is a Secret or Files, it has the Secret's
-	// name, or else the Service's. With none, the Reconciler always writes.
+	// never fight, and has a new version answer the old one's rules meanwhile.
+	// If empty, and there is a Secret or Files, it has the Secret's name, or else
+	// the Service's. With none, the Reconciler always writes.
 	Lease types.NamespacedName
 
 	// RestoreOnExit, for development, has the Reconciler write nothing until it

@@ -125,7 +125,7 @@ func (u *undo) unadopt(live, saved *registration.Configuration) error {
 		}
 	}
 	record.URL = before.URL
-	return writeRecord(live, adoptedAnnotation, record, record.URL == "" && len(record.Parked) == 0)
+	return record.write(live)
 }
 
 func withPath(c v1.WebhookClientConfig, baseURL, path string) v1.WebhookClientConfig {

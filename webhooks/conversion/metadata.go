@@ -74,8 +74,8 @@ func (o *object) keepEdits(before, after editable) error {
 	}
 	redo := func(current, before, after map[string]string) map[string]string {
 		edited := maps.Collect(maps.All(current))
-		for key := range before {
-			if !o.overwritten { // or it did not mean to delete them all
+		if !o.overwritten { // or it did not mean to delete them all
+			for key := range before {
 				delete(edited, key)
 			}
 		}
