@@ -1,18 +1,24 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
-	"slices"
 	"testing"
 )
 
 func TestBothSidesGiveTheSameAnswers(t *testing.T) {
-	for _, in := range inputs() {
-		for _, j := range jobsFor(in) {
+	verify := func(in fmt.Stringer, jobs []job) {
+		for _, j := range jobs {
 			if err := j.verify(); err != nil {
 				t.Errorf("%s: %v", in, err)
 			}
 		}
+	}
+	for _, in := range inputs() {
+		verify(in, jobsFor(in))
+	}
+	for _, in := range conversionInputs() {
+		verify(in, in.jobs())
 	}
 }
 
@@ -24,18 +30,33 @@ func TestADifferenceIsNoticed(t *testing.T) {
 	}
 }
 
-// BenchmarkInProcess is for profiling, on the inputs that are not held out.
+// The benchmarks are for profiling, on the inputs that are not held out.
+
 func BenchmarkInProcess(b *testing.B) {
-	for _, in := range slices.DeleteFunc(inputs(), func(in input) bool { return in.heldOut }) {
-		for _, j := range jobsFor(in) {
-			for side, h := range map[string]http.Handler{"ours": j.ours, "peer": j.peer} {
-				b.Run(in.String()+"/"+j.name+"/"+side, func(b *testing.B) {
-					b.ReportAllocs()
-					for call := caller(h, j.body); b.Loop(); {
-						call()
-					}
-				})
-			}
+	for _, in := range inputs() {
+		if !in.heldOut {
+			runEach(b, in, jobsFor(in))
+		}
+	}
+}
+
+func BenchmarkConversion(b *testing.B) {
+	for _, in := range conversionInputs() {
+		if !in.heldOut {
+			runEach(b, in, in.jobs())
+		}
+	}
+}
+
+func runEach(b *testing.B, in fmt.Stringer, jobs []job) {
+	for _, j := range jobs {
+		for side, h := range map[string]http.Handler{"ours": j.ours, "peer": j.peer} {
+			b.Run(in.String()+"/"+j.name+"/"+side, func(b *testing.B) {
+				b.ReportAllocs()
+				for call := caller(h, j.body); b.Loop(); {
+					call()
+				}
+			})
 		}
 	}
 }

@@ -21,10 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	peerlog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
-	peerconversion "sigs.k8s.io/controller-runtime/pkg/webhook/conversion"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/conversion"
 )
 
 const path = "/hook"
@@ -49,6 +47,7 @@ func newScheme() *runtime.Scheme {
 	check(errors.Join(corev1.AddToScheme(s), appsv1.AddToScheme(s)))
 	s.AddKnownTypeWithName(pipelineKind, &Pipeline{})
 	s.AddKnownTypeWithName(pipelineKind.GroupKind().WithVersion("v2"), &pipelineV2{})
+	s.AddKnownTypeWithName(pipelineKind.GroupKind().WithVersion("v3"), &pipelineV3{})
 	return s
 }
 
@@ -76,7 +75,6 @@ func jobsFor(in input) []job {
 		jobs = append(jobs, typedJobs[corev1.ConfigMap](in, nil)...)
 	default:
 		jobs = append(jobs, typedJobs(in, func(p *Pipeline) { p.Spec.Steps = slices.Insert(p.Spec.Steps, 0, step{Name: "tracer"}) })...)
-		jobs = append(jobs, conversionJob(in))
 	}
 	return append(jobs, smallStructJob(in),
 		validating("Unstructured", in.create, allowed, hasName[*unstructured.Unstructured]),
@@ -219,14 +217,6 @@ func smallStructJob(in input) job {
 		var o small
 		return admission.ValidationResponse(json.Unmarshal(r.Object.Raw, &o) == nil && o.Metadata.Labels["banned"] == "", "")
 	})), in.create, allowed}
-}
-
-func conversionJob(in input) job {
-	var h conversion.Handler
-	conversion.Add(&h, pipelineKind, "v2", toV1, toV2)
-	body := fmt.Appendf(nil, `{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1",`+
-		`"request":{"uid":"1","desiredAPIVersion":"example.com/v2","objects":[%s]},"response":{"uid":"","convertedObjects":null,"result":{"metadata":{}}}}`, in.object)
-	return job{"conversion", mount(&h), mount(peerconversion.NewWebhookHandler(scheme, peerconversion.NewRegistry())), body, converted}
 }
 
 // routerJob is "create" with other routes beside it: half on its path, half on their own.

@@ -24,7 +24,7 @@ var (
 	rounds    = flag.Int("rounds", 7, "turns that each side takes; the median counts")
 	roundTime = flag.Duration("round", 50*time.Millisecond, "length of a turn in process")
 	tuning    = flag.Bool("tuning", false, "leave out the inputs that are held out (marked *)")
-	sections  = flag.String("only", "process,router,metrics,tls,burst,apiserver", "sections to run")
+	sections  = flag.String("only", "process,conversion,router,metrics,tls,burst,apiserver", "sections to run")
 )
 
 // coreJobs are the ones that the headline figure is about.
@@ -38,12 +38,13 @@ func main() {
 	flag.Parse()
 	out, pod := os.Stdout, captured("pod-create-realistic")
 	reports := map[string]func(){
-		"process":   func() { reportInProcess(out) },
-		"router":    func() { reportRouter(out, captured("pod-create-small")) },
-		"metrics":   func() { reportMetrics(out, pod) },
-		"tls":       func() { reportTLS(out, generated(batchPod(8), true)) },
-		"burst":     func() { reportBurst(out) },
-		"apiserver": func() { reportAPIServer(out, pod) },
+		"process":    func() { reportInProcess(out) },
+		"conversion": func() { reportConversion(out) },
+		"router":     func() { reportRouter(out, captured("pod-create-small")) },
+		"metrics":    func() { reportMetrics(out, pod) },
+		"tls":        func() { reportTLS(out, generated(batchPod(8), true)) },
+		"burst":      func() { reportBurst(out) },
+		"apiserver":  func() { reportAPIServer(out, pod) },
 	}
 	for name := range strings.SplitSeq(*sections, ",") {
 		if reports[name] == nil {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,7 +21,8 @@ type Pipeline struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Steps []step `json:"steps"`
+		Steps  []step                  `json:"steps"`
+		Runner *corev1.PodTemplateSpec `json:"runner,omitempty"`
 	} `json:"spec"`
 }
 
@@ -34,9 +37,12 @@ type pipelineV2 struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		Tasks []step `json:"tasks"`
+		Tasks    []step                  `json:"tasks"`
+		Template *corev1.PodTemplateSpec `json:"template,omitempty"`
 	} `json:"spec"`
 }
+
+type pipelineV3 pipelineV2
 
 var pipelineKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Pipeline"}
 
@@ -53,12 +59,19 @@ func newPipeline(steps int) *Pipeline {
 	return p
 }
 
+// pipelineRunning has the metadata and the Pod template of d, as many custom resources do.
+func pipelineRunning(d *appsv1.Deployment) *Pipeline {
+	p := newPipeline(1)
+	p.ObjectMeta, p.Spec.Runner = d.ObjectMeta, &d.Spec.Template
+	return p
+}
+
 func toV2(_ context.Context, in *Pipeline, out *pipelineV2) error {
-	out.Spec.Tasks = in.Spec.Steps
+	out.Spec.Tasks, out.Spec.Template = in.Spec.Steps, in.Spec.Runner
 	return nil
 }
 func toV1(_ context.Context, in *pipelineV2, out *Pipeline) error {
-	out.Spec.Steps = in.Spec.Tasks
+	out.Spec.Steps, out.Spec.Runner = in.Spec.Tasks, in.Spec.Template
 	return nil
 }
 
@@ -74,14 +87,18 @@ func copySteps(steps []step) []step {
 
 func (p *Pipeline) DeepCopyObject() runtime.Object {
 	c := *p
-	c.ObjectMeta, c.Spec.Steps = *p.DeepCopy(), copySteps(p.Spec.Steps)
+	c.ObjectMeta, c.Spec.Steps, c.Spec.Runner = *p.DeepCopy(), copySteps(p.Spec.Steps), p.Spec.Runner.DeepCopy()
 	return &c
 }
 
 func (p *pipelineV2) DeepCopyObject() runtime.Object {
 	c := *p
-	c.ObjectMeta, c.Spec.Tasks = *p.DeepCopy(), copySteps(p.Spec.Tasks)
+	c.ObjectMeta, c.Spec.Tasks, c.Spec.Template = *p.DeepCopy(), copySteps(p.Spec.Tasks), p.Spec.Template.DeepCopy()
 	return &c
+}
+
+func (p *pipelineV3) DeepCopyObject() runtime.Object {
+	return (*pipelineV3)((*pipelineV2)(p).DeepCopyObject().(*pipelineV2))
 }
 
 func (*Pipeline) Hub() {}
@@ -94,4 +111,10 @@ func (p *pipelineV2) ConvertTo(hub peerconversion.Hub) error {
 func (p *pipelineV2) ConvertFrom(hub peerconversion.Hub) error {
 	p.ObjectMeta = hub.(*Pipeline).ObjectMeta
 	return toV2(context.Background(), hub.(*Pipeline), p)
+}
+
+func (p *pipelineV3) ConvertTo(hub peerconversion.Hub) error { return (*pipelineV2)(p).ConvertTo(hub) }
+
+func (p *pipelineV3) ConvertFrom(hub peerconversion.Hub) error {
+	return (*pipelineV2)(p).ConvertFrom(hub)
 }
