@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -61,6 +62,7 @@ func (in conversionInput) jobs() []job {
 		func(ctx context.Context, in *Pipeline, out *pipelineV3) error {
 			return toV2(ctx, in, (*pipelineV2)(out))
 		})
+	conversion.Add(&h, pipelineKind, "v4", func(context.Context, *pipelineV4, *Pipeline) error { return errors.ErrUnsupported }, toV4)
 	ours, peer := mount(&h), mount(peerconversion.NewWebhookHandler(scheme, peerconversion.NewRegistry()))
 
 	var spoke pipelineV2
@@ -70,6 +72,7 @@ func (in conversionInput) jobs() []job {
 		{"hub to spoke", ours, peer, in.review(in.object, "v2"), converted},
 		{"spoke to hub", ours, peer, in.review(&spoke, "v1"), converted},
 		{"spoke to spoke", ours, peer, in.review(&spoke, "v3"), converted},
+		{"annotating", ours, peer, in.review(in.object, "v4"), converted},
 	}
 }
 

@@ -48,6 +48,7 @@ func newScheme() *runtime.Scheme {
 	s.AddKnownTypeWithName(pipelineKind, &Pipeline{})
 	s.AddKnownTypeWithName(pipelineKind.GroupKind().WithVersion("v2"), &pipelineV2{})
 	s.AddKnownTypeWithName(pipelineKind.GroupKind().WithVersion("v3"), &pipelineV3{})
+	s.AddKnownTypeWithName(pipelineKind.GroupKind().WithVersion("v4"), &pipelineV4{})
 	return s
 }
 

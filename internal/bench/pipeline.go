@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,7 +43,10 @@ type pipelineV2 struct {
 	} `json:"spec"`
 }
 
-type pipelineV3 pipelineV2
+type (
+	pipelineV3 pipelineV2
+	pipelineV4 pipelineV2
+)
 
 var pipelineKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Pipeline"}
 
@@ -75,6 +79,12 @@ func toV1(_ context.Context, in *pipelineV2, out *Pipeline) error {
 	return nil
 }
 
+// toV4 leaves a note for the way back, as a version that lacks a field has to.
+func toV4(ctx context.Context, in *Pipeline, out *pipelineV4) error {
+	metav1.SetMetaDataAnnotation(&out.ObjectMeta, "example.com/converted-from", "v1")
+	return toV2(ctx, in, (*pipelineV2)(out))
+}
+
 // The rest is what controller-runtime asks of a type.
 
 func copySteps(steps []step) []step {
@@ -101,6 +111,10 @@ func (p *pipelineV3) DeepCopyObject() runtime.Object {
 	return (*pipelineV3)((*pipelineV2)(p).DeepCopyObject().(*pipelineV2))
 }
 
+func (p *pipelineV4) DeepCopyObject() runtime.Object {
+	return (*pipelineV4)((*pipelineV2)(p).DeepCopyObject().(*pipelineV2))
+}
+
 func (*Pipeline) Hub() {}
 
 func (p *pipelineV2) ConvertTo(hub peerconversion.Hub) error {
@@ -117,4 +131,11 @@ func (p *pipelineV3) ConvertTo(hub peerconversion.Hub) error { return (*pipeline
 
 func (p *pipelineV3) ConvertFrom(hub peerconversion.Hub) error {
 	return (*pipelineV2)(p).ConvertFrom(hub)
+}
+
+func (*pipelineV4) ConvertTo(peerconversion.Hub) error { return errors.ErrUnsupported }
+
+func (p *pipelineV4) ConvertFrom(hub peerconversion.Hub) error {
+	p.ObjectMeta = hub.(*Pipeline).ObjectMeta
+	return toV4(context.Background(), hub.(*Pipeline), p)
 }

@@ -40,8 +40,9 @@ func (n *node) split(s *codec.Scanner, input []byte, path []string, all bool) {
 	opening := must(s.ReadToken()).Kind()
 	start := s.InputOffset() - 1
 	children := make([]node, 0, 16) // on the stack, until their number is known
+	var child node                  // declared in the loop, it would escape
 	for next := s.PeekKind(); next != '}' && next != ']'; next = s.PeekKind() {
-		var child node
+		child = node{}
 		if opening == '{' {
 			child.name = codec.Unquote(must(s.ReadValue()))
 			next = s.PeekKind()

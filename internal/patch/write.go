@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pkg/errors"
 
@@ -42,12 +43,21 @@ func AppendMembers(dst []byte, pointer any, skip ...string) (_ []byte, err error
 }
 
 func (wr writer) value(dst []byte, w view, depth int) []byte {
+	if w.is(scalarShape) {
+		return appendScalar(dst, w)
+	}
+	if !wr.sparse && w.is(opaqueShape) {
+		return append(dst, w.marshal()...)
+	}
 	switch w = w.resolve(); {
 	case w.isNull():
 		return append(dst, "null"...)
 	case w.is(structShape):
 		return append(wr.fields(append(dst, '{'), w, deeper(depth)), '}')
 	case w.is(mapShape):
+		if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
+			return AppendStrings(dst, labels)
+		}
 		return append(wr.entries(append(dst, '{'), w, deeper(depth)), '}')
 	case w.is(listShape):
 		dst = append(dst, '[')
@@ -60,18 +70,21 @@ func (wr writer) value(dst []byte, w view, depth int) []byte {
 	}
 }
 
-func (wr writer) entries(dst []byte, w view, depth int) []byte {
-	if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
-		names := make([]string, 0, 8)
-		for name := range labels {
-			names = append(names, name)
-		}
-		slices.Sort(names)
-		for _, name := range names {
-			dst = codec.AppendString(appendName(dst, name), labels[name])
-		}
-		return dst
+// AppendStrings appends m as a JSON object with sorted keys.
+func AppendStrings(dst []byte, m map[string]string) []byte {
+	entries := make([][2]string, 0, 8)
+	for name, value := range m {
+		entries = append(entries, [2]string{name, value})
 	}
+	slices.SortFunc(entries, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
+	dst = append(dst, '{')
+	for _, entry := range entries {
+		dst = codec.AppendString(appendName(dst, entry[0]), entry[1])
+	}
+	return append(dst, '}')
+}
+
+func (wr writer) entries(dst []byte, w view, depth int) []byte {
 	members := maps.Collect(w.members())
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		dst = wr.value(appendName(dst, name), members[name], depth)

@@ -1,12 +1,10 @@
 package wire
 
 import (
-	"bytes"
 	"encoding/base64"
 	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,12 +20,6 @@ type Review struct {
 	New, Old Decoded
 }
 
-// Decoded is a pointer to an object of some Type, or zero.
-type Decoded struct {
-	Type  *codec.Type
-	Value any
-}
-
 // A Planner says which type the objects of a request will be wanted in, if any.
 // It sees the fields that precede them, which from the API server is all that
 // routing needs.
@@ -40,7 +32,6 @@ type admissionEnvelope struct {
 	Request         *admissionRequest `json:"request"`
 
 	first   admissionRequest // saves Request an allocation
-	body    []byte
 	planner Planner
 	planned bool // an object was decoded into a user's type
 }
@@ -54,41 +45,27 @@ type admissionRequest struct {
 }
 
 type object struct {
+	Object
 	envelope *admissionEnvelope
-	raw      Raw
-	decoded  Decoded
 }
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
-func (o *object) UnmarshalJSONFrom(dec *jsontext.Decoder) (err error) {
+func (o *object) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if dec.PeekKind() == 'n' {
 		return dec.SkipValue()
 	}
-	e := o.envelope
-	o.decoded = Decoded{}
-	if e != nil && e.planner != nil {
-		o.decoded.Type = e.planner.Plan(&e.first.AdmissionRequest)
+	var objectType *codec.Type
+	if e := o.envelope; e != nil && e.planner != nil {
+		objectType = e.planner.Plan(&e.first.AdmissionRequest)
+		e.planned = e.planned || objectType != nil
 	}
-	if o.decoded.Type == nil {
-		return o.raw.UnmarshalJSONFrom(dec)
-	}
-	defer func() {
-		// It will panic again in the chain, which reports that.
-		if recover() != nil {
-			err = errors.New("the type panicked")
-		}
-	}()
-	e.planned = true
-	start := dec.InputOffset()
-	o.decoded.Value, err = o.decoded.Type.Read(dec)
-	o.raw = bytes.TrimLeft(e.body[start:dec.InputOffset()], ": \t\r\n")
-	return err
+	return o.Read(dec, objectType)
 }
 
 // DecodeReview reads body in one pass. With a refusal, the review has whatever
 // came before the fault, and its Request may be nil.
 func DecodeReview(body []byte, planner Planner) (Review, *Refusal) {
-	e := &admissionEnvelope{body: body, planner: planner}
+	e := &admissionEnvelope{planner: planner}
 	e.Request = &e.first
 	e.first.New.envelope, e.first.Old.envelope = e, e
 	refusal := Decode(body, e)
@@ -97,8 +74,8 @@ func DecodeReview(body []byte, planner Planner) (Review, *Refusal) {
 	}
 	review := Review{TypeMeta: e.TypeMeta}
 	if r := e.Request; r != nil {
-		review.Request, review.New, review.Old = &r.AdmissionRequest, r.New.decoded, r.Old.decoded
-		review.Request.Object.Raw, review.Request.OldObject.Raw, review.Request.Options.Raw = r.New.raw, r.Old.raw, r.Options
+		review.Request, review.New, review.Old = &r.AdmissionRequest, r.New.Decoded, r.Old.Decoded
+		review.Request.Object.Raw, review.Request.OldObject.Raw, review.Request.Options.Raw = r.New.Raw, r.Old.Raw, r.Options
 	}
 	if wrongType := CheckType(e.TypeMeta, admissionv1.GroupName, "AdmissionReview"); wrongType != nil {
 		return Review{}, wrongType

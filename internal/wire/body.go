@@ -47,7 +47,7 @@ type Intake struct {
 	turns  *semaphore.Weighted
 }
 
-// A Body is a request's bytes, valid until Release.
+// A Body is the bytes of a request or an answer, valid until Release.
 type Body struct {
 	Bytes []byte
 
@@ -153,7 +153,7 @@ func (b *Body) fill(r *http.Request, limit int64) (complete bool, err error) {
 			if r.ContentLength > 0 && r.ContentLength >= have {
 				want = r.ContentLength
 			}
-			b.grow(int(min(want, limit) + 1)) // one more, to meet the end
+			b.Grow(int(min(want, limit) + 1)) // one more, to meet the end
 		}
 		n, err := r.Body.Read(b.Bytes[len(b.Bytes) : min(int64(cap(b.Bytes)-1), limit)+1])
 		b.Bytes = b.Bytes[:len(b.Bytes)+n]
@@ -167,7 +167,8 @@ func (b *Body) fill(r *http.Request, limit int64) (complete bool, err error) {
 	return false, nil
 }
 
-func (b *Body) grow(size int) {
+// Grow moves b to pooled memory with room for size bytes in all.
+func (b *Body) Grow(size int) {
 	buffer, _ := poolFor(size).Get().(*[]byte)
 	if buffer == nil || cap(*buffer) < size {
 		buffer = new(make([]byte, 0, size))

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,15 +29,24 @@ type Handler struct {
 	// MaxBodyBytes limits the size of a review. Zero means 32 MiB.
 	MaxBodyBytes int64
 
-	mu    sync.RWMutex
-	kinds map[schema.GroupKind]kind
+	adding sync.Mutex
+	kinds  atomic.Pointer[kinds]
 
 	observers  hooks.List[func(Event)]
 	intake     wire.Intake
 	failureLog logging.Throttle
 }
 
-// A kind never changes once it is stored.
+// kinds never change once they are stored: Add makes a copy.
+type kinds map[schema.GroupKind]kind
+
+func (h *Handler) known() kinds {
+	if stored := h.kinds.Load(); stored != nil {
+		return *stored
+	}
+	return nil
+}
+
 type kind struct {
 	hubVersion string
 	versions   map[string]version
@@ -71,9 +81,10 @@ func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion s
 	case hubType.Go.Kind() == reflect.Pointer || spokeType.Go.Kind() == reflect.Pointer:
 		panic(mistake("a function takes a pointer to a pointer; use *T"))
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	k, known := h.kinds[hub.GroupKind()]
+	h.adding.Lock()
+	defer h.adding.Unlock()
+	all := kinds(maps.Collect(maps.All(h.known())))
+	k, known := all[hub.GroupKind()]
 	if !known {
 		k = kind{hub.Version, map[string]version{hub.Version: {objectType: hubType}}}
 	}
@@ -85,10 +96,8 @@ func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion s
 	}
 	k.versions = maps.Clone(k.versions)
 	k.versions[spokeVersion] = version{spokeType, erase(toHub), erase(fromHub)}
-	if h.kinds == nil {
-		h.kinds = map[schema.GroupKind]kind{}
-	}
-	h.kinds[hub.GroupKind()] = k
+	all[hub.GroupKind()] = k
+	h.kinds.Store(&all)
 }
 
 func erase[From, To any](fn func(context.Context, *From, *To) error) func(context.Context, any, any) error {

@@ -1,89 +1,87 @@
 package conversion
 
 import (
-	"encoding/json"
 	"maps"
-	"reflect"
 
 	"github.com/pkg/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/patch"
 )
 
-// objectMetaOf returns the ObjectMeta that value embeds, or nil.
-func objectMetaOf(value any) (meta *metav1.ObjectMeta) {
-	if accessor, ok := value.(metav1.ObjectMetaAccessor); ok {
-		meta, _ = accessor.GetObjectMeta().(*metav1.ObjectMeta)
-	}
-	return meta
+// metadata is an object's metadata as JSON, with the two members that a function
+// may edit set apart.
+type metadata struct {
+	labels, annotations []byte   // nil: absent
+	others              [][]byte // runs of members, as they arrived
+	edited              bool
 }
 
-// newValue returns a value of t that has only its apiVersion, kind and metadata.
-func (o *object) newValue(t *codec.Type, kind schema.GroupVersionKind, from any) (any, error) {
-	value := reflect.New(t.Go).Interface()
-	typeMeta, ok := value.(schema.ObjectKind)
-	// Until a function has had it, from has the metadata decoded already.
-	if src, dst := objectMetaOf(from), objectMetaOf(value); ok && o.hops == 0 && src != nil && dst != nil {
-		typeMeta.SetGroupVersionKind(kind)
-		src.DeepCopyInto(dst)
-		return value, nil
-	}
-	return t.Decode(append(o.appendHead(make([]byte, 0, len(o.head.metadata)+256), kind), '}'))
-}
-
-// A function that leaves no identity has assigned a whole new value.
-type identity struct {
-	Name         string `json:"name,omitempty"`
-	GenerateName string `json:"generateName,omitempty"`
-	Namespace    string `json:"namespace,omitempty"`
-}
-
-// editable is the metadata that a conversion may change, and the object's identity.
-type editable struct {
-	identity
-	Labels      map[string]string `json:"labels,omitempty"`
-	Annotations map[string]string `json:"annotations,omitempty"`
-}
-
-func editableOf(value any) (editable, error) {
-	if meta, ok := value.(metav1.Object); ok {
-		return editable{identity{meta.GetName(), meta.GetGenerateName(), meta.GetNamespace()}, maps.Clone(meta.GetLabels()), maps.Clone(meta.GetAnnotations())}, nil
-	}
-	var object struct {
-		Metadata editable `json:"metadata"`
-	}
-	encoded, err := json.Marshal(value)
-	if err == nil {
-		err = codec.Unmarshal(encoded, &object)
-	}
-	return object.Metadata, errors.Wrapf(err, "read the labels and annotations of %T", value)
-}
-
-// keepEdits does to the metadata what a function did to its view of it, which may
-// lack labels or annotations altogether.
-func (o *object) keepEdits(before, after editable) error {
-	o.overwritten = before.identity != identity{} && after.identity == identity{}
-	if maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) {
-		return nil
-	}
-	var current editable
-	if err := codec.Unmarshal(o.metadata.Bytes(), &current); err != nil {
-		return errors.Wrap(codec.NewMisfitError(err), "read its metadata")
-	}
-	redo := func(current, before, after map[string]string) map[string]string {
-		edited := maps.Collect(maps.All(current))
-		if !o.overwritten { // or it did not mean to delete them all
-			for key := range before {
-				delete(edited, key)
-			}
+// readMetadata reads the object that comes next from s, whose input is data.
+func readMetadata(s *codec.Scanner, data []byte) (m metadata, err error) {
+	m.others = make([][]byte, 0, 3)
+	runStart := -1
+	for _, err = s.ReadToken(); err == nil && s.PeekKind() != '}'; {
+		var name, value []byte
+		if name, err = s.ReadValue(); err != nil {
+			break
 		}
-		maps.Copy(edited, after)
-		return edited
+		start := int(s.InputOffset()) - len(name)
+		value, err = s.ReadValue()
+		switch string(codec.Unquote(name)) {
+		case "labels":
+			m.labels, runStart = value, -1
+		case "annotations":
+			m.annotations, runStart = value, -1
+		default:
+			if runStart < 0 {
+				m.others, runStart = append(m.others, nil), start
+			}
+			m.others[len(m.others)-1] = data[runStart:s.InputOffset()]
+		}
 	}
-	_, err := o.metadata.Diff(&current, &editable{
-		current.identity, redo(current.Labels, before.Labels, after.Labels), redo(current.Annotations, before.Annotations, after.Annotations),
-	})
-	return err
+	if err == nil {
+		_, err = s.ReadToken()
+	}
+	return m, err
+}
+
+func (m *metadata) appendTo(out []byte) []byte {
+	out = append(out, '{')
+	start := len(out)
+	add := func(name string, text []byte) {
+		if text == nil {
+			return
+		}
+		if len(out) > start {
+			out = append(out, ',')
+		}
+		out = append(append(out, name...), text...)
+	}
+	add(`"annotations":`, m.annotations)
+	add(`"labels":`, m.labels)
+	for _, run := range m.others {
+		add("", run)
+	}
+	return append(out, '}')
+}
+
+// edit sets and removes keys of member, which is m's labels or annotations.
+func (m *metadata) edit(member *[]byte, set map[string]string, removed []string) error {
+	var current map[string]string
+	if *member != nil && codec.Unmarshal(*member, &current) != nil {
+		return errors.New("its labels or annotations are not a map of strings")
+	}
+	if current == nil {
+		current = map[string]string{}
+	}
+	maps.Copy(current, set)
+	for _, key := range removed {
+		delete(current, key)
+	}
+	room := len(*member) + 128
+	if m.edited, *member = true, nil; len(current) > 0 {
+		*member = patch.AppendStrings(make([]byte, 0, room), current)
+	}
+	return nil
 }

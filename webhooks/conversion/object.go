@@ -16,10 +16,7 @@ import (
 
 // An object is one item of a review, on its way to the desired version.
 type object struct {
-	raw         []byte
-	head        head
-	metadata    patch.Document // head.metadata, with the functions' edits
-	hops        int
+	item
 	overwritten bool // the last function replaced its value, metadata and all
 	event       Event
 }
@@ -29,60 +26,70 @@ func (o *object) describe(index int) string {
 		Namespace string `json:"namespace"`
 		Name      string `json:"name"`
 	}
-	if codec.Unmarshal(o.head.metadata, &meta) != nil || meta.Name == "" {
+	if codec.Unmarshal(o.head.metadata.appendTo(nil), &meta) != nil || meta.Name == "" {
 		return fmt.Sprintf("object %d (%.128s)", index, cmp.Or(o.head.kind, "no kind"))
 	}
 	return fmt.Sprintf("%.128s %.320q from %.128s", o.head.kind, path.Join(meta.Namespace, meta.Name), o.head.apiVersion)
 }
 
 // convert appends o in the desired version to out.
-func (h *Handler) convert(ctx context.Context, out []byte, o *object, desired schema.GroupVersion) (_ []byte, err error) {
+func (o *object) convert(ctx context.Context, out []byte, all kinds, desired schema.GroupVersion) (_ []byte, err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = logging.NewPanic(value)
 		}
 	}()
-	if o.head = readHead(o.raw); o.head.kind == "" || o.head.apiVersion == "" {
+	if o.head.kind == "" || o.head.apiVersion == "" {
 		return nil, errors.New("it is not an object with an apiVersion and a kind")
 	}
 	source := o.head.groupVersionKind()
-	h.mu.RLock()
-	k, known := h.kinds[source.GroupKind()]
-	h.mu.RUnlock()
+	k, known := all[source.GroupKind()]
 	from, hasFrom := k.versions[source.Version]
 	to, hasTo := k.versions[desired.Version]
 	o.event = Event{Kind: keepIf(known, source.GroupKind()), From: keepIf(hasFrom, source.Version), To: keepIf(hasTo, desired.Version)}
 	switch {
 	case source.GroupVersion() == desired:
-		return append(out, o.raw...), nil
+		return append(out, o.Raw...), nil
 	case !known || desired.Group != source.Group:
 		return nil, errors.New("no conversion is registered for its kind in that group")
 	case !hasFrom || !hasTo:
 		return nil, errors.Errorf("the version %.64q is unknown: link it with conversion.Add", keepIf(!hasFrom, source.Version)+keepIf(hasFrom, desired.Version))
 	}
 
-	if len(o.head.metadata) == 0 {
-		o.head.metadata = []byte("{}")
-	}
-	o.metadata = patch.NewDocument(o.head.metadata)
-	value, err := from.objectType.Decode(o.raw)
-	if err != nil {
-		return nil, errors.Wrap(err, "it does not fit its Go type")
-	}
-	if from.toHub != nil {
-		hub := source.GroupKind().WithVersion(k.hubVersion)
-		hubType := k.versions[k.hubVersion].objectType
-		if value, err = o.hop(ctx, from.toHub, value, hubType, hub); err == nil && o.overwritten && to.fromHub != nil {
-			value, err = o.withMetadata(value, hubType, hub)
+	value := o.Decoded.Value
+	if value == nil {
+		if value, err = from.objectType.Decode(o.Raw); err != nil {
+			return nil, errors.Wrap(err, "it does not fit its Go type")
 		}
 	}
-	if err == nil && to.fromHub != nil {
-		value, err = o.hop(ctx, to.fromHub, value, to.objectType, desired.WithKind(source.Kind))
+	result := desired.WithKind(source.Kind)
+	target, err := o.newValue(to.objectType, result, value)
+	switch {
+	case err != nil:
+	case from.toHub == nil:
+		err = o.hop(ctx, to.fromHub, value, target)
+	case to.fromHub == nil:
+		err = o.hop(ctx, from.toHub, value, target)
+	default:
+		hubType, hubKind := k.versions[k.hubVersion].objectType, source.GroupKind().WithVersion(k.hubVersion)
+		var hub any
+		if hub, err = o.newValue(hubType, hubKind, value); err == nil {
+			err = o.hop(ctx, from.toHub, value, hub)
+		}
+		if err == nil && o.overwritten {
+			hub, err = o.withMetadata(hub, hubType, hubKind)
+		}
+		if err == nil && o.head.metadata.edited {
+			target, err = o.newValue(to.objectType, result, nil)
+		}
+		if err == nil {
+			err = o.hop(ctx, to.fromHub, hub, target)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return o.appendAs(out, value, desired.WithKind(source.Kind))
+	return o.appendAs(out, target, result)
 }
 
 func keepIf[T any](ok bool, v T) (kept T) {
@@ -96,28 +103,7 @@ func keepIf[T any](ok bool, v T) (kept T) {
 func (o *object) appendHead(out []byte, kind schema.GroupVersionKind) []byte {
 	out = codec.AppendString(append(out, `{"apiVersion":`...), kind.GroupVersion().String())
 	out = codec.AppendString(append(out, `,"kind":`...), kind.Kind)
-	return append(append(out, `,"metadata":`...), o.metadata.Bytes()...)
-}
-
-// hop runs one of the user's functions.
-func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) error, from any, toType *codec.Type, kind schema.GroupVersionKind) (any, error) {
-	to, err := o.newValue(toType, kind, from)
-	o.hops++
-	if err != nil {
-		return nil, errors.Wrapf(err, "its metadata does not fit %s", toType.Go)
-	}
-	before, err := editableOf(to)
-	if err == nil {
-		err = fn(ctx, from, to)
-	}
-	if err != nil {
-		return nil, err
-	}
-	after, err := editableOf(to)
-	if err != nil {
-		return nil, err
-	}
-	return to, o.keepEdits(before, after)
+	return o.head.metadata.appendTo(append(out, `,"metadata":`...))
 }
 
 // withMetadata returns value as a review would deliver it.

@@ -1,0 +1,113 @@
+package conversion
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+
+	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/internal/codec"
+)
+
+// objectMetaOf returns the ObjectMeta that value embeds, or nil.
+func objectMetaOf(value any) (meta *metav1.ObjectMeta) {
+	if accessor, ok := value.(metav1.ObjectMetaAccessor); ok {
+		meta, _ = accessor.GetObjectMeta().(*metav1.ObjectMeta)
+	}
+	return meta
+}
+
+// newValue returns a value of t that has only its apiVersion, kind and metadata.
+// It copies the metadata from like if it can; no function must have had that yet.
+func (o *object) newValue(t *codec.Type, kind schema.GroupVersionKind, like any) (any, error) {
+	value := reflect.New(t.Go).Interface()
+	typeMeta, ok := value.(schema.ObjectKind)
+	if src, dst := objectMetaOf(like), objectMetaOf(value); ok && src != nil && dst != nil {
+		typeMeta.SetGroupVersionKind(kind)
+		src.DeepCopyInto(dst)
+		return value, nil
+	}
+	value, err := t.Decode(append(o.appendHead(make([]byte, 0, 1024), kind), '}'))
+	return value, errors.Wrapf(err, "its metadata does not fit %s", t.Go)
+}
+
+// A function that leaves no identity has assigned a whole new value.
+type identity struct {
+	Name         string `json:"name"`
+	GenerateName string `json:"generateName"`
+	Namespace    string `json:"namespace"`
+}
+
+// editable is the metadata that a conversion may change, and the object's identity.
+type editable struct {
+	identity
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+}
+
+func editableOf(value any) (editable, error) {
+	if meta, ok := value.(metav1.Object); ok {
+		return editable{identity{meta.GetName(), meta.GetGenerateName(), meta.GetNamespace()}, meta.GetLabels(), meta.GetAnnotations()}, nil
+	}
+	var object struct {
+		Metadata editable `json:"metadata"`
+	}
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		err = codec.Unmarshal(encoded, &object)
+	}
+	return object.Metadata, errors.Wrapf(err, "read the labels and annotations of %T", value)
+}
+
+type entry struct{ key, value string }
+
+// snapshot records m as it is, at a fraction of the cost of another map.
+func snapshot(m map[string]string) []entry {
+	entries := make([]entry, 0, len(m))
+	for key, value := range m {
+		entries = append(entries, entry{key, value})
+	}
+	return entries
+}
+
+// hop runs one of the user's functions, and does to the metadata what that did to
+// its view of it.
+func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) error, from, to any) error {
+	before, err := editableOf(to)
+	if err != nil {
+		return err
+	}
+	labels, annotations := snapshot(before.Labels), snapshot(before.Annotations)
+	if err := fn(ctx, from, to); err != nil {
+		return err
+	}
+	after, err := editableOf(to)
+	if err != nil {
+		return err
+	}
+	o.overwritten = before.identity != identity{} && after.identity == identity{}
+	if err := o.keepEdits(&o.head.metadata.labels, labels, after.Labels); err != nil {
+		return err
+	}
+	return o.keepEdits(&o.head.metadata.annotations, annotations, after.Annotations)
+}
+
+// keepEdits goes key by key, as a function's type may show it only some keys.
+func (o *object) keepEdits(member *[]byte, before []entry, after map[string]string) error {
+	var removed []string
+	unchanged := 0
+	for _, e := range before {
+		if value, kept := after[e.key]; kept && value == e.value {
+			unchanged++
+		} else if !kept && !o.overwritten { // or it did not mean to delete them all
+			removed = append(removed, e.key)
+		}
+	}
+	if unchanged == len(after) && removed == nil {
+		return nil
+	}
+	return o.head.metadata.edit(member, after, removed)
+}
