@@ -41,6 +41,14 @@ func AppendString(dst []byte, s string) []byte {
 	return dst
 }
 
+// AppendComma appends a comma, unless dst has just opened an object or an array.
+func AppendComma(dst []byte) []byte {
+	if last := dst[len(dst)-1]; last == '{' || last == '[' {
+		return dst
+	}
+	return append(dst, ',')
+}
+
 // A Type decodes objects into a Go type that a user chose. Types with equal
 // Go fields are interchangeable.
 type Type struct {

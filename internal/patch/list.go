@@ -109,7 +109,7 @@ func (d *differ) arrange(m *matcher) {
 	if ops > maxListOps {
 		list := []byte{'['}
 		for i := range m.new {
-			list = render(appendComma(list), i)
+			list = render(codec.AppendComma(list), i)
 		}
 		d.doc.perform(replace, d.path, append(list, ']'))
 		return

@@ -55,14 +55,11 @@ func (wr writer) value(dst []byte, w view, depth int) []byte {
 	case w.is(structShape):
 		return append(wr.fields(append(dst, '{'), w, deeper(depth)), '}')
 	case w.is(mapShape):
-		if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
-			return AppendStrings(dst, labels)
-		}
 		return append(wr.entries(append(dst, '{'), w, deeper(depth)), '}')
 	case w.is(listShape):
 		dst = append(dst, '[')
 		for i := range w.v.Len() {
-			dst = wr.value(appendComma(dst), w.item(i), deeper(depth))
+			dst = wr.value(codec.AppendComma(dst), w.item(i), deeper(depth))
 		}
 		return append(dst, ']')
 	default:
@@ -70,21 +67,23 @@ func (wr writer) value(dst []byte, w view, depth int) []byte {
 	}
 }
 
-// AppendStrings appends m as a JSON object with sorted keys.
+// AppendStrings continues the JSON object in dst with the entries of m, sorted.
 func AppendStrings(dst []byte, m map[string]string) []byte {
 	entries := make([][2]string, 0, 8)
 	for name, value := range m {
 		entries = append(entries, [2]string{name, value})
 	}
 	slices.SortFunc(entries, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
-	dst = append(dst, '{')
 	for _, entry := range entries {
 		dst = codec.AppendString(appendName(dst, entry[0]), entry[1])
 	}
-	return append(dst, '}')
+	return dst
 }
 
 func (wr writer) entries(dst []byte, w view, depth int) []byte {
+	if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
+		return AppendStrings(dst, labels)
+	}
 	members := maps.Collect(w.members())
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		dst = wr.value(appendName(dst, name), members[name], depth)
@@ -100,7 +99,7 @@ func (wr writer) fields(dst []byte, w view, depth int) []byte {
 			continue
 		}
 		without := len(dst)
-		dst = append(appendComma(dst), f.label...)
+		dst = append(codec.AppendComma(dst), f.label...)
 		start := len(dst)
 		dst = wr.value(dst, value, depth)
 		if text := dst[start:]; wr.sparse && (string(text) == "null" || string(text) == "{}") && value.v.IsZero() {
@@ -110,15 +109,8 @@ func (wr writer) fields(dst []byte, w view, depth int) []byte {
 	return dst
 }
 
-func appendComma(dst []byte) []byte {
-	if last := dst[len(dst)-1]; last == '{' || last == '[' {
-		return dst
-	}
-	return append(dst, ',')
-}
-
 func appendName(dst []byte, name string) []byte {
-	return append(codec.AppendString(appendComma(dst), name), ':')
+	return append(codec.AppendString(codec.AppendComma(dst), name), ':')
 }
 
 func appendScalar(dst []byte, w view) []byte {

@@ -37,24 +37,11 @@ type Handler struct {
 	failureLog logging.Throttle
 }
 
-// kinds never change once they are stored: Add makes a copy.
-type kinds map[schema.GroupKind]kind
-
 func (h *Handler) known() kinds {
 	if stored := h.kinds.Load(); stored != nil {
 		return *stored
 	}
 	return nil
-}
-
-type kind struct {
-	hubVersion string
-	versions   map[string]version
-}
-
-type version struct {
-	objectType     *codec.Type
-	toHub, fromHub func(ctx context.Context, from, to any) error // nil for the hub
 }
 
 // Add links spokeVersion to the hub version of its kind. Hub and Spoke are
@@ -86,21 +73,24 @@ func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion s
 	all := kinds(maps.Collect(maps.All(h.known())))
 	k, known := all[hub.GroupKind()]
 	if !known {
-		k = kind{hub.Version, map[string]version{hub.Version: {objectType: hubType}}}
+		k.hub = newVersion(hub, hubType)
+		k.versions = map[string]*version{hub.Version: k.hub}
 	}
-	if had := k.versions[k.hubVersion].objectType.Go; k.hubVersion != hub.Version || had != hubType.Go {
-		panic(mistake("the kind's hub is %s, as %s; link every version to that", k.hubVersion, had))
+	if had := k.hub.objectType.Go; k.hub.kind != hub || had != hubType.Go {
+		panic(mistake("the kind's hub is %s, as %s; link every version to that", k.hub.kind.Version, had))
 	}
 	if _, linked := k.versions[spokeVersion]; linked {
 		panic(mistake("the version is linked already; add it once"))
 	}
+	spoke := newVersion(hub.GroupKind().WithVersion(spokeVersion), spokeType)
+	spoke.toHub, spoke.fromHub = erase(toHub), erase(fromHub)
 	k.versions = maps.Clone(k.versions)
-	k.versions[spokeVersion] = version{spokeType, erase(toHub), erase(fromHub)}
+	k.versions[spokeVersion] = spoke
 	all[hub.GroupKind()] = k
 	h.kinds.Store(&all)
 }
 
-func erase[From, To any](fn func(context.Context, *From, *To) error) func(context.Context, any, any) error {
+func erase[From, To any](fn func(context.Context, *From, *To) error) function {
 	return func(ctx context.Context, from, to any) error { return fn(ctx, from.(*From), to.(*To)) }
 }
 

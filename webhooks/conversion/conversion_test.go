@@ -20,7 +20,6 @@ import (
 
 	"github.com/hookmux/hookmux/internal/fixture"
 	"github.com/hookmux/hookmux/webhooks/conversion"
-	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
 
 // Gadget's versions: v1 is an API type, the hub v2 has no metadata, and v3 is untyped.
@@ -78,7 +77,7 @@ func wantJSON(t *testing.T, got []byte, want string) {
 	t.Helper()
 	var g, w any
 	if err := errors.Join(utiljson.Unmarshal(got, &g), utiljson.Unmarshal([]byte(want), &w)); err != nil {
-		t.Fatalf("%v in %s", err, got)
+		t.Errorf("%v in %s", err, got)
 	}
 	if diff := cmp.Diff(w, g); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -111,45 +110,6 @@ func TestACapturedReview(t *testing.T) {
 	if got := post(h, string(fixture.Review("conversionreview"))).Body.String(); !strings.Contains(got, `"uid":"ed733841-1db5-45d5-b960-90119ee62693","result":{"status":"Success"}`) ||
 		!strings.Contains(got, `"uid":"2397d9c3-ff2c-4656-a58f-495972714b02"},"count":1}`) {
 		t.Errorf("got %s", got)
-	}
-}
-
-func TestOnlyEditsToLabelsAndAnnotationsCount(t *testing.T) {
-	for name, tc := range map[string]struct {
-		edit func(*gadgetV1)
-		want string
-	}{
-		"edits": {func(g *gadgetV1) {
-			g.Annotations["seen"] = g.APIVersion + " " + g.Kind + " " + g.Name
-			delete(g.Labels, "drop")
-			g.Name, g.Kind, g.Finalizers = "other", "Other", []string{"x"}
-		}, `{"name":"a","labels":{"keep":"1"},"annotations":{"keep":"1","seen":"example.com/v2 Widget a"}}`},
-		"a whole new value": {func(g *gadgetV1) {
-			*g = gadgetV1{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"new": "1"}}}
-		}, `{"name":"a","labels":{"keep":"1","drop":"1","new":"1"},"annotations":{"keep":"1"}}`},
-	} {
-		t.Run(name, func(t *testing.T) {
-			h, _ := newHandler()
-			edit := func(_ context.Context, _, out *gadgetV1) error { tc.edit(out); return nil }
-			conversion.Add(h, gadgetHub.GroupVersion().WithKind("Widget"), "v1", edit, edit)
-			got := webhooktest.Convert(t, h, `{"apiVersion":"example.com/v1","kind":"Widget",
-				"metadata":{"name":"a","labels":{"keep":"1","drop":"1"},"annotations":{"keep":"1"}}}`, "v2")
-			text, _ := json.Marshal(got)
-			wantJSON(t, text, `{"apiVersion":"example.com/v2","kind":"Widget","spec":{"size":0},"metadata":`+tc.want+`}`)
-		})
-	}
-}
-
-func TestMetadataOutlivesAFunctionThatOverwritesItsValue(t *testing.T) {
-	overwrite := func(_ context.Context, in, out *gadgetV1) error { *out = gadgetV1{Spec: in.Spec}; return nil }
-	copyMeta := func(_ context.Context, in, out *gadgetV1) error { out.Annotations = in.Annotations; return nil }
-	var h conversion.Handler
-	conversion.Add(&h, gadgetHub, "v1", overwrite, overwrite)
-	conversion.Add(&h, gadgetHub, "v3", copyMeta, copyMeta)
-	const metadata = `{"generateName":"a-","labels":{"l":"1"},"annotations":{"a":"1"}}`
-	for _, version := range []string{"v2", "v3"} {
-		text, _ := json.Marshal(webhooktest.Convert(t, &h, `{"apiVersion":"example.com/v1","kind":"Gadget","metadata":`+metadata+`}`, version).Object["metadata"])
-		wantJSON(t, text, metadata)
 	}
 }
 
@@ -192,7 +152,8 @@ func TestAFailureNamesTheObjectAndTheCause(t *testing.T) {
 
 func TestMalformedRequestsAreRefused(t *testing.T) {
 	h, _ := newHandler()
-	for _, body := range []string{``, `{}`, `{"request":null}`, `{"request":{"objects":1}}`, string(fixture.Review("pod-create-small"))} {
+	for _, body := range []string{``, `{}`, `{"request":null}`, `{"request":{"objects":1}}`, `{"request":{"objects":[{"metadata":{"a"`,
+		string(fixture.Review("pod-create-small"))} {
 		if w := post(h, body); w.Code != http.StatusBadRequest {
 			t.Errorf("%.40s: got HTTP %d", body, w.Code)
 		}

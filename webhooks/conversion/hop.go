@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"reflect"
+	"slices"
 
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,18 +21,22 @@ func objectMetaOf(value any) (meta *metav1.ObjectMeta) {
 	return meta
 }
 
-// newValue returns a value of t that has only its apiVersion, kind and metadata.
+// newValue returns a value of v that has only its apiVersion, kind and metadata.
 // It copies the metadata from like if it can; no function must have had that yet.
-func (o *object) newValue(t *codec.Type, kind schema.GroupVersionKind, like any) (any, error) {
-	value := reflect.New(t.Go).Interface()
+func (o *object) newValue(v *version, like any) (any, error) {
+	value := reflect.New(v.objectType.Go).Interface()
 	typeMeta, ok := value.(schema.ObjectKind)
 	if src, dst := objectMetaOf(like), objectMetaOf(value); ok && src != nil && dst != nil {
-		typeMeta.SetGroupVersionKind(kind)
-		src.DeepCopyInto(dst)
+		typeMeta.SetGroupVersionKind(v.kind)
+		// managedFields are shared: they are most of the metadata, and not for editing.
+		rest := *src
+		rest.ManagedFields = nil
+		rest.DeepCopyInto(dst)
+		dst.ManagedFields = slices.Clip(src.ManagedFields)
 		return value, nil
 	}
-	value, err := t.Decode(append(o.appendHead(make([]byte, 0, 1024), kind), '}'))
-	return value, errors.Wrapf(err, "its metadata does not fit %s", t.Go)
+	value, err := v.objectType.Decode(append(o.appendHead(make([]byte, 0, 1024), v), '}'))
+	return value, errors.Wrapf(err, "its metadata does not fit %s", v.objectType.Go)
 }
 
 // A function that leaves no identity has assigned a whole new value.
@@ -66,7 +71,7 @@ type entry struct{ key, value string }
 
 // snapshot records m as it is, at a fraction of the cost of another map.
 func snapshot(m map[string]string) []entry {
-	entries := make([]entry, 0, len(m))
+	entries := make([]entry, 0, 8)
 	for key, value := range m {
 		entries = append(entries, entry{key, value})
 	}
@@ -75,7 +80,7 @@ func snapshot(m map[string]string) []entry {
 
 // hop runs one of the user's functions, and does to the metadata what that did to
 // its view of it.
-func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) error, from, to any) error {
+func (o *object) hop(ctx context.Context, fn function, from, to any) error {
 	before, err := editableOf(to)
 	if err != nil {
 		return err
@@ -89,25 +94,22 @@ func (o *object) hop(ctx context.Context, fn func(context.Context, any, any) err
 		return err
 	}
 	o.overwritten = before.identity != identity{} && after.identity == identity{}
-	if err := o.keepEdits(&o.head.metadata.labels, labels, after.Labels); err != nil {
-		return err
-	}
-	return o.keepEdits(&o.head.metadata.annotations, annotations, after.Annotations)
+	o.keepEdits(&o.head.metadata.labels, labels, after.Labels)
+	o.keepEdits(&o.head.metadata.annotations, annotations, after.Annotations)
+	return nil
 }
 
 // keepEdits goes key by key, as a function's type may show it only some keys.
-func (o *object) keepEdits(member *[]byte, before []entry, after map[string]string) error {
-	var removed []string
-	unchanged := 0
+func (o *object) keepEdits(member *[]byte, before []entry, after map[string]string) {
+	unchanged, removed := 0, map[string]bool{}
 	for _, e := range before {
 		if value, kept := after[e.key]; kept && value == e.value {
 			unchanged++
 		} else if !kept && !o.overwritten { // or it did not mean to delete them all
-			removed = append(removed, e.key)
+			removed[e.key] = true
 		}
 	}
-	if unchanged == len(after) && removed == nil {
-		return nil
+	if unchanged < len(after) || len(removed) > 0 {
+		o.head.metadata.edit(member, after, removed)
 	}
-	return o.head.metadata.edit(member, after, removed)
 }

@@ -1,10 +1,6 @@
 package conversion
 
 import (
-	"maps"
-
-	"github.com/pkg/errors"
-
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/patch"
 )
@@ -48,40 +44,32 @@ func readMetadata(s *codec.Scanner, data []byte) (m metadata, err error) {
 
 func (m *metadata) appendTo(out []byte) []byte {
 	out = append(out, '{')
-	start := len(out)
-	add := func(name string, text []byte) {
-		if text == nil {
-			return
-		}
-		if len(out) > start {
-			out = append(out, ',')
-		}
-		out = append(append(out, name...), text...)
+	if m.annotations != nil {
+		out = append(append(out, `"annotations":`...), m.annotations...)
 	}
-	add(`"annotations":`, m.annotations)
-	add(`"labels":`, m.labels)
+	if m.labels != nil {
+		out = append(append(codec.AppendComma(out), `"labels":`...), m.labels...)
+	}
 	for _, run := range m.others {
-		add("", run)
+		out = append(codec.AppendComma(out), run...)
 	}
 	return append(out, '}')
 }
 
 // edit sets and removes keys of member, which is m's labels or annotations.
-func (m *metadata) edit(member *[]byte, set map[string]string, removed []string) error {
-	var current map[string]string
-	if *member != nil && codec.Unmarshal(*member, &current) != nil {
-		return errors.New("its labels or annotations are not a map of strings")
+func (m *metadata) edit(member *[]byte, set map[string]string, removed map[string]bool) {
+	edited := patch.AppendStrings(append(make([]byte, 0, len(*member)+64), '{'), set)
+	s := codec.NewScanner(*member)
+	defer s.Close()
+	if opening, _ := s.ReadToken(); opening.Kind() == '{' { // or it is absent or null
+		for s.PeekKind() == '"' { // it is valid JSON, so nothing fails
+			name, _ := s.ReadValue()
+			value, _ := s.ReadValue()
+			key := codec.Unquote(name)
+			if _, isSet := set[string(key)]; !isSet && !removed[string(key)] {
+				edited = append(append(append(codec.AppendComma(edited), name...), ':'), value...)
+			}
+		}
 	}
-	if current == nil {
-		current = map[string]string{}
-	}
-	maps.Copy(current, set)
-	for _, key := range removed {
-		delete(current, key)
-	}
-	room := len(*member) + 128
-	if m.edited, *member = true, nil; len(current) > 0 {
-		*member = patch.AppendStrings(make([]byte, 0, room), current)
-	}
-	return nil
+	m.edited, *member = true, keepIf(len(edited) > 1, append(edited, '}'))
 }

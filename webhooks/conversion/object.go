@@ -56,40 +56,44 @@ func (o *object) convert(ctx context.Context, out []byte, all kinds, desired sch
 		return nil, errors.Errorf("the version %.64q is unknown: link it with conversion.Add", keepIf(!hasFrom, source.Version)+keepIf(hasFrom, desired.Version))
 	}
 
+	result, err := o.travel(ctx, from, k.hub, to)
+	if err != nil {
+		return nil, err
+	}
+	return o.appendAs(out, to, result)
+}
+
+// travel returns o's value in version to. Either end may be the hub itself.
+func (o *object) travel(ctx context.Context, from, hub, to *version) (result any, err error) {
 	value := o.Decoded.Value
 	if value == nil {
 		if value, err = from.objectType.Decode(o.Raw); err != nil {
 			return nil, errors.Wrap(err, "it does not fit its Go type")
 		}
 	}
-	result := desired.WithKind(source.Kind)
-	target, err := o.newValue(to.objectType, result, value)
-	switch {
-	case err != nil:
-	case from.toHub == nil:
-		err = o.hop(ctx, to.fromHub, value, target)
-	case to.fromHub == nil:
-		err = o.hop(ctx, from.toHub, value, target)
-	default:
-		hubType, hubKind := k.versions[k.hubVersion].objectType, source.GroupKind().WithVersion(k.hubVersion)
-		var hub any
-		if hub, err = o.newValue(hubType, hubKind, value); err == nil {
-			err = o.hop(ctx, from.toHub, value, hub)
-		}
-		if err == nil && o.overwritten {
-			hub, err = o.withMetadata(hub, hubType, hubKind)
-		}
-		if err == nil && o.head.metadata.edited {
-			target, err = o.newValue(to.objectType, result, nil)
-		}
-		if err == nil {
-			err = o.hop(ctx, to.fromHub, hub, target)
-		}
+	if result, err = o.newValue(to, value); err != nil {
+		return nil, err
+	}
+	switch hub {
+	case from:
+		return result, o.hop(ctx, to.fromHub, value, result)
+	case to:
+		return result, o.hop(ctx, from.toHub, value, result)
+	}
+	between, err := o.newValue(hub, value)
+	if err == nil {
+		err = o.hop(ctx, from.toHub, value, between)
+	}
+	if err == nil && o.overwritten {
+		between, err = o.withMetadata(hub, between)
+	}
+	if err == nil && o.head.metadata.edited {
+		result, err = o.newValue(to, nil)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return o.appendAs(out, target, result)
+	return result, o.hop(ctx, to.fromHub, between, result)
 }
 
 func keepIf[T any](ok bool, v T) (kept T) {
@@ -100,23 +104,21 @@ func keepIf[T any](ok bool, v T) (kept T) {
 }
 
 // appendHead opens a JSON object with what the library carries over.
-func (o *object) appendHead(out []byte, kind schema.GroupVersionKind) []byte {
-	out = codec.AppendString(append(out, `{"apiVersion":`...), kind.GroupVersion().String())
-	out = codec.AppendString(append(out, `,"kind":`...), kind.Kind)
-	return o.head.metadata.appendTo(append(out, `,"metadata":`...))
+func (o *object) appendHead(out []byte, v *version) []byte {
+	return o.head.metadata.appendTo(append(out, v.opening...))
 }
 
 // withMetadata returns value as a review would deliver it.
-func (o *object) withMetadata(value any, t *codec.Type, kind schema.GroupVersionKind) (any, error) {
-	whole, err := o.appendAs(nil, value, kind)
+func (o *object) withMetadata(v *version, value any) (any, error) {
+	whole, err := o.appendAs(nil, v, value)
 	if err != nil {
 		return nil, err
 	}
-	return t.Decode(whole)
+	return v.objectType.Decode(whole)
 }
 
 // appendAs appends value with the library's apiVersion, kind and metadata.
-func (o *object) appendAs(out []byte, value any, kind schema.GroupVersionKind) ([]byte, error) {
-	out, err := patch.AppendMembers(o.appendHead(out, kind), value, "apiVersion", "kind", "metadata")
+func (o *object) appendAs(out []byte, v *version, value any) ([]byte, error) {
+	out, err := patch.AppendMembers(o.appendHead(out, v), value, "apiVersion", "kind", "metadata")
 	return append(out, '}'), errors.Wrap(err, "encode the result")
 }

@@ -55,7 +55,9 @@ func (l *objectList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		var objectType *codec.Type
 		if next.head.apiVersion != *l.desired && dec.InputOffset() < decodeAhead {
 			source := next.head.groupVersionKind()
-			objectType = l.kinds[source.GroupKind()].versions[source.Version].objectType
+			if v := l.kinds[source.GroupKind()].versions[source.Version]; v != nil {
+				objectType = v.objectType
+			}
 		}
 		l.planned = l.planned || objectType != nil
 		err = next.Read(dec, objectType)

@@ -9,6 +9,7 @@ import (
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/wire"
 )
@@ -60,11 +61,8 @@ func (h *Handler) convertAll(ctx context.Context, out []byte, in *review, known 
 	out = append(in.beginAnswer(out), `,"result":{"status":"Success"},"convertedObjects":[`...)
 	items := in.Request.Objects.items
 	for i := range items {
-		if i > 0 {
-			out = append(out, ',')
-		}
 		o := object{item: items[i]}
-		if out, err = o.convert(ctx, out, known, desired); err != nil {
+		if out, err = o.convert(ctx, codec.AppendComma(out), known, desired); err != nil {
 			err = errors.Wrapf(err, "convert %s to %.128s", o.describe(i), desired)
 		}
 		o.event.Err = err

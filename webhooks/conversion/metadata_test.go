@@ -1,0 +1,151 @@
+package conversion_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/webhooktest"
+)
+
+func TestOnlyEditsToLabelsAndAnnotationsCount(t *testing.T) {
+	for name, tc := range map[string]struct {
+		edit func(*gadgetV1)
+		want string
+	}{
+		"edits": {func(g *gadgetV1) {
+			g.Annotations["seen"] = g.APIVersion + " " + g.Kind + " " + g.Name
+			delete(g.Labels, "drop")
+			g.Name, g.Kind, g.Finalizers = "other", "Other", []string{"x"}
+		}, `{"name":"a","labels":{"keep":"1"},"annotations":{"keep":"1","seen":"example.com/v2 Widget a"}}`},
+		"a whole new value": {func(g *gadgetV1) {
+			*g = gadgetV1{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"new": "1"}}}
+		}, `{"name":"a","labels":{"keep":"1","drop":"1","new":"1"},"annotations":{"keep":"1"}}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, _ := newHandler()
+			edit := func(_ context.Context, _, out *gadgetV1) error { tc.edit(out); return nil }
+			conversion.Add(h, gadgetHub.GroupVersion().WithKind("Widget"), "v1", edit, edit)
+			got := webhooktest.Convert(t, h, `{"apiVersion":"example.com/v1","kind":"Widget",
+				"metadata":{"name":"a","labels":{"keep":"1","drop":"1"},"annotations":{"keep":"1"}}}`, "v2")
+			text, _ := json.Marshal(got)
+			wantJSON(t, text, `{"apiVersion":"example.com/v2","kind":"Widget","spec":{"size":0},"metadata":`+tc.want+`}`)
+		})
+	}
+}
+
+func TestMetadataOutlivesAFunctionThatOverwritesItsValue(t *testing.T) {
+	overwrite := func(_ context.Context, in, out *gadgetV1) error { *out = gadgetV1{Spec: in.Spec}; return nil }
+	copyMeta := func(_ context.Context, in, out *gadgetV1) error { out.Annotations = in.Annotations; return nil }
+	var h conversion.Handler
+	conversion.Add(&h, gadgetHub, "v1", overwrite, overwrite)
+	conversion.Add(&h, gadgetHub, "v3", copyMeta, copyMeta)
+	const metadata = `{"generateName":"a-","labels":{"l":"1"},"annotations":{"a":"1"}}`
+	for _, version := range []string{"v2", "v3"} {
+		text, _ := json.Marshal(webhooktest.Convert(t, &h, `{"apiVersion":"example.com/v1","kind":"Gadget","metadata":`+metadata+`}`, version).Object["metadata"])
+		wantJSON(t, text, metadata)
+	}
+}
+
+func TestTheSecondFunctionSeesTheEditsOfTheFirst(t *testing.T) {
+	for name, tc := range map[string]struct {
+		first func(in, out *gadgetV1)
+		want  string
+	}{
+		"to its result": {func(_, out *gadgetV1) { out.Labels["a"] = "2"; delete(out.Annotations, "b") },
+			`"labels":{"a":"2"},"annotations":{"saw":"map[a:2] map[] [f]"}`},
+		"but not to its input": {func(in, _ *gadgetV1) { in.Labels["a"], in.Finalizers[0] = "2", "g"; clear(in.Annotations) },
+			`"labels":{"a":"1"},"annotations":{"b":"1","saw":"map[a:1] map[b:1] [f]"}`},
+		"to a map that it shares with its input": {func(in, out *gadgetV1) { out.ObjectMeta = in.ObjectMeta; delete(out.Labels, "a") },
+			`"annotations":{"b":"1","saw":"map[] map[b:1] [f]"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			first := func(_ context.Context, in, out *gadgetV1) error { tc.first(in, out); return nil }
+			second := func(_ context.Context, _, out *gadgetV1) error {
+				metav1.SetMetaDataAnnotation(&out.ObjectMeta, "saw", fmt.Sprint(out.Labels, out.Annotations, out.Finalizers))
+				return nil
+			}
+			var h conversion.Handler
+			conversion.Add(&h, gadgetHub, "v1", first, second)
+			conversion.Add(&h, gadgetHub, "v3", first, second)
+			text, _ := json.Marshal(webhooktest.Convert(t, &h, `{"apiVersion":"example.com/v1","kind":"Gadget",
+				"metadata":{"name":"a","finalizers":["f"],"labels":{"a":"1"},"annotations":{"b":"1"}}}`, "v3").Object["metadata"])
+			wantJSON(t, text, `{"name":"a","finalizers":["f"],`+tc.want+`}`)
+		})
+	}
+}
+
+func TestATypeWithSomeLabelsEditsOnlyThose(t *testing.T) {
+	type partial struct {
+		Metadata struct {
+			Labels struct {
+				Old string `json:"old,omitempty"`
+				New string `json:"new,omitempty"`
+			} `json:"labels"`
+		} `json:"metadata"`
+	}
+	rename := func(_ context.Context, _, out *partial) error {
+		out.Metadata.Labels.Old, out.Metadata.Labels.New = "", out.Metadata.Labels.Old+"!"
+		return nil
+	}
+	var h conversion.Handler
+	conversion.Add(&h, gadgetHub, "v1", rename, rename)
+	for sent, want := range map[string]string{
+		`{"labels":{"a":"1","old":"2","z":"3"},"annotations":{"a":"b"}}`: `{"labels":{"a":"1","new":"2!","z":"3"},"annotations":{"a":"b"}}`,
+		`{"labels":{"\u006fld":"2"}}`:                                    `{"labels":{"new":"2!"}}`,
+		`{"labels":null}`:                                                `{"labels":{"new":"!"}}`,
+		`{}`:                                                             `{"labels":{"new":"!"}}`,
+		`null`:                                                           `{"labels":{"new":"!"}}`,
+	} {
+		wantJSON(t, post(&h, reviewOf("v1", "example.com/v2", `{"apiVersion":"example.com/v1","kind":"Gadget","metadata":`+sent+`}`)).Body.Bytes(),
+			success(`{"apiVersion":"example.com/v2","kind":"Gadget","metadata":`+want+`}`))
+	}
+}
+
+// The answer has the metadata that arrived, with one label set and one removed.
+func FuzzMetadata(f *testing.F) {
+	f.Add(`{"name":"a","labels":{"a":"1","b":"2"},"future":[{"labels":1}],"annotations":{},"uid":"1"}`, "\"<", "a")
+	f.Add(` { "labels" : null } `, "a", "")
+	f.Fuzz(func(t *testing.T, metadata, set, removed string) {
+		var want map[string]any
+		var typed metav1.ObjectMeta
+		if utiljson.Unmarshal([]byte(metadata), &want) != nil || utiljson.Unmarshal([]byte(metadata), &typed) != nil || want == nil || !utf8.ValidString(set) {
+			t.Skip()
+		}
+		labels, _ := want["labels"].(map[string]any)
+		if labels = maps.Collect(maps.All(labels)); len(labels) != len(typed.Labels) || slices.Contains(slices.Collect(maps.Values(labels)), nil) {
+			t.Skip("the API server sends no key twice, and no label that is null")
+		}
+		delete(labels, removed)
+		labels[set], want["labels"] = set, labels
+
+		edit := func(_ context.Context, _, out *gadgetV1) error {
+			delete(out.Labels, removed)
+			metav1.SetMetaDataLabel(&out.ObjectMeta, set, set)
+			return nil
+		}
+		var h conversion.Handler
+		conversion.Add(&h, gadgetHub, "v1", edit, edit)
+		var got struct {
+			Response struct {
+				Objects []map[string]any `json:"convertedObjects"`
+			} `json:"response"`
+		}
+		answer := post(&h, reviewOf("v1", "example.com/v2", `{"apiVersion":"example.com/v1","kind":"Gadget","metadata":`+metadata+`}`)).Body
+		if err := utiljson.Unmarshal(answer.Bytes(), &got); err != nil || len(got.Response.Objects) != 1 {
+			t.Fatalf("got %s (%v)", answer, err)
+		}
+		if diff := cmp.Diff(any(want), got.Response.Objects[0]["metadata"]); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	})
+}
