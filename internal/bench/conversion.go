@@ -32,6 +32,7 @@ func conversionInputs() []conversionInput {
 		{"1 step", newPipeline(1), 1, true},
 		{"2000 steps", newPipeline(2000), 1, true},
 		{"Pod template", pipelineRunning(batchDeployment(4)), 1, true},
+		{"Pod template", pipelineRunning(batchDeployment(50)), 1, true},
 		{"100 objects", newPipeline(20), 100, true},
 	}
 }

@@ -71,7 +71,13 @@ func (w view) isCustom() bool {
 
 // marshal encodes w as a client would.
 func (w view) marshal() []byte {
-	return must(json.Marshal(w.receiver()))
+	receiver := w.receiver()
+	if m, ok := receiver.(json.Marshaler); ok { // json.Marshal would copy it twice
+		if data, err := m.MarshalJSON(); err == nil && json.Valid(data) {
+			return bytes.TrimSpace(data)
+		}
+	}
+	return must(json.Marshal(receiver))
 }
 
 // receiver returns w with as many of its methods as encoding/json would find.

@@ -2,7 +2,6 @@ package patch
 
 import (
 	"encoding/json"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -84,9 +83,17 @@ func (wr writer) entries(dst []byte, w view, depth int) []byte {
 	if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
 		return AppendStrings(dst, labels)
 	}
-	members := maps.Collect(w.members())
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		dst = wr.value(appendName(dst, name), members[name], depth)
+	type member struct {
+		name string
+		view
+	}
+	members := make([]member, 0, 8)
+	for name, value := range w.members() {
+		members = append(members, member{name, value})
+	}
+	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
+	for _, m := range members {
+		dst = wr.value(appendName(dst, m.name), m.view, depth)
 	}
 	return dst
 }
