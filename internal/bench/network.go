@@ -87,7 +87,7 @@ func reportTLS(out io.Writer, in input) {
 func reportAPIServer(out io.Writer, in input) {
 	dir := must(os.MkdirTemp("", "hookmux-bench"))
 	defer func() { check(os.RemoveAll(dir)) }()
-	env := must(controlplane.Start(dir))
+	env := must(controlplane.Start(dir, nil))
 	defer func() { check(env.Stop()) }()
 	ctx, client := context.Background(), kubernetes.NewForConfigOrDie(env.Config)
 

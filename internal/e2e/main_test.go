@@ -47,7 +47,13 @@ func run(m *testing.M) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if env, err = controlplane.Start(dir); err != nil {
+	tracingConfig := filepath.Join(dir, "tracing.yaml")
+	stopCollector, err := apiServerTraces.serve(tracingConfig)
+	if err != nil {
+		return err
+	}
+	defer stopCollector()
+	if env, err = controlplane.Start(dir, map[string]string{"tracing-config-file": tracingConfig}); err != nil {
 		return err
 	}
 	admin, anyAPI = kubernetes.NewForConfigOrDie(env.Config), dynamic.NewForConfigOrDie(env.Config)

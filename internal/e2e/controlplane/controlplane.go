@@ -11,8 +11,8 @@ import (
 )
 
 // Start runs the programs in KUBEBUILDER_ASSETS. certDir outlives a restart of
-// the API server.
-func Start(certDir string) (*envtest.Environment, error) {
+// the API server, which also gets flags.
+func Start(certDir string, flags map[string]string) (*envtest.Environment, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New("no control plane: set KUBEBUILDER_ASSETS to what internal/e2e/control-plane prints")
 	}
@@ -26,6 +26,9 @@ func Start(certDir string) (*envtest.Environment, error) {
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
 		Set("shutdown-watch-termination-grace-period", "1s")
+	for name, value := range flags {
+		api.Configure().Set(name, value)
+	}
 	if _, err := env.Start(); err != nil {
 		return nil, errors.Wrap(err, "start the control plane")
 	}

@@ -1,0 +1,136 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/metrics"
+	"github.com/hookmux/hookmux/webhooks/webhooktest"
+)
+
+// An alertRule is as Prometheus reports it.
+type alertRule struct {
+	Name, State, Health string
+	LastEvaluation      time.Time
+}
+
+// startPrometheus runs the shipped rules on registry, four times a second.
+func startPrometheus(t *testing.T, registry *prometheus.Registry) (rules func() []alertRule) {
+	target := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	t.Cleanup(target.Close)
+	dir, addr := t.TempDir(), nextIP()+":9090"
+	check(t, os.WriteFile(dir+"/config", fmt.Appendf(nil, `
+global: {scrape_interval: 250ms, scrape_timeout: 250ms, evaluation_interval: 250ms}
+rule_files: [%q]
+scrape_configs: [{job_name: webhook, static_configs: [{targets: [%q]}]}]
+`, must(filepath.Abs("../../webhooks/metrics/alerts.yaml")), target.Listener.Addr()), 0o600))
+
+	var output bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "prometheus"),
+		"--config.file", dir+"/config", "--storage.tsdb.path", dir+"/data", "--web.listen-address", addr)
+	cmd.Stderr = &output
+	if err := cmd.Start(); errors.Is(err, os.ErrNotExist) {
+		t.Skip("KUBEBUILDER_ASSETS has no prometheus; ./run installs it if that is unset")
+	} else {
+		check(t, err)
+	}
+	t.Cleanup(func() {
+		if _ = cmd.Wait(); t.Failed() {
+			t.Log(&output)
+		}
+	})
+	eventually(t, "Prometheus has scraped twice", func() bool {
+		return strings.Contains(fetch("http://"+addr+"/api/v1/query?query=count_over_time(hookmux_reviews_total[1m])>1"), `"value"`)
+	})
+	return func() []alertRule {
+		var answer struct {
+			Data struct{ Groups []struct{ Rules []alertRule } }
+		}
+		check(t, json.Unmarshal([]byte(fetch("http://"+addr+"/api/v1/rules")), &answer))
+		return answer.Data.Groups[0].Rules
+	}
+}
+
+// An alert is pending once its expression holds, and fires minutes later.
+func TestEachAlertAnswersToItsOwnTrouble(t *testing.T) {
+	registry, wh, converter := prometheus.NewRegistry(), webhooks.NewWebHook(nil), &conversion.Handler{}
+	m := must(metrics.New(registry))
+	m.ObserveWebHook(wh)
+	m.ObserveConversions(converter)
+	var daysLeft atomic.Int64
+	daysLeft.Store(8)
+	m.ObserveCertificate(func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		return &tls.Certificate{Leaf: &x509.Certificate{NotAfter: time.Now().AddDate(0, 0, int(daysLeft.Load()))}}, nil
+	})
+	webhooks.Validate(wh, webhooks.On("/v", corev1.SchemeGroupVersion.WithResource("configmaps"), webhooks.Any),
+		func(ctx context.Context, r *webhooks.Request[corev1.ConfigMap]) error {
+			if r.Name == "slow" {
+				<-ctx.Done()
+			}
+			return map[string]error{"denied": errors.New("no"), "failed": webhooks.Failure(errors.New("down"))}[r.Name]
+		})
+	same := func(context.Context, *struct{}, *struct{}) error { return nil }
+	conversion.Add(converter, schema.GroupVersionKind{Group: "example.com", Version: "v2", Kind: "Widget"}, "v1", same, same)
+
+	admit := func(name, timeout string) {
+		wh.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("POST", "/v?timeout="+timeout, bytes.NewReader(must(webhooktest.Create(configMap(name)).Body()))))
+	}
+	convert := func(version string) {
+		converter.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("POST", "/", strings.NewReader(
+			`{"request":{"desiredAPIVersion":"example.com/`+version+`","objects":[{"apiVersion":"example.com/v1","kind":"Widget"}]}}`)))
+	}
+	healthy := func() { admit("allowed", "30s"); admit("denied", "30s"); convert("v2") }
+	healthy()
+	rules := startPrometheus(t, registry)
+	pending := func() (names []string) {
+		for _, rule := range rules() {
+			if rule.State != "inactive" {
+				names = append(names, rule.Name)
+			}
+		}
+		return names
+	}
+
+	healthy()
+	settled := time.Now().Add(time.Second)
+	eventually(t, "every rule is evaluated", func() bool {
+		return !slices.ContainsFunc(rules(), func(r alertRule) bool { return r.Health != "ok" || r.LastEvaluation.Before(settled) })
+	})
+	var want []string
+	wantEqual(t, pending(), want)
+	for _, trouble := range []struct {
+		alert string
+		cause func()
+	}{
+		{"HookmuxReviewsFailing", func() { admit("failed", "30s") }},
+		{"HookmuxConversionsFailing", func() { convert("v9") }},
+		{"HookmuxReviewsNearTimeout", func() { admit("slow", "20ms") }},
+		{"HookmuxCertificateExpiring", func() { daysLeft.Store(6) }},
+		{"HookmuxReconcileFailing", func() { m.CountReconcileError(nil) }},
+	} {
+		want = append(want, trouble.alert)
+		eventually(t, fmt.Sprint("the pending alerts are ", want), func() bool { trouble.cause(); return slices.Equal(pending(), want) })
+	}
+	wantEqual(t, len(rules()), len(want))
+}
