@@ -79,10 +79,21 @@ type Result struct {
 
 // Use adds middleware for all paths. The first to be added is the outermost.
 func (wh *WebHook) Use(middleware ...Middleware) {
-	if slices.ContainsFunc(middleware, func(m Middleware) bool { return m == nil }) {
-		panic(mistake("Use: the middleware is nil; pass a function"))
-	}
+	checkMiddleware("Use", middleware)
 	wh.middleware.Add(middleware...)
+}
+
+// UseOutermost is Use for middleware that has to see how each review ends: it goes
+// around what was added before.
+func (wh *WebHook) UseOutermost(middleware ...Middleware) {
+	checkMiddleware("UseOutermost", middleware)
+	wh.middleware.Prepend(middleware...)
+}
+
+func checkMiddleware(method string, middleware []Middleware) {
+	if slices.ContainsFunc(middleware, func(m Middleware) bool { return m == nil }) {
+		panic(mistake("%s: the middleware is nil; pass a function", method))
+	}
 }
 
 // OnMalformed has observe told of each request to a registered path that cannot

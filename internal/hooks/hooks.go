@@ -13,10 +13,15 @@ type List[T any] struct{ items atomic.Pointer[[]T] }
 func (l *List[T]) All() []T { return deref(l.items.Load()) }
 
 // Add appends items.
-func (l *List[T]) Add(items ...T) {
+func (l *List[T]) Add(items ...T) { l.surround(nil, items) }
+
+// Prepend puts items before all others.
+func (l *List[T]) Prepend(items ...T) { l.surround(items, nil) }
+
+func (l *List[T]) surround(before, after []T) {
 	for {
 		old := l.items.Load()
-		if l.items.CompareAndSwap(old, new(slices.Concat(deref(old), items))) {
+		if l.items.CompareAndSwap(old, new(slices.Concat(before, deref(old), after))) {
 			return
 		}
 	}

@@ -81,10 +81,9 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 	return m, nil
 }
 
-// ObserveWebHook adds middleware to wh. To count what other middleware denies,
-// call it before adding that.
+// ObserveWebHook counts the reviews of wh, also those that its middleware decides.
 func (m *Metrics) ObserveWebHook(wh *webhooks.WebHook) {
-	wh.Use(m.observeReview)
+	wh.UseOutermost(m.observeReview)
 	wh.OnMalformed(func(path string, code int) { m.malformed.WithLabelValues(path, strconv.Itoa(code)).Inc() })
 }
 

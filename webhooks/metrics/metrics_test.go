@@ -129,6 +129,37 @@ hookmux_reconcile_errors_total 1
 	})
 }
 
+func TestWhatMiddlewareDecidesIsCounted(t *testing.T) {
+	wh := &webhooks.WebHook{Logger: &logrus.Logger{Out: io.Discard}}
+	wh.AddHandler("/v", schema.GroupKind{Kind: "Pod"}, admissionv1.Create,
+		func(r admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error) { return r, nil })
+	wh.Use(func(ctx context.Context, call *webhooks.Call, next func(context.Context) webhooks.Result) error {
+		switch call.Name {
+		case "deny":
+			return io.EOF
+		case "panic":
+			panic("x")
+		}
+		next(ctx)
+		return webhooks.Failure(io.EOF)
+	})
+	registry := prometheus.NewRegistry()
+	m, err := metrics.New(registry)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.ObserveWebHook(wh) // last, as standalone.Run does
+	for _, name := range []string{"deny", "panic", "fail"} {
+		call(wh, "/v", `{"request":{"operation":"CREATE","kind":{"kind":"Pod"},"name":"`+name+`"}}`)
+	}
+	text := scrape(registry)
+	for _, line := range []string{`"allowed",path="/v"} 0`, `"denied",path="/v"} 1`, `"failed",path="/v"} 2`, `panics_total{path="/v"} 1`} {
+		if !strings.Contains(text, line) {
+			t.Errorf("missing %s in\n%s", line, text)
+		}
+	}
+}
+
 func Example() {
 	registry := prometheus.NewRegistry()
 	m, err := metrics.New(registry)
