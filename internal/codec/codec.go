@@ -65,8 +65,11 @@ func TypeFor[T any]() *Type { return TypeOf(reflect.TypeFor[T]()) }
 func TypeOf(goType reflect.Type) *Type {
 	t := &Type{Go: goType, MayKeepInput: holds(goType, mayKeepInput, map[reflect.Type]bool{})}
 	// Unmarshalers cost a look-up for every value, so most types go without.
-	if holds(t.Go, isUntyped, map[reflect.Type]bool{}) {
+	switch {
+	case holds(t.Go, isNamedAny, map[reflect.Type]bool{}):
 		t.extra = []json.Options{json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalUntyped))}
+	case holds(t.Go, isUntyped, map[reflect.Type]bool{}):
+		t.extra = []json.Options{json.WithUnmarshalers(json.JoinUnmarshalers(untypedFor[any](), untypedFor[stdjson.Number]()))}
 	}
 	return t
 }
@@ -108,6 +111,11 @@ func (t *Type) allocate() (v, target any) {
 
 func isUntyped(t reflect.Type) bool {
 	return t.Kind() == reflect.Interface && t.NumMethod() == 0 || t == reflect.TypeFor[stdjson.Number]()
+}
+
+// isNamedAny reports whether only an unmarshaler for every type can catch t.
+func isNamedAny(t reflect.Type) bool {
+	return t.Kind() == reflect.Interface && t.NumMethod() == 0 && t != reflect.TypeFor[any]()
 }
 
 // mayKeepInput trusts only Kubernetes and the standard library to copy what

@@ -37,6 +37,14 @@ type (
 		Pair            [2]float32           `json:"pair"`
 		Next            *varied              `json:"next"`
 	}
+	hidden struct {
+		Any    any         `json:"any"`
+		Number json.Number `json:"number"`
+	}
+	embedding struct {
+		hidden `json:"next"`
+		List   []any `json:"list"`
+	}
 	// The JSON library's own rules refuse these, but encoding/json's do not.
 	sloppy struct {
 		Tags    []string `json:"tags,string"` //nolint:staticcheck // the mistake under test
@@ -61,13 +69,14 @@ func FuzzDecodeAgreesWithTheAPIServer(f *testing.F) {
 		`{"any":1e999}`, `{"number":1.50}`, `{"number":"1"}`, `{"number":"x"}`, `{"small":128}`, `{"small":1.0}`,
 		`{"raw": {"a" : 1},"extension":[1 ],"bytes":"YQ==","port":"http","time":"2027-01-01T00:00:00Z","nanos":5,"pair":[1,2,3]}`,
 		`{"labels":{"a":null,"\ud800":"` + "\xff" + `"},"next":{"small":1},"next":{"small":null,"any":1}}`,
-		`{"tags":["a"],"Private":{}}`, `null`, `[]`, `{} {}`,
+		`{"tags":["a"],"Private":{}}`, `{"next":{"any":1,"number":2}}`, `null`, `[]`, `{} {}`,
 		string(fixture.Review("customresource-numbers")),
 	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		agree[varied](t, data)
+		agree[embedding](t, data)
 		agree[sloppy](t, data)
 		agree[map[string]any](t, data)
 	})

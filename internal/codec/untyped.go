@@ -6,8 +6,13 @@ import (
 	"reflect"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
+
+func untypedFor[T any]() *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(dec *jsontext.Decoder, target *T) error { return unmarshalUntyped(dec, target) })
+}
 
 // unmarshalUntyped fills the two kinds of value that the JSON library reads
 // differently from Kubernetes: empty interfaces and json.Number.
