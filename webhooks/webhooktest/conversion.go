@@ -10,13 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/randfill"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
@@ -60,15 +57,15 @@ func WantRoundTrip(t TB, h http.Handler, object any, version string) {
 	}
 }
 
-// differences takes null, an empty object and a missing field for the same, as
-// Go types cannot keep them apart.
+// differences lets an empty object appear, as a Go struct cannot be absent. One
+// that disappears is a loss: {} may select something, as emptyDir does.
 func differences(path []string, sent, back any) (found []string) {
 	sentObject, wasObject := sent.(map[string]any)
 	backObject, isObject := back.(map[string]any)
 	sentList, _ := sent.([]any)
 	backList, _ := back.([]any)
 	switch {
-	case (wasObject || sent == nil) && (isObject || back == nil):
+	case (wasObject || sent == nil) && isObject, len(sentObject) > 0 && back == nil:
 		names := slices.AppendSeq(slices.Collect(maps.Keys(sentObject)), maps.Keys(backObject))
 		slices.Sort(names)
 		for _, name := range slices.Compact(names) {
@@ -84,39 +81,4 @@ func differences(path []string, sent, back any) (found []string) {
 		found = append(found, fmt.Sprintf("  %s: sent %.200s, got back %.200s", codec.FieldPath(path), was, is))
 	}
 	return found
-}
-
-// Filled returns an object of the given kind in which every field of T is set,
-// to a random value that depends on seed. Edit what has to be valid.
-func Filled[T any](t TB, kind schema.GroupVersionKind, seed int64) *unstructured.Unstructured {
-	t.Helper()
-	word := func(c randfill.Continue) string { return "w" + strconv.Itoa(c.Intn(1e6)) }
-	filler := randfill.NewWithSeed(seed).NilChance(0).NumElements(1, 2).MaxDepth(20).Funcs(
-		// A zero would be left out, and so never be missed.
-		func(v *bool, _ randfill.Continue) { *v = true },
-		func(v *string, c randfill.Continue) { *v = word(c) },
-		func(v *any, c randfill.Continue) { *v = word(c) },
-		func(v *runtime.RawExtension, c randfill.Continue) { v.Raw = []byte(`{"` + word(c) + `":1}`) },
-		func(v *resource.Quantity, c randfill.Continue) {
-			*v = *resource.NewQuantity(1+c.Int63n(999), resource.DecimalSI)
-		},
-		func(v *metav1.Time, c randfill.Continue) { *v = metav1.Unix(1+c.Int63n(1<<31), 0) },
-		func(v *json.RawMessage, c randfill.Continue) { *v = []byte(`{"` + word(c) + `":1}`) },
-		func(v *metav1.ObjectMeta, c randfill.Continue) { // what a template can have
-			v.Name, v.Labels, v.Annotations = word(c), map[string]string{word(c): word(c)}, map[string]string{word(c): word(c)}
-		},
-	)
-	var value T
-	filler.Fill(&value)
-	u := &unstructured.Unstructured{}
-	data, err := json.Marshal(&value)
-	if err == nil {
-		err = utiljson.Unmarshal(data, &u.Object)
-	}
-	if err != nil {
-		t.Fatalf("fill a %T: %v", value, err)
-	}
-	u.SetGroupVersionKind(kind)
-	u.Object["metadata"] = map[string]any{"name": "filled", "labels": map[string]any{"a": "b"}, "annotations": map[string]any{"c": "d"}}
-	return u
 }

@@ -1,13 +1,19 @@
 package webhooktest_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/hookmux/hookmux/webhooks/conversion"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
@@ -41,4 +47,82 @@ func TestARoundTripFindsLostFields(t *testing.T) {
 			func(t webhooktest.TB) { webhooktest.WantRoundTrip(t, &h, filled, "v0") })
 	}
 	wantFatal(t, "is unknown", func(t webhooktest.TB) { webhooktest.Convert(t, &h, webhooktest.Filled[job](t, hub, 0), "v9") })
+}
+
+type (
+	flag  bool
+	color string
+	// A level is an enum that has no text for most numbers.
+	level int
+	// freeForm is like apiextensions' JSON.
+	freeForm struct {
+		Raw []byte `json:"-"`
+	}
+	// defaulted decodes itself, but is laid out as any struct.
+	defaulted struct {
+		Size int `json:"size,omitempty"`
+	}
+	tree struct {
+		Children []tree `json:"children,omitempty"`
+		Leaf     uint8  `json:"leaf,omitempty"`
+	}
+	awkward struct {
+		Surge     *intstr.IntOrString `json:"surge,omitempty"`
+		Renewed   *metav1.MicroTime   `json:"renewed,omitempty"`
+		Started   *metav1.Time        `json:"started,omitempty"`
+		Timeout   *metav1.Duration    `json:"timeout,omitempty"`
+		Memory    *resource.Quantity  `json:"memory,omitempty"`
+		Marker    *struct{}           `json:"marker,omitempty"`
+		Flag      flag                `json:"flag,omitempty"`
+		Color     color               `json:"color,omitempty"`
+		Level     level               `json:"level,omitempty"`
+		Number    json.Number         `json:"number,omitempty"`
+		Ratio     float32             `json:"ratio,omitempty"`
+		Values    *freeForm           `json:"values,omitempty"`
+		Defaulted *defaulted          `json:"defaulted,omitempty"`
+		Any       any                 `json:"any,omitempty"`
+		Bytes     []byte              `json:"bytes,omitempty"`
+		ByNumber  map[int]color       `json:"byNumber,omitempty"`
+		Tree      *tree               `json:"tree,omitempty"`
+	}
+)
+
+func (f freeForm) MarshalJSON() ([]byte, error)     { return f.Raw, nil }
+func (f *freeForm) UnmarshalJSON(data []byte) error { f.Raw = bytes.Clone(data); return nil }
+
+func (d *defaulted) UnmarshalJSON(data []byte) error {
+	type plain defaulted
+	return json.Unmarshal(data, (*plain)(d))
+}
+
+func (l *level) UnmarshalText([]byte) error { *l = 1000; return nil }
+
+func (l level) MarshalText() ([]byte, error) {
+	if l != 1000 {
+		return nil, errors.New("no such level")
+	}
+	return []byte("high"), nil
+}
+
+func TestFilledLeavesNoFieldUntried(t *testing.T) {
+	hub := schema.GroupVersionKind{Group: "example.com", Version: "v2", Kind: "Awkward"}
+	whole := func(_ context.Context, in, out *awkward) error { *out = *in; return nil }
+	var h conversion.Handler
+	conversion.Add(&h, hub, "v1", whole, whole)
+	for field := range reflect.TypeFor[awkward]().Fields() {
+		conversion.Add(&h, hub, field.Name, whole, func(_ context.Context, in, out *awkward) error {
+			*out = *in
+			reflect.ValueOf(out).Elem().FieldByIndex(field.Index).SetZero()
+			return nil
+		})
+	}
+	for seed := range int64(20) {
+		filled := webhooktest.Filled[awkward](t, hub, seed, level(1000))
+		webhooktest.WantRoundTrip(t, &h, filled, "v1")
+		for field := range reflect.TypeFor[awkward]().Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			wantFatal(t, "got:\n  "+name, func(t webhooktest.TB) { webhooktest.WantRoundTrip(t, &h, filled, field.Name) })
+		}
+	}
+	wantFatal(t, "pass a valid webhooktest_test.level", func(t webhooktest.TB) { webhooktest.Filled[awkward](t, hub, 0) })
 }
