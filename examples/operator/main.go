@@ -1,5 +1,7 @@
 // Operator is a controller-runtime manager whose webhooks are hookmux's. It needs
-// crd.yaml, and a Service "widgets" that leads from port 443 to its -port.
+// crd.yaml, and a Service "widgets" that leads from port 443 to its -port. Its
+// account has to list and watch Widgets and ConfigMaps in all namespaces, and needs
+// the Reconciler's rights, which docs/installing.md lists.
 package main
 
 import (

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -54,7 +55,7 @@ func addWebhooks(mgr ctrl.Manager, r *cluster.Reconciler) error {
 // starts first. Its caches wait for conversion, and that for the certificate.
 type beforeCaches struct {
 	webhook.Server
-	reconciler *cluster.Reconciler
+	runnable manager.Runnable
 }
 
-func (b beforeCaches) Start(ctx context.Context) error { return b.reconciler.Start(ctx) }
+func (b beforeCaches) Start(ctx context.Context) error { return b.runnable.Start(ctx) }

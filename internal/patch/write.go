@@ -41,6 +41,22 @@ func AppendMembers(dst []byte, pointer any, skip ...string) (_ []byte, err error
 	return dst, nil
 }
 
+// Excerpt encodes the named members of one member of *pointer, and nothing else of
+// it. A map that is empty but not nil is {}, whatever its tag says.
+func Excerpt(pointer any, member string, names ...string) (_ []byte, err error) {
+	defer recoverAbort(&err)
+	dst := append(make([]byte, 0, 256), '{')
+	if parent, ok := rootView(pointer).resolve().member(member); ok {
+		parent = parent.resolve()
+		for _, name := range names {
+			if value, ok := parent.member(name); ok || value.is(mapShape) && value.v.IsValid() {
+				dst = writer{}.value(appendName(dst, name), value, 1)
+			}
+		}
+	}
+	return append(dst, '}'), nil
+}
+
 func (wr writer) value(dst []byte, w view, depth int) []byte {
 	if w.is(scalarShape) {
 		return appendScalar(dst, w)

@@ -118,15 +118,16 @@ func TestAFailureNamesTheObjectAndTheCause(t *testing.T) {
 		return fmt.Sprintf(`{"apiVersion":"example.com/%s","kind":"Gadget","metadata":{"namespace":"shop","name":%q}%s}`, version, name, rest)
 	}
 	for want, body := range map[string]string{
-		`convert Gadget "shop/error" from example.com/v1 to example.com/v2: too odd`: reviewOf("v1", "example.com/v2", gadget("v1", "a", ""), gadget("v1", "error", "")),
-		`"shop/panic" from example.com/v1 to example.com/v2: the webhook panicked`:   reviewOf("v1", "example.com/v2", gadget("v1", "panic", "")),
-		`from example.com/v9 to example.com/v2: the version "v9" is unknown`:         reviewOf("v1", "example.com/v2", gadget("v9", "a", "")),
-		`to example.com/v8: the version "v8" is unknown`:                             reviewOf("v1", "example.com/v8", gadget("v1", "a", "")),
-		`no conversion is registered`:                                                reviewOf("v1", "other.com/v2", gadget("v1", "a", "")),
-		`does not fit its Go type: spec.size`:                                        reviewOf("v1", "example.com/v2", gadget("v1", "a", `,"spec":{"size":"private"}`)),
-		`object 0 (no kind)`:                                                         reviewOf("v1", "example.com/v2", "null"),
-		`desiredAPIVersion ""`:                                                       reviewOf("v1", ""),
-		`limit of 1000 bytes`:                                                        reviewOf("v1", "example.com/v2", gadget("v1", strings.Repeat("a", 1000), "")),
+		`convert Gadget "shop/error" from example.com/v1 to example.com/v2: too odd`:                       reviewOf("v1", "example.com/v2", gadget("v1", "a", ""), gadget("v1", "error", "")),
+		`"shop/panic" from example.com/v1 to example.com/v2: the webhook panicked`:                         reviewOf("v1", "example.com/v2", gadget("v1", "panic", "")),
+		`from example.com/v9 to example.com/v2: the version "v9" is unknown`:                               reviewOf("v1", "example.com/v2", gadget("v9", "a", "")),
+		`to example.com/v8: the version "v8" is unknown`:                                                   reviewOf("v1", "example.com/v8", gadget("v1", "a", "")),
+		`no conversion is registered`:                                                                      reviewOf("v1", "other.com/v2", gadget("v1", "a", "")),
+		`does not fit its Go type: spec.size`:                                                              reviewOf("v1", "example.com/v2", gadget("v1", "a", `,"spec":{"size":"private"}`)),
+		`object 0 (no kind)`:                                                                               reviewOf("v1", "example.com/v2", "null"),
+		`desiredAPIVersion ""`:                                                                             reviewOf("v1", ""),
+		`"shop/a" from example.com/v1 to example.com/v2: the review is longer`:                             reviewOf("v1", "example.com/v2", gadget("v1", "a", strings.Repeat(" ", 1000))),
+		`object 0 (Gadget) to example.com/v2: the review is longer than the webhook's limit of 1000 bytes`: reviewOf("v1", "example.com/v2", gadget("v1", strings.Repeat("a", 1000), "")),
 	} {
 		h, log := newHandler()
 		h.MaxBodyBytes = 1000

@@ -2,15 +2,16 @@ package conversion
 
 import (
 	"context"
-	"encoding/json"
 	"reflect"
 	"slices"
 
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/patch"
 )
 
 // objectMetaOf returns the ObjectMeta that value embeds, or nil.
@@ -39,32 +40,46 @@ func (o *object) newValue(v *version, like any) (any, error) {
 	return value, errors.Wrapf(err, "its metadata does not fit %s", v.objectType.Go)
 }
 
-// A function that leaves no identity has assigned a whole new value.
-type identity struct {
-	Name         string `json:"name"`
-	GenerateName string `json:"generateName"`
-	Namespace    string `json:"namespace"`
-}
-
 // editable is the metadata that a conversion may change, and the object's identity.
 type editable struct {
-	identity
-	Labels      map[string]string `json:"labels"`
-	Annotations map[string]string `json:"annotations"`
+	Name         string            `json:"name"`
+	GenerateName string            `json:"generateName"`
+	Namespace    string            `json:"namespace"`
+	UID          types.UID         `json:"uid"`
+	Labels       map[string]string `json:"labels"`
+	Annotations  map[string]string `json:"annotations"`
 }
 
 func editableOf(value any) (editable, error) {
-	if meta, ok := value.(metav1.Object); ok {
-		return editable{identity{meta.GetName(), meta.GetGenerateName(), meta.GetNamespace()}, meta.GetLabels(), meta.GetAnnotations()}, nil
+	if m := objectMetaOf(value); m != nil {
+		return editable{m.Name, m.GenerateName, m.Namespace, m.UID, m.Labels, m.Annotations}, nil
 	}
-	var object struct {
-		Metadata editable `json:"metadata"`
-	}
-	encoded, err := json.Marshal(value)
+	var e editable
+	encoded, err := patch.Excerpt(value, "metadata", "name", "generateName", "namespace", "uid", "labels", "annotations")
 	if err == nil {
-		err = codec.Unmarshal(encoded, &object)
+		if err = codec.Unmarshal(encoded, &e); err != nil {
+			err = codec.NewMisfitError(err)
+		}
 	}
-	return object.Metadata, errors.Wrapf(err, "read the labels and annotations of %T", value)
+	return e, errors.Wrapf(err, "read the metadata of %T", value)
+}
+
+// wasOverwritten reports whether a function assigned a new value to *to or to its
+// metadata, and so did not mean to delete the labels and annotations that are gone.
+func wasOverwritten(to any, before, after *editable) bool {
+	lost := func(before, after string) bool { return before != "" && after == "" }
+	switch {
+	case lost(before.Name, after.Name), lost(before.GenerateName, after.GenerateName),
+		lost(before.Namespace, after.Namespace), lost(string(before.UID), string(after.UID)):
+		return true
+	case before.UID != "", after.Labels != nil, after.Annotations != nil, before.Labels == nil && before.Annotations == nil:
+		return false
+	}
+	// Both maps are nil now, and there is no UID to tell why.
+	if typed, ok := to.(schema.ObjectKind); ok {
+		return typed.GroupVersionKind().Kind == ""
+	}
+	return before.Name == "" && before.GenerateName == ""
 }
 
 type entry struct{ key, value string }
@@ -93,7 +108,7 @@ func (o *object) hop(ctx context.Context, fn function, from, to any) error {
 	if err != nil {
 		return err
 	}
-	o.overwritten = before.identity != identity{} && after.identity == identity{}
+	o.overwritten = wasOverwritten(to, &before, &after)
 	o.keepEdits(&o.head.metadata.labels, labels, after.Labels)
 	o.keepEdits(&o.head.metadata.annotations, annotations, after.Annotations)
 	return nil
@@ -105,7 +120,7 @@ func (o *object) keepEdits(member *[]byte, before []entry, after map[string]stri
 	for _, e := range before {
 		if value, kept := after[e.key]; kept && value == e.value {
 			unchanged++
-		} else if !kept && !o.overwritten { // or it did not mean to delete them all
+		} else if !kept && !o.overwritten {
 			removed[e.key] = true
 		}
 	}

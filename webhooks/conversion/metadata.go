@@ -23,7 +23,9 @@ func readMetadata(s *codec.Scanner, data []byte) (m metadata, err error) {
 			break
 		}
 		start := int(s.InputOffset()) - len(name)
-		value, err = s.ReadValue()
+		if value, err = s.ReadValue(); err != nil {
+			break
+		}
 		switch string(codec.Unquote(name)) {
 		case "labels":
 			m.labels, runStart = value, -1

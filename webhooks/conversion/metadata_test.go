@@ -3,14 +3,17 @@ package conversion_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/hookmux/hookmux/webhooks/conversion"
@@ -81,6 +84,80 @@ func TestTheSecondFunctionSeesTheEditsOfTheFirst(t *testing.T) {
 				"metadata":{"name":"a","finalizers":["f"],"labels":{"a":"1"},"annotations":{"b":"1"}}}`, "v3").Object["metadata"])
 			wantJSON(t, text, `{"name":"a","finalizers":["f"],`+tc.want+`}`)
 		})
+	}
+}
+
+// converted returns the metadata that edit leaves, or the review's failure.
+func converted[T any](metadata string, edit func(in, out *T)) string {
+	h, _ := newHandler()
+	fn := func(_ context.Context, in, out *T) error { edit(in, out); return nil }
+	conversion.Add(h, gadgetHub.GroupVersion().WithKind("Widget"), "v1", fn, fn)
+	var answer struct {
+		Response struct {
+			Result           metav1.Status
+			ConvertedObjects []struct{ Metadata map[string]any }
+		}
+	}
+	body := post(h, reviewOf("v1", "example.com/v2", `{"apiVersion":"example.com/v1","kind":"Widget","mode":"fast","metadata":`+metadata+`}`)).Body
+	if err := json.Unmarshal(body.Bytes(), &answer); err != nil || len(answer.Response.ConvertedObjects) != 1 {
+		return answer.Response.Result.Message
+	}
+	got := answer.Response.ConvertedObjects[0].Metadata
+	return fmt.Sprint(got["labels"], got["annotations"])
+}
+
+// A mode has no text for its zero.
+type mode int
+
+func (m *mode) UnmarshalText([]byte) error { *m = 1; return nil }
+
+func (m mode) MarshalText() ([]byte, error) {
+	if m == 0 {
+		return nil, errors.New("no mode")
+	}
+	return []byte("fast"), nil
+}
+
+func TestOnlyWhatAFunctionMeantToDeleteIsDeleted(t *testing.T) {
+	type (
+		nameless struct {
+			Metadata struct {
+				Annotations map[string]string `json:"annotations,omitempty"`
+			} `json:"metadata"`
+			Mode mode `json:"mode"`
+		}
+		pointing struct {
+			*metav1.ObjectMeta `json:"metadata"`
+		}
+	)
+	const kept, noAnnotations = "map[l:1] map[a:1]", "map[l:1] <nil>"
+	for _, uid := range []string{"", "1"} { // an object that is being created has none
+		sent := `{"name":"n","namespace":"ns","uid":"` + uid + `","labels":{"l":"1"},"annotations":{"a":"1"}}`
+		for name, tc := range map[string]struct{ got, want string }{
+			"a new value with the name": {converted(sent, func(in, out *gadgetV1) {
+				*out = gadgetV1{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace}}
+			}), kept},
+			"new metadata": {converted(sent, func(in, out *gadgetV1) { out.ObjectMeta = metav1.ObjectMeta{Name: in.Name} }), kept},
+			"a new value with all metadata, edited": {converted(sent, func(in, out *gadgetV1) {
+				*out = gadgetV1{ObjectMeta: in.ObjectMeta}
+				delete(out.Annotations, "a")
+			}), noAnnotations},
+			"both maps set to nil":      {converted(sent, func(_, out *gadgetV1) { out.Labels, out.Annotations = nil, nil }), "<nil> <nil>"},
+			"a new value with no name":  {converted(sent, func(in, out *nameless) { *out = nameless{Mode: in.Mode} }), kept},
+			"the last key with no name": {converted(sent, func(in, out *nameless) { out.Mode = in.Mode; clear(out.Metadata.Annotations) }), noAnnotations},
+			"a nil pointer":             {converted(sent, func(_, out *pointing) { *out = pointing{} }), kept},
+			"untyped, with none":        {converted(sent, func(_, out *gadgetV3) { out.SetAnnotations(nil) }), noAnnotations},
+			"untyped, with a typed map": {converted(sent, func(_, out *gadgetV3) {
+				out.Object["metadata"].(map[string]any)["labels"] = map[string]string{"l": "1", "m": "2"}
+			}), "map[l:1 m:2] map[a:1]"},
+			"untyped, with a number": {converted(sent, func(_, out *gadgetV3) {
+				_ = unstructured.SetNestedField(out.Object, int64(1), "metadata", "annotations", "n")
+			}), "annotations.n: the number does not fit string"},
+		} {
+			if !strings.HasSuffix(tc.got, tc.want) {
+				t.Errorf("%s, with the UID %q: got %s, want %s", name, uid, tc.got, tc.want)
+			}
+		}
 	}
 }
 

@@ -21,7 +21,12 @@ type object struct {
 	event       Event
 }
 
-func (o *object) describe(index int) string {
+// blame returns err with the name of the object, which has this index in its review.
+func (o *item) blame(err error, index int, desired string) error {
+	return errors.Wrapf(err, "convert %s to %.128s", o.describe(index), desired)
+}
+
+func (o *item) describe(index int) string {
 	var meta struct {
 		Namespace string `json:"namespace"`
 		Name      string `json:"name"`

@@ -23,13 +23,16 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer answer.Release()
 	known := h.known()
 	var in review
-	refusal := h.intake.Read(&body, w, r, wire.Limits{MaxBytes: h.MaxBodyBytes}, deadline)
+	refusal := h.intake.Read(&body, w, r, wire.Limits{MaxBytes: h.MaxBodyBytes, MaxInFlight: h.MaxBytesInFlight}, deadline)
 	if refusal == nil || refusal.OverLimit { // one that is cut short may still have the uid
 		unreadable := in.decode(body.Bytes, keepIf(refusal == nil, known))
 		refusal = cmp.Or(wire.CheckType(in.TypeMeta, group, reviewKind), refusal, unreadable)
 	}
 	if refusal != nil {
 		err := errors.New(refusal.Message)
+		if items := in.Request.Objects.items; refusal.OverLimit && len(items) > 0 {
+			err = items[0].blame(err, 0, in.Request.DesiredAPIVersion)
+		}
 		h.notify(Event{Err: err})
 		if h.log(err); refusal.OverLimit && in.Request.UID != "" {
 			wire.WriteJSON(w, http.StatusOK, in.failure(err))
@@ -63,7 +66,7 @@ func (h *Handler) convertAll(ctx context.Context, out []byte, in *review, known 
 	for i := range items {
 		o := object{item: items[i]}
 		if out, err = o.convert(ctx, codec.AppendComma(out), known, desired); err != nil {
-			err = errors.Wrapf(err, "convert %s to %.128s", o.describe(i), desired)
+			err = o.blame(err, i, in.Request.DesiredAPIVersion)
 		}
 		o.event.Err = err
 		if h.notify(o.event); err != nil {
