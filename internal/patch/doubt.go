@@ -8,11 +8,13 @@ import (
 // equalByChance reports whether an edit may have made one item equal to another,
 // as "m/"+image does to [a, m/a], in a list whose names the handler cannot see.
 func (m *matcher) equalByChance() bool {
-	if !slices.ContainsFunc(open(m.old), m.hidesName) || len(open(m.new)) == 0 {
+	fresh := open(m.new)
+	replaced := len(fresh) > 0 && slices.ContainsFunc(open(m.old), m.hidesName)
+	if !replaced && !m.isReordered(fresh) {
 		return false
 	}
 	for j := range m.new {
-		if i := m.new[j].partner; i != unmatched && i != j && !isCopy(m.old[i].view, m.new[j].view) {
+		if i := m.new[j].partner; i != unmatched && i != j && (replaced || m.hidesName(i)) && !isCopy(m.old[i].view, m.new[j].view) {
 			return true
 		}
 	}
@@ -25,17 +27,42 @@ func (m *matcher) hidesName(old int) bool {
 	return m.old[old].name == "" && name != nil && string(name.raw) != `""`
 }
 
+// alikeByChance reports whether edits may have made items like others, as doubling
+// does to [100, 200], in a list whose names the handler cannot see. There, an edited
+// item has to keep its distance from the last unedited one.
+func (m *matcher) alikeByChance() bool {
+	shift := 0
+	for j := range m.new {
+		switch i := m.new[j].partner; {
+		case i == unmatched:
+		case m.new[j].equals(&m.old[i]):
+			shift = j - i
+		case j-i != shift && m.hidesName(i):
+			return true
+		}
+	}
+	return false
+}
+
 // dropReplaced keeps one shared value from making a rename of an item that left
 // its place and a new one elsewhere.
 func (m *matcher) dropReplaced() {
-	fresh := open(m.new)
-	if len(fresh) == 0 || m.isReordered(fresh) {
-		return
-	}
-	names := m.namesOf(fresh)
+	const nameAndOneMore = 2
+	names := m.namesOf(open(m.new))
 	for _, g := range m.gaps() {
+		var nearby map[uint64]bool // the values of the new items that are as small
 		for _, i := range g.old {
-			if old := &m.old[i]; len(g.new) == 0 && old.name != "" && !names[old.name] && len(m.values(old.view)) <= 2 {
+			old := &m.old[i]
+			if old.name == "" || names[old.name] {
+				continue
+			}
+			if old.values = m.values(old.view); len(old.values) > nameAndOneMore {
+				continue
+			}
+			if nearby == nil {
+				nearby = m.valuesOf(m.new, slices.DeleteFunc(g.new, func(j int) bool { return len(m.values(m.new[j].view)) > nameAndOneMore }))
+			}
+			if !slices.ContainsFunc(old.values, func(value uint64) bool { return nearby[value] }) {
 				old.partner = dropped
 			}
 		}

@@ -2,6 +2,7 @@ package patch_test
 
 import (
 	"fmt"
+	"math/rand"
 	"slices"
 	"strings"
 	"testing"
@@ -73,10 +74,21 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 		"the first is dropped and one is added, through a small struct": edits(prefixed,
 			func(p *images) { p.Spec.Containers = append(p.Spec.Containers[1:], image{"proxy"}) },
 			spec("containers", `{"name":"b","image":"m/nginx"}`, `{"image":"proxy"}`), 2),
+		"reversed through a small struct": edits(prefixed, func(p *images) { slices.Reverse(p.Spec.Containers) },
+			spec("containers", `{"name":"b","image":"m/nginx"}`, `{"name":"a","image":"nginx"}`), 2),
+		"one is added and a later one edited, through a small struct": edits(prefixed,
+			func(p *images) { p.Spec.Containers = []image{{"proxy"}, p.Spec.Containers[0], {"j"}} },
+			spec("containers", `{"image":"proxy"}`, `{"name":"a","image":"nginx"}`, `{"name":"b","image":"j"}`), 2),
 		"one shared value does not make a new item elsewhere a renamed one": edits(
 			spec("containers", `{"name":"debug","image":"i","future":"x"}`, b), func(p *corev1.Pod) {
 				p.Spec.Containers = append(p.Spec.Containers[1:], corev1.Container{Name: "proxy", Image: "i"})
 			}, spec("containers", b, `{"name":"proxy","image":"i"}`), 2),
+		"nor if another takes its place": edits(spec("containers", `{"name":"debug","image":"i","future":"x"}`, b), func(p *corev1.Pod) {
+			p.Spec.Containers = []corev1.Container{{Name: "proxy", Image: "j"}, p.Spec.Containers[1], {Name: "logs", Image: "i"}}
+		}, spec("containers", `{"name":"proxy","image":"j"}`, b, `{"name":"logs","image":"i"}`), 3),
+		"nor if the others are reordered": edits(spec("containers", `{"name":"debug","image":"i","future":"x"}`, a, b), func(p *corev1.Pod) {
+			p.Spec.Containers = []corev1.Container{p.Spec.Containers[2], p.Spec.Containers[1], {Name: "logs", Image: "i"}}
+		}, spec("containers", b, a, `{"name":"logs","image":"i"}`), anyOps),
 		"renamed in place, by likeness": edits(spec("containers", `{"name":"a","image":"i","future":"x"}`, b),
 			func(p *corev1.Pod) { p.Spec.Containers[0].Name = "c" }, spec("containers", `{"name":"c","image":"i","future":"x"}`, b), 1),
 
@@ -87,12 +99,57 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 		}, addKey),
 		"an edit makes one port equal to another": fails(`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`,
 			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 8080, 16080 }, "add the list's key"),
+		"edits make two ports each other's": fails(`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`,
+			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 8080, 80 }, "add the list's key"),
 		"one of two that look equal is dropped": fails(twins, func(p *images) { p.Spec.Containers = p.Spec.Containers[1:] }, addKey),
 		"a third that looks equal is added":     fails(twins, func(p *images) { p.Spec.Containers = []image{{"i"}, {"i"}, {"i"}} }, addKey),
 		"all are rewritten and one is added":    fails(twins, func(p *images) { p.Spec.Containers = []image{{"j"}, {"k"}, {"l"}} }, addKey),
 		"two are equally like the one that is left": fails(spec("rules", `{"key":"a","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
 			func(w *widget) { w.Spec.Rules = []rule{{Key: "c", Effect: "e"}} }, "add the list's key"),
 	})
+}
+
+// Doubled, one container's request is often what another's was before.
+func TestAnEditInPlaceNeverCrossesItemsWhoseNamesAreUnseen(t *testing.T) {
+	type container struct {
+		CPU    int `json:"cpu"`
+		Memory int `json:"memory"`
+	}
+	type pod struct {
+		Spec struct {
+			Containers []container `json:"containers"`
+		} `json:"spec"`
+	}
+	random, patched := rand.New(rand.NewSource(1)), 0
+	for range 2000 {
+		var sent, want []string
+		for i := range 2 + random.Intn(3) {
+			const format = `{"name":"c%d","cpu":%d,"memory":%d}`
+			cpu, memory := 100<<random.Intn(5), 64<<random.Intn(5)
+			sent, want = append(sent, fmt.Sprintf(format, i, cpu, memory)), append(want, fmt.Sprintf(format, i, 2*cpu, 2*memory))
+		}
+		sidecar := random.Intn(2) == 0
+		if sidecar {
+			want = append(want, `{"cpu":1,"memory":1}`)
+		}
+		got, _, err := mutate(t, spec("containers", sent...), func(p *pod) {
+			for i, c := range p.Spec.Containers {
+				p.Spec.Containers[i] = container{2 * c.CPU, 2 * c.Memory}
+			}
+			if sidecar {
+				p.Spec.Containers = append(p.Spec.Containers, container{1, 1})
+			}
+		})
+		if err == nil {
+			patched++
+			wantJSON(t, spec("containers", sent...), got, []byte(spec("containers", want...)))
+		} else if !strings.Contains(err.Error(), "add the list's key") {
+			t.Fatal(err)
+		}
+	}
+	if patched < 100 {
+		t.Errorf("only %d were patched", patched)
+	}
 }
 
 func TestNestedLists(t *testing.T) {

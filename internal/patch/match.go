@@ -82,7 +82,7 @@ func (m *matcher) match() bool {
 	m.pairEqual()
 	old, fresh := open(m.old), open(m.new)
 	if len(old) == 0 || len(fresh) == 0 {
-		return true
+		return !m.equalByChance()
 	}
 	m.pairByName(old, fresh)
 	if m.equalByChance() {
@@ -91,7 +91,7 @@ func (m *matcher) match() bool {
 	m.dropReplaced()
 	for round := 0; ; round++ {
 		if old, fresh = open(m.old), open(m.new); len(old) == 0 || len(fresh) == 0 {
-			return true
+			return !m.alikeByChance()
 		}
 		groups := m.rank(old, fresh)
 		gaps := m.gaps()
@@ -99,7 +99,7 @@ func (m *matcher) match() bool {
 			(m.pairWholeGaps(gaps) || m.pairGroups(groups, isSingle) || m.pairInPlace(gaps, 1) ||
 				m.pairGroups(groups, m.isInterchangeable) || m.pairInPlace(gaps, 0))
 		if !progress {
-			return !m.inDoubt(gaps, fresh)
+			return !m.inDoubt(gaps, fresh) && !m.alikeByChance()
 		}
 	}
 }
