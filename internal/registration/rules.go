@@ -39,7 +39,12 @@ func RulesOverlap(a, b v1.Rule) bool {
 
 // Matches reports whether rule names the request's operation and resource, in whichever version.
 func Matches(rule v1.RuleWithOperations, r *admissionv1.AdmissionRequest) bool {
-	return ListsOverlap(rule.Operations, []v1.OperationType{v1.OperationType(r.Operation)}) &&
+	scope := v1.NamespacedScope
+	if r.Namespace == "" || r.Resource.Group == "" && r.Resource.Resource == "namespaces" { // a Namespace is sent as its own
+		scope = v1.ClusterScope
+	}
+	return (rule.Scope == nil || *rule.Scope == v1.AllScopes || *rule.Scope == scope) &&
+		ListsOverlap(rule.Operations, []v1.OperationType{v1.OperationType(r.Operation)}) &&
 		RulesOverlap(rule.Rule, v1.Rule{APIGroups: []string{r.Resource.Group}, Resources: []string{r.Resource.Resource + "/" + r.SubResource}})
 }
 

@@ -38,18 +38,18 @@ type election struct {
 	typedcoordinationv1.LeaseInterface
 	lease       object[*coordinationv1.Lease]
 	identity    string
-	wouldChange func(context.Context) bool
+	wouldChange func(ctx context.Context, hadLeader bool) bool
 	logger      logrus.FieldLogger
 	report      func(error)
 
-	holder, version string    // as last seen
-	freeSince       time.Time // zero: not known to be free
-	created         bool
-	othersLead      atomic.Bool
+	holder, version  string    // as last seen
+	freeSince        time.Time // zero: not known to be free
+	created, wasHeld bool
+	othersLead       atomic.Bool
 }
 
 // election returns nil if there is to be none.
-func (r *Reconciler) election(wouldChange func(context.Context) bool) *election {
+func (r *Reconciler) election(wouldChange func(ctx context.Context, hadLeader bool) bool) *election {
 	name := r.Lease
 	if name == (types.NamespacedName{}) && r.Secret != nil {
 		name.Namespace, name.Name = r.secretName()
@@ -132,7 +132,7 @@ func (e *election) Create(ctx context.Context, lease *coordinationv1.Lease, _ me
 func (e *election) Update(ctx context.Context, lease *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
 	if holderOf(lease) == e.identity && e.holder != e.identity {
 		e.freeSince = cmp.Or(e.freeSince, time.Now())
-		if time.Since(e.freeSince) < headStart && e.wouldChange(ctx) {
+		if time.Since(e.freeSince) < headStart && e.wouldChange(ctx, e.wasHeld) {
 			return nil, errors.New("replicas with the live rules go first")
 		}
 	}
@@ -155,17 +155,24 @@ func (e *election) observe(ctx context.Context, verb string, lease *coordination
 		e.freeSince = time.Time{}
 	}
 	e.holder, e.version = holderOf(lease), lease.ResourceVersion
+	e.wasHeld = lease.Spec.RenewTime != nil
 	e.othersLead.Store(e.holder != "" && e.holder != e.identity)
 	return lease, nil
 }
 
+// isHeldByAnother asks afresh, and is safe for any goroutine.
+func (e *election) isHeldByAnother(ctx context.Context) bool {
+	lease, err := e.lease.get(ctx)
+	return err == nil && holderOf(lease) != "" && holderOf(lease) != e.identity
+}
+
 // deleteIfCreated is for after the campaign.
 func (e *election) deleteIfCreated(ctx context.Context) error {
-	if !e.created {
-		return nil
-	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
 	defer cancel()
+	if !e.created || e.isHeldByAnother(ctx) {
+		return nil
+	}
 	return ignoreNotFound(e.lease.wrap("delete", e.Delete(ctx, e.lease.name, metav1.DeleteOptions{})))
 }
 

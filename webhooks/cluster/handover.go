@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 )
@@ -22,60 +24,80 @@ func versionOf(wh *webhooks.WebHook) string {
 	return fmt.Sprintf("%x", digest[:8])
 }
 
-// A handover has a new version answer the rules of the one that it replaces,
-// which stay in force until the last replica of that one has stopped.
+// A handover has this version answer the rules of any other. Those of the one that
+// it replaces stay in force until the last replica of that one has stopped.
 type handover struct {
 	*rules
-	old  []call    // nil: there is no other version
-	ends time.Time // zero until this version's rules are live
+	others []otherRules // the newest first
 }
 
-// Calls under the old rules may still be on their way for this long.
+type otherRules struct {
+	calls []call
+	ends  time.Time // zero while they are live
+}
+
+// Calls under rules that were replaced may still be on their way for this long.
 const handoverGrace = 30 * time.Second
 
-// foreignCalls returns the live entries, unless this version wrote them. Then a
-// path without a handler is one whose handler is yet to come, and must not pass.
-func (h *handover) foreignCalls(ctx context.Context) (calls []call, err error) {
+func hasHandlers(p webhooks.PathInfo) bool { return len(p.Routes) > 0 }
+
+// keep calls begun each time that the webhook can answer the live rules.
+func (h *handover) keep(ctx context.Context, begun func()) error {
+	if !slices.ContainsFunc(h.WebHook.Paths(), hasHandlers) { // they are yet to come, and not dropped
+		begun()
+		return nil
+	}
+	var watches []watcher
+	for _, c := range configurationsOf(h.Client, h.Config) {
+		watches = append(watches, c.watch)
+	}
+	return loop{watches: watches, changed: h.WebHook.Changed, report: h.report, pass: func(ctx context.Context) (result passResult, err error) {
+		live, err := h.otherCalls(ctx)
+		if err != nil {
+			return result, err
+		}
+		wasRerouting := len(h.others) > 0
+		if h.remember(live); len(h.others) > 0 {
+			if err := h.reroute(ctx); err != nil {
+				return result, err
+			}
+			result.due = time.Now().Add(discoveryInterval)
+		} else if wasRerouting {
+			h.WebHook.Reroute(nil, nil)
+		}
+		begun()
+		return result, nil
+	}}.run(ctx)
+}
+
+// otherCalls returns the live entries, if another version wrote any of them.
+func (h *handover) otherCalls(ctx context.Context) (calls []call, err error) {
 	for _, c := range configurationsOf(h.Client, h.Config) {
 		live, err := c.get(ctx)
 		if ignoreNotFound(err) != nil {
 			return nil, err
 		}
-		if err == nil && live.Annotations[versionAnnotation] != h.version {
-			calls = append(calls, callsOf(live.Webhooks, c.pathType)...)
+		if err == nil {
+			calls = append(calls, callsOf(live.Webhooks, c.pathType, live.Annotations[versionAnnotation] != h.version)...)
 		}
+	}
+	if !slices.ContainsFunc(calls, func(c call) bool { return c.Foreign }) {
+		return nil, nil
 	}
 	return calls, nil
 }
 
-// keep calls begun once the webhook can answer the live rules, and returns when
-// it no longer needs help with that.
-func (h *handover) keep(ctx context.Context, begun func()) error {
-	first := true
-	return loop{changed: h.WebHook.Changed, report: h.report, pass: func(ctx context.Context) (result passResult, err error) {
-		foreign, err := h.foreignCalls(ctx)
-		if err != nil {
-			return result, err
-		}
-		// A version with no handlers at all has yet to register them.
-		if first && slices.ContainsFunc(h.WebHook.Paths(), webhooks.PathInfo.Active) {
-			h.old = foreign
-		}
-		if foreign == nil && h.ends.IsZero() {
-			h.ends = time.Now().Add(handoverGrace)
-		}
-		if result.done = h.old == nil || !h.ends.IsZero() && time.Now().After(h.ends); result.done {
-			h.WebHook.Reroute(nil, nil)
-		} else if err := h.reroute(ctx); err != nil {
-			return result, err
-		}
-		if first {
-			first = false
-			begun()
-		}
-		result.due = time.Now().Add(discoveryInterval)
-		return result, nil
-	}}.run(ctx)
+func (h *handover) remember(live []call) {
+	wasLive := len(h.others) > 0 && h.others[0].ends.IsZero()
+	if wasLive && equality.Semantic.DeepEqual(h.others[0].calls, live) {
+		live = nil
+	} else if wasLive {
+		h.others[0].ends = time.Now().Add(handoverGrace)
+	}
+	if live != nil {
+		h.others = slices.Insert(h.others, 0, otherRules{calls: live})
+	}
+	h.others = slices.DeleteFunc(h.others, func(o otherRules) bool { return !o.ends.IsZero() && time.Now().After(o.ends) })
 }
 
 func (h *handover) reroute(ctx context.Context) error {
@@ -83,17 +105,21 @@ func (h *handover) reroute(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan := plan{old: h.old, own: slices.Concat(
-		callsOf(registration.FromValidating(&set.Validating).Webhooks, webhooks.Validating), callsOf(set.Mutating.Webhooks, webhooks.Mutating),
+	plan := plan{own: slices.Concat(
+		callsOf(registration.FromValidating(&set.Validating).Webhooks, webhooks.Validating, false), callsOf(set.Mutating.Webhooks, webhooks.Mutating, false),
 	)}
-	awaited := map[string]bool{} // paths with a policy, whose handlers may be yet to come
 	for _, info := range h.WebHook.Paths() {
-		awaited[info.Path] = !info.Active()
+		if !hasHandlers(info) {
+			plan.awaited = append(plan.awaited, info.Path)
+		}
 	}
 	var from []string
-	for _, c := range h.old {
-		if !awaited[c.path] {
-			from = append(from, c.path)
+	for _, other := range h.others {
+		plan.others = append(plan.others, other.calls)
+		for _, c := range other.calls {
+			if c.Foreign && !slices.Contains(plan.awaited, c.Path) {
+				from = append(from, c.Path)
+			}
 		}
 	}
 	h.WebHook.Reroute(from, plan.route)

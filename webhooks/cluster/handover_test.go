@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -11,9 +12,13 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cluster"
@@ -21,36 +26,48 @@ import (
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
 
-// version takes routes as "/path:resource:operation", with "c" or "u" for that.
-// A path that starts with "/m" mutates, one with "other" in it has another
-// selector, and one with "strict" denies what is unmatched. Handlers log their path in ran.
+// version takes routes as "/path:resource:operation", with "c" or "u" for that, or
+// "-" for no handler yet. A path that starts with "/m" mutates. One with "other" in
+// it has a narrower selector, "strict" denies what is unmatched, "open" fails open,
+// "v2" takes that version, and "global" is for cluster-scoped objects. Handlers log
+// their path in ran.
 func version(routes string, ran *[]string) *webhooks.WebHook {
 	wh := serving()
 	for route := range strings.FieldsSeq(routes) {
 		f := strings.Split(route, ":")
 		register, policy := webhooks.Validate[struct{}], webhooks.Policy{NamespaceSelector: manifest.ExceptNamespaces("system")}
+		resource := corev1.SchemeGroupVersion.WithResource(f[1])
 		if strings.HasPrefix(f[0], "/m") {
 			register = webhooks.Mutate[struct{}]
 		}
-		if strings.Contains(f[0], "other") {
+		switch {
+		case strings.Contains(f[0], "other"):
 			policy.NamespaceSelector = manifest.ExceptNamespaces("system", "more")
-		}
-		if strings.Contains(f[0], "strict") {
-			policy.Unmatched = webhooks.DenyUnmatched
+		case strings.Contains(f[0], "strict"):
+			policy.Unmatched, policy.Type = webhooks.DenyUnmatched, webhooks.Validating
+		case strings.Contains(f[0], "open"):
+			policy.FailurePolicy = v1.Ignore
+		case strings.Contains(f[0], "v2"):
+			resource.Version = "v2"
+		case strings.Contains(f[0], "global"):
+			policy.Rules = []v1.RuleWithOperations{{Operations: []v1.OperationType{"*"}, Rule: v1.Rule{
+				APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{"*"}, Scope: new(v1.ClusterScope),
+			}}}
 		}
 		wh.SetPolicy(f[0], policy)
-		op := map[string]admissionv1.Operation{"c": admissionv1.Create, "u": admissionv1.Update}[f[2]]
-		register(wh, webhooks.On(f[0], corev1.SchemeGroupVersion.WithResource(f[1]), op), func(context.Context, *webhooks.Request[struct{}]) error {
-			*ran = append(*ran, f[0])
-			return nil
-		})
+		if op, ok := map[string]admissionv1.Operation{"c": admissionv1.Create, "u": admissionv1.Update}[f[2]]; ok {
+			register(wh, webhooks.On(f[0], resource, op), func(context.Context, *webhooks.Request[struct{}]) error {
+				*ran = append(*ran, f[0])
+				return nil
+			})
+		}
 	}
 	return wh
 }
 
 // createSecret calls paths, and returns the handlers that ran and what went wrong.
 func createSecret(t *testing.T, wh *webhooks.WebHook, paths string, ran *[]string) string {
-	body, err := webhooktest.Create(&corev1.Secret{}).Body()
+	body, err := webhooktest.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop"}}).Body()
 	check(t, err)
 	*ran = nil
 	for path := range strings.FieldsSeq(paths) {
@@ -70,23 +87,33 @@ func elected(client *fake.Clientset, wh *webhooks.WebHook) *cluster.Reconciler {
 func TestANewVersionAnswersTheOldOnesRules(t *testing.T) {
 	const failed = "Internal Server Error"
 	for name, tc := range map[string]struct{ old, new, called, want string }{
-		"nothing changes":              {"/a:secrets:c", "/a:secrets:c /b:services:c", "/a", "/a"},
-		"a path is dropped":            {"/a:secrets:c", "/b:services:c", "/a", ""},
-		"no handler is there yet":      {"/a:secrets:c", "", "/a", "Not Found"},
-		"a resource is dropped":        {"/strict:secrets:c /strict:services:c", "/strict:services:c", "/strict", ""},
-		"a path is renamed":            {"/a:secrets:c", "/b:secrets:c", "/a", "/b"},
-		"a resource moves":             {"/a:secrets:c /a:services:c", "/a:services:c /b:secrets:c", "/a", "/b"},
-		"an operation moves":           {"/a:secrets:c /a:secrets:u", "/a:secrets:u /b:secrets:c", "/a", "/b"},
-		"two paths merge":              {"/a:secrets:c /b:secrets:u", "/b:secrets:c /b:secrets:u", "/a", "/b"},
-		"a check is split off":         {"/a:secrets:c", "/a:secrets:c /b:secrets:c", "/a", "/a /b"},
-		"one of two is dropped":        {"/a:secrets:c /b:secrets:c", "/b:secrets:c", "/a /b", "/b"},
-		"a mutator moves":              {"/m1:secrets:c /m1:services:c", "/m1:services:c /m2:secrets:c", "/m1", "/m2"},
-		"two mutators are renamed":     {"/m1:secrets:c /m2:secrets:c", "/m3:secrets:c /m4:secrets:c", "/m1 /m2", "/m3 /m4"},
-		"both types are renamed":       {"/m1:secrets:c /a:secrets:c", "/m2:secrets:c /b:secrets:c", "/m1 /a", "/m2 /b"},
-		"a mutator is added":           {"/m1:secrets:c", "/m1:secrets:c /m2:secrets:c", "/m1", "/m1"},
-		"a narrower check is added":    {"/a:secrets:c", "/a:secrets:c /other:secrets:c", "/a", "/a"},
-		"the heir has other selectors": {"/m1:secrets:c", "/mother:secrets:c", "/m1", failed},
-		"the heir is of another type":  {"/a:secrets:c", "/m1:secrets:c", "/a", failed},
+		"nothing changes":                                 {"/a:secrets:c", "/a:secrets:c /b:services:c", "/a", "/a"},
+		"a path is dropped":                               {"/a:secrets:c", "/b:services:c", "/a", ""},
+		"no handler is there yet":                         {"/a:secrets:c", "", "/a", "Not Found"},
+		"a resource is dropped":                           {"/strict:secrets:c /strict:services:c", "/strict:services:c", "/strict", ""},
+		"a path is renamed":                               {"/a:secrets:c", "/b:secrets:c", "/a", "/b"},
+		"a resource moves":                                {"/a:secrets:c /a:services:c", "/a:services:c /b:secrets:c", "/a", "/b"},
+		"an operation moves":                              {"/a:secrets:c /a:secrets:u", "/a:secrets:u /b:secrets:c", "/a", "/b"},
+		"two paths merge":                                 {"/a:secrets:c /b:secrets:u", "/b:secrets:c /b:secrets:u", "/a", "/b"},
+		"a check is split off":                            {"/a:secrets:c", "/a:secrets:c /b:secrets:c", "/a", "/a /b"},
+		"one of two is dropped, or merged into the other": {"/a:secrets:c /b:secrets:c", "/b:secrets:c", "/a", "/b"},
+		"one of two mutators is dropped":                  {"/m1:secrets:c /m2:secrets:c", "/m2:secrets:c", "/m1 /m2", "/m2"},
+		"a path merges into one that widens":              {"/a:secrets:c /bother:secrets:c", "/b:secrets:c", "/a", "/b"},
+		"a mutator moves":                                 {"/m1:secrets:c /m1:services:c", "/m1:services:c /m2:secrets:c", "/m1", "/m2"},
+		"two mutators are renamed":                        {"/m1:secrets:c /m2:secrets:c", "/m3:secrets:c /m4:secrets:c", "/m2", "/m3 /m4"},
+		"and one is narrower":                             {"/m1other:secrets:c /m2:secrets:c", "/m3other:secrets:c /m4:secrets:c", "/m2", "/m4"},
+		"a path for each version is renamed":              {"/a:secrets:c /av2:secrets:c", "/b:secrets:c /bv2:secrets:c", "/a", "/b"},
+		"the heir has another version":                    {"/a:secrets:c /b:secrets:c", "/av2:secrets:c /b:secrets:c", "/a", failed},
+		"the heir has a wider selector":                   {"/other:secrets:c", "/b:secrets:c", "/other", "/b"},
+		"a check that fails open is added":                {"/a:secrets:c", "/a:secrets:c /open:secrets:c", "/a", "/a"},
+		"a check of another scope is added":               {"/a:secrets:c", "/a:secrets:c /global:secrets:c", "/a", "/a"},
+		"a strict path has no handler yet":                {"/strict:secrets:c", "/strict:secrets:- /b:services:c", "/strict", "OK"},
+		"the heir may have no handler yet":                {"/a:secrets:c", "/b:secrets:- /c:services:c", "/a", failed},
+		"both types are renamed":                          {"/m1:secrets:c /a:secrets:c", "/m2:secrets:c /b:secrets:c", "/m1 /a", "/m2 /b"},
+		"a mutator is added":                              {"/m1:secrets:c", "/m1:secrets:c /m2:secrets:c", "/m1", "/m1"},
+		"a narrower check is added":                       {"/a:secrets:c", "/a:secrets:c /other:secrets:c", "/a", "/a"},
+		"the heir has other selectors":                    {"/m1:secrets:c", "/mother:secrets:c", "/m1", failed},
+		"the heir is of another type":                     {"/a:secrets:c", "/m1:secrets:c", "/a", failed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -118,5 +145,60 @@ func TestARestartWaivesNoHandlerThatRegistersLate(t *testing.T) {
 		wh := serving("/first")
 		start(t, elected(fake.NewSimpleClientset(left), wh))
 		wantEqual(t, createSecret(t, wh, "/late", new([]string)), "Not Found")
+	})
+}
+
+func TestRulesThatAThirdVersionWritesLaterAreAnswered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var ran []string
+		client, wh := fake.NewSimpleClientset(), version("/m3:secrets:c /c:secrets:c", &ran)
+		start(t, elected(client, version("/m3:secrets:c /c:secrets:c", nil)))
+		pass(time.Minute)
+		start(t, elected(client, wh))
+		// With updates refused, the leader cannot repair what the test writes.
+		client.PrependReactor("update", "mutatingwebhookconfigurations", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, nil, errors.New("refused")
+		})
+		for _, path := range []string{"/m1", "/m2"} {
+			edit(t, client, func(c *v1.MutatingWebhookConfiguration) {
+				c.Annotations, c.Webhooks = nil, build(t, version(path+":secrets:c", nil)).Mutating.Webhooks
+			})
+			pass(time.Second)
+			wantEqual(t, createSecret(t, wh, "/m1 "+path+" /c", &ran), "/m3 /m3 /c")
+		}
+		pass(time.Minute)
+		wantEqual(t, createSecret(t, wh, "/m1 /m2", &ran), "Not Found /m3")
+	})
+}
+
+func TestTheFirstRulesWaitForTheLastReplicaWithNone(t *testing.T) {
+	for range 20 { // the election has its jitter
+		synctest.Test(t, func(t *testing.T) {
+			client := fake.NewSimpleClientset()
+			stopLeader := start(t, elected(client, serving()))
+			pass(5 * time.Second)
+			stopLast := start(t, elected(client, serving()))
+			start(t, elected(client, serving("/a")))
+			pass(10 * time.Second)
+			stopLeader()
+			pass(10 * time.Second)
+			wantEqual(t, writes(client), nil)
+			stopLast()
+			pass(10 * time.Second)
+			wantEqual(t, names(t, client), "a")
+		})
+	}
+}
+
+func TestWithALeaseAloneAReplicaIsReadyOnceItKnowsTheLiveRules(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewSimpleClientset()
+		away, r := outage(client), elected(client, serving("/a"))
+		away.Store(true)
+		start(t, r)
+		wantError(t, r.Ready(nil), "live rules")
+		away.Store(false)
+		pass(10 * time.Second)
+		check(t, r.Ready(nil))
 	})
 }

@@ -39,7 +39,6 @@ type loop struct {
 
 type passResult struct {
 	wrote bool
-	done  bool      // the loop ends
 	due   time.Time // zero: not before the resync
 }
 
@@ -72,7 +71,7 @@ func (l loop) run(ctx context.Context) error {
 		passCtx, cancelPass := context.WithTimeout(ctx, passTimeout)
 		result, err := l.pass(passCtx)
 		cancelPass()
-		if _, ok := errors.AsType[fatal](err); ok || result.done {
+		if _, ok := errors.AsType[fatal](err); ok {
 			return err
 		}
 

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	stderrors "errors"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"github.com/pkg/errors"
@@ -61,8 +62,9 @@ type Reconciler struct {
 	// OnError, if set, is told of each failed attempt, which is also logged and retried.
 	OnError func(error)
 
-	trust    atomic.Pointer[trust]
-	errorLog logging.Throttle
+	trust      atomic.Pointer[trust]
+	answerable atomic.Bool // the webhook can answer the live rules
+	errorLog   logging.Throttle
 }
 
 // Start runs until ctx ends, and then returns nil. It returns sooner only for a
@@ -81,17 +83,18 @@ func (r *Reconciler) Start(ctx context.Context) error {
 		return err
 	}
 	election := r.election(rules.wouldChange)
-	undo := &undo{Reconciler: r, source: source}
+	undo := &undo{Reconciler: r, source: source, election: election}
 
 	group, running := errgroup.WithContext(ctx)
 	answerable := make(chan struct{})
+	begun := sync.OnceFunc(func() { r.answerable.Store(true); close(answerable) })
 	if election != nil && r.Adopt == nil && !r.RestoreOnExit {
 		rules.version = versionOf(r.WebHook)
 		h := &handover{rules: newRules(r)}
 		h.version = rules.version
-		group.Go(func() error { return h.keep(running, func() { close(answerable) }) })
+		group.Go(func() error { return h.keep(running, begun) })
 	} else {
-		close(answerable)
+		begun()
 	}
 	if source != nil {
 		rules.trust = newTrust(r, source, election, expectEntries)
@@ -161,10 +164,14 @@ func (r *Reconciler) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, err
 	return nil, errors.New("there is no certificate yet: the reconciler has not read its Secret or Files")
 }
 
-// Ready is a readiness check. It passes once the live CA bundles trust the
-// certificate, and then for good: losing the API server does not stop serving.
+// Ready is a readiness check. It passes once the webhook can answer the live rules
+// and their CA bundles trust the certificate, and then for good: losing the API
+// server does not stop serving.
 func (r *Reconciler) Ready(*http.Request) error {
 	if r.Secret == nil && r.Files == nil {
+		if r.Lease != (types.NamespacedName{}) && !r.answerable.Load() {
+			return errors.New("the reconciler has not read the live rules yet")
+		}
 		return nil
 	}
 	if t := r.trust.Load(); t != nil {

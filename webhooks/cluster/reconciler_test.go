@@ -9,6 +9,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -180,5 +182,25 @@ func TestADevelopmentRunDoesNotUndoAnUpgrade(t *testing.T) {
 		wantEqual(t, live(t, client).Webhooks, upgraded.Webhooks)
 		wantEqual(t, live(t, client).Labels, upgraded.Labels)
 		wantEqual(t, len(live(t, client).Annotations), 0)
+	})
+}
+
+func TestADevelopmentRunThatLostTheLeaseUndoesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, remote := fake.NewClientset(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "guard"}}), fake.NewClientset()
+		remote.ReactionChain, remote.WatchReactionChain = client.ReactionChain, client.WatchReactionChain
+		away := outage(remote)
+		stop := start(t, laptop(remote, serving("/b"), "laptop"))
+		pass(20 * time.Second)
+		wantEqual(t, names(t, client), "b")
+		away.Store(true)
+		start(t, &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}})
+		pass(time.Minute)
+		away.Store(false)
+		pass(20 * time.Second)
+		writes(remote)
+		stop()
+		wantEqual(t, writes(remote), nil)
+		wantEqual(t, names(t, client), "a")
 	})
 }

@@ -20,8 +20,9 @@ import (
 // upgrade that came in between stands.
 type undo struct {
 	*Reconciler
-	source source
-	steps  []func(context.Context) error
+	source   source
+	election *election // nil: there is none
+	steps    []func(context.Context) error
 }
 
 // begin saves the objects, the first time that the replica leads. The
@@ -75,10 +76,14 @@ func save[T apiObject](ctx context.Context, u *undo, o object[T], ours bool, put
 	return ignoreNotFound(err)
 }
 
-// run does nothing a second time. It works after ctx has ended.
+// run does nothing a second time, or if another replica has taken the Lease: the
+// objects are that one's now. It works after ctx has ended.
 func (u *undo) run(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
 	defer cancel()
+	if u.steps != nil && u.election != nil && u.election.isHeldByAnother(ctx) {
+		u.steps = nil
+	}
 	for _, step := range u.steps {
 		err = errors.Join(err, ignoreNotFound(step(ctx)))
 	}

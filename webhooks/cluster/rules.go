@@ -116,9 +116,10 @@ func (r *rules) reportNew(a *adoption) {
 }
 
 // wouldChange reports whether the cluster enforces rules other than this replica's.
-func (r *rules) wouldChange(ctx context.Context) bool {
+// Once there has been a leader, that includes having none.
+func (r *rules) wouldChange(ctx context.Context, hadLeader bool) bool {
 	goals, _, err := r.goals(ctx)
-	enforced, differs := false, err != nil
+	enforced, differs := hadLeader, err != nil
 	for _, g := range goals {
 		live, err := g.get(ctx)
 		if err != nil {
