@@ -29,6 +29,7 @@ func conversionInputs() []conversionInput {
 		{"8 steps", newPipeline(8), 1, false},
 		{"200 steps", newPipeline(200), 1, false},
 		{"Pod template", pipelineRunning(deployment), 1, false},
+		{"200 objects", newPipeline(8), 200, false},
 		{"1 step", newPipeline(1), 1, true},
 		{"2000 steps", newPipeline(2000), 1, true},
 		{"Pod template", pipelineRunning(batchDeployment(4)), 1, true},
