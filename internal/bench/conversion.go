@@ -79,14 +79,15 @@ func (in conversionInput) jobs() []job {
 }
 
 func reportConversion(out io.Writer) {
-	t := newTable(out, "Conversion", "input", "job", "ratio", "µs", "peer", "bytes", "peer", "allocations", "peer")
+	m, all := newMatrix(out, "Conversion"), map[bool][]ratio{}
 	for _, in := range conversionInputs() {
 		if *tuning && in.heldOut {
 			continue
 		}
 		for _, j := range in.jobs() {
-			a, b := j.measure()
-			t.row(in, j.name, ratio(b.micros/a.micros), a.micros, b.micros, a.bytes, b.bytes, a.allocs, b.allocs)
+			all[in.heldOut] = append(all[in.heldOut], m.measure(in.String(), j))
 		}
 	}
+	m.printRatios(out, "Ratios of conversion")
+	printMeans(out, "Geometric mean of conversion", all)
 }

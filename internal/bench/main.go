@@ -3,12 +3,10 @@
 package main
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -62,40 +60,18 @@ func (j job) measure() (ours, peer cost) {
 
 func reportInProcess(out io.Writer) {
 	all := slices.DeleteFunc(inputs(), func(in input) bool { return *tuning && in.heldOut })
-	details := newTable(out, "In process", "input", "job", "ratio", "µs", "peer", "bytes", "peer", "allocations", "peer")
-	ratios, logs := map[[2]string]any{}, map[bool][]float64{}
-	var names []string
+	m, onPods := newMatrix(out, "In process"), map[bool][]ratio{}
 	for i := range all {
 		in := &all[i]
 		for _, j := range jobsFor(*in) {
-			a, b := j.measure()
-			r := ratio(b.micros / a.micros)
-			details.row(in, j.name, r, a.micros, b.micros, a.bytes, b.bytes, a.allocs, b.allocs)
-			if ratios[[2]string{in.String(), j.name}] = r; !slices.Contains(names, j.name) {
-				names = append(names, j.name)
-			}
-			if in.kind == "Pod" && slices.Contains(coreJobs, j.name) {
-				logs[in.heldOut] = append(logs[in.heldOut], math.Log(float64(r)))
+			if r := m.measure(in.String(), j); in.kind == "Pod" && slices.Contains(coreJobs, j.name) {
+				onPods[in.heldOut] = append(onPods[in.heldOut], r)
 			}
 		}
 		in.object, in.update = nil, nil
 	}
-	matrix := newTable(out, "Ratios in process", append([]string{"input"}, names...)...)
-	for _, in := range all {
-		cells := []any{in}
-		for _, name := range names {
-			cells = append(cells, cmp.Or(ratios[[2]string{in.String(), name}], any("")))
-		}
-		matrix.row(cells...)
-	}
-	means := newTable(out, fmt.Sprint("Geometric mean on Pods, of ", strings.Join(coreJobs, ", ")), "held out", "ratio")
-	for _, heldOut := range []bool{false, true} {
-		var sum float64
-		for _, l := range logs[heldOut] {
-			sum += l
-		}
-		means.row(heldOut, ratio(math.Exp(sum/float64(len(logs[heldOut])))))
-	}
+	m.printRatios(out, "Ratios in process")
+	printMeans(out, "Geometric mean on Pods, of "+strings.Join(coreJobs, ", "), onPods)
 }
 
 func reportRouter(out io.Writer, in input) {
@@ -116,31 +92,4 @@ func reportMetrics(out io.Writer, in input) {
 		a, b := compare(caller(with.ours, with.body), caller(without.ours, with.body), 5**rounds)
 		t.row(name, percent(a.micros/b.micros-1), a.micros, b.micros)
 	}
-}
-
-type (
-	ratio   float64
-	percent float64
-	table   struct{ io.Writer }
-)
-
-func (r ratio) String() string   { return fmt.Sprintf("%.1f", float64(r)) }
-func (p percent) String() string { return fmt.Sprintf("%.1f%%", float64(p)*100) }
-
-func newTable(out io.Writer, title string, columns ...string) table {
-	must(fmt.Fprintf(out, "\n## %s\n\n| %s |\n%s|\n", title, strings.Join(columns, " | "), strings.Repeat("|---", len(columns))))
-	return table{out}
-}
-
-func (t table) row(cells ...any) {
-	line := "|"
-	for _, cell := range cells {
-		if n, ok := cell.(float64); ok && n < 100 {
-			cell = fmt.Sprintf("%.1f", n)
-		} else if ok {
-			cell = fmt.Sprintf("%.0f", n)
-		}
-		line += fmt.Sprint(" ", cell, " |")
-	}
-	must(fmt.Fprintln(t, line))
 }
