@@ -8,10 +8,6 @@ import (
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/patch"
 )
 
 // objectMetaOf returns the ObjectMeta that value embeds, or nil.
@@ -40,48 +36,6 @@ func (o *object) newValue(v *version, like any) (any, error) {
 	return value, errors.Wrapf(err, "its metadata does not fit %s", v.objectType.Go)
 }
 
-// editable is the metadata that a conversion may change, and the object's identity.
-type editable struct {
-	Name         string            `json:"name"`
-	GenerateName string            `json:"generateName"`
-	Namespace    string            `json:"namespace"`
-	UID          types.UID         `json:"uid"`
-	Labels       map[string]string `json:"labels"`
-	Annotations  map[string]string `json:"annotations"`
-}
-
-func editableOf(value any) (editable, error) {
-	if m := objectMetaOf(value); m != nil {
-		return editable{m.Name, m.GenerateName, m.Namespace, m.UID, m.Labels, m.Annotations}, nil
-	}
-	var e editable
-	encoded, err := patch.Excerpt(value, "metadata", "name", "generateName", "namespace", "uid", "labels", "annotations")
-	if err == nil {
-		if err = codec.Unmarshal(encoded, &e); err != nil {
-			err = codec.NewMisfitError(err)
-		}
-	}
-	return e, errors.Wrapf(err, "read the metadata of %T", value)
-}
-
-// wasOverwritten reports whether a function assigned a new value to *to or to its
-// metadata, and so did not mean to delete the labels and annotations that are gone.
-func wasOverwritten(to any, before, after *editable) bool {
-	lost := func(before, after string) bool { return before != "" && after == "" }
-	switch {
-	case lost(before.Name, after.Name), lost(before.GenerateName, after.GenerateName),
-		lost(before.Namespace, after.Namespace), lost(string(before.UID), string(after.UID)):
-		return true
-	case before.UID != "", after.Labels != nil, after.Annotations != nil, before.Labels == nil && before.Annotations == nil:
-		return false
-	}
-	// Both maps are nil now, and there is no UID to tell why.
-	if typed, ok := to.(schema.ObjectKind); ok {
-		return typed.GroupVersionKind().Kind == ""
-	}
-	return before.Name == "" && before.GenerateName == ""
-}
-
 type entry struct{ key, value string }
 
 // snapshot records m as it is, at a fraction of the cost of another map.
@@ -96,6 +50,8 @@ func snapshot(m map[string]string) []entry {
 // hop runs one of the user's functions, and does to the metadata what that did to
 // its view of it.
 func (o *object) hop(ctx context.Context, fn function, from, to any) error {
+	mark(from)
+	mark(to)
 	before, err := editableOf(to)
 	if err != nil {
 		return err
@@ -108,19 +64,21 @@ func (o *object) hop(ctx context.Context, fn function, from, to any) error {
 	if err != nil {
 		return err
 	}
-	o.overwritten = wasOverwritten(to, &before, &after)
-	o.keepEdits(&o.head.metadata.labels, labels, after.Labels)
-	o.keepEdits(&o.head.metadata.annotations, annotations, after.Annotations)
+	f := fateOf(&before, &after)
+	spareLabels, spareAnnotations := f.spares(before.Labels, after.Labels), f.spares(before.Annotations, after.Annotations)
+	o.overwritten = spareLabels || spareAnnotations
+	o.keepEdits(&o.head.metadata.labels, labels, after.Labels, spareLabels)
+	o.keepEdits(&o.head.metadata.annotations, annotations, after.Annotations, spareAnnotations)
 	return nil
 }
 
 // keepEdits goes key by key, as a function's type may show it only some keys.
-func (o *object) keepEdits(member *[]byte, before []entry, after map[string]string) {
+func (o *object) keepEdits(member *[]byte, before []entry, after map[string]string, spare bool) {
 	unchanged, removed := 0, map[string]bool{}
 	for _, e := range before {
 		if value, kept := after[e.key]; kept && value == e.value {
 			unchanged++
-		} else if !kept && !o.overwritten {
+		} else if !kept && !spare {
 			removed[e.key] = true
 		}
 	}

@@ -126,6 +126,13 @@ func TestOnlyWhatAFunctionMeantToDeleteIsDeleted(t *testing.T) {
 			} `json:"metadata"`
 			Mode mode `json:"mode"`
 		}
+		bare struct {
+			metav1.TypeMeta `json:",inline"`
+			Metadata        struct {
+				Labels      map[string]string `json:"labels,omitempty"`
+				Annotations map[string]string `json:"annotations,omitempty"`
+			} `json:"metadata"`
+		}
 		pointing struct {
 			*metav1.ObjectMeta `json:"metadata"`
 		}
@@ -138,6 +145,31 @@ func TestOnlyWhatAFunctionMeantToDeleteIsDeleted(t *testing.T) {
 				*out = gadgetV1{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace}}
 			}), kept},
 			"new metadata": {converted(sent, func(in, out *gadgetV1) { out.ObjectMeta = metav1.ObjectMeta{Name: in.Name} }), kept},
+			"new metadata with the whole name": {converted(sent, func(in, out *gadgetV1) {
+				out.ObjectMeta = metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace}
+			}), kept},
+			"a new value with the labels": {converted(sent, func(in, out *gadgetV1) {
+				*out = gadgetV1{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, Labels: in.Labels}}
+			}), kept},
+			"a new value with a new annotation": {converted(sent, func(in, out *gadgetV1) {
+				*out = gadgetV1{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, Annotations: map[string]string{"b": "2"}}}
+			}), "map[l:1] map[a:1 b:2]"},
+			"a deep copy of the metadata, edited": {converted(sent, func(in, out *gadgetV1) {
+				out.ObjectMeta = *in.DeepCopy()
+				out.Annotations = nil
+			}), noAnnotations},
+			"one nil map with no name": {converted(sent, func(_, out *bare) { out.Metadata.Labels = nil }), kept},
+			"a kind, but no name":      {converted(sent, func(_, out *bare) { out.Metadata = bare{}.Metadata }), kept},
+			"untyped, with new metadata": {converted(sent, func(in, out *gadgetV3) {
+				out.Object["metadata"] = map[string]any{"name": in.GetName(), "namespace": in.GetNamespace()}
+			}), kept},
+			"untyped, a copy less a key": {converted(sent, func(in, out *gadgetV3) {
+				out.Object["metadata"] = in.DeepCopy().Object["metadata"]
+				unstructured.RemoveNestedField(out.Object, "metadata", "annotations", "a")
+			}), noAnnotations},
+			"a plain map, with none": {converted(sent, func(_, out *map[string]any) {
+				unstructured.RemoveNestedField(*out, "metadata", "annotations")
+			}), noAnnotations},
 			"a new value with all metadata, edited": {converted(sent, func(in, out *gadgetV1) {
 				*out = gadgetV1{ObjectMeta: in.ObjectMeta}
 				delete(out.Annotations, "a")

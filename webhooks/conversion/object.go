@@ -17,7 +17,7 @@ import (
 // An object is one item of a review, on its way to the desired version.
 type object struct {
 	item
-	overwritten bool // the last function replaced its value, metadata and all
+	overwritten bool // the last function's result lacks metadata that the object keeps
 	event       Event
 }
 
