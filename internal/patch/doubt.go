@@ -1,9 +1,6 @@
 package patch
 
-import (
-	"reflect"
-	"slices"
-)
+import "slices"
 
 // equalByChance reports whether an edit may have made one item equal to another,
 // as "m/"+image does to [a, m/a], in a list whose names the handler cannot see.
@@ -13,8 +10,13 @@ func (m *matcher) equalByChance() bool {
 	if !replaced && !m.isReordered(fresh) {
 		return false
 	}
+	shifted := replaced && len(m.new) != len(m.old) // then even the same index proves nothing
 	for j := range m.new {
-		if i := m.new[j].partner; i != unmatched && i != j && (replaced || m.hidesName(i)) && !isCopy(m.old[i].view, m.new[j].view) {
+		i := m.new[j].partner
+		if i == unmatched || i == j && !shifted || !replaced && !m.hidesName(i) {
+			continue
+		}
+		if copied, other := traces(m.old[i].view, m.new[j].view); !copied || other {
 			return true
 		}
 	}
@@ -29,15 +31,34 @@ func (m *matcher) hidesName(old int) bool {
 
 // alikeByChance reports whether edits may have made items like others, as doubling
 // does to [100, 200], in a list whose names the handler cannot see. There, an edited
-// item has to keep its distance from the last unedited one.
+// item has to keep a string of its own, or its distance from the unedited ones around it.
 func (m *matcher) alikeByChance() bool {
-	shift := 0
+	isUnedited := func(j int) bool { i := m.new[j].partner; return i != unmatched && m.new[j].equals(&m.old[i]) }
+	var owners stringOwners
+	shiftBefore, next := 0, 0
 	for j := range m.new {
-		switch i := m.new[j].partner; {
-		case i == unmatched:
-		case m.new[j].equals(&m.old[i]):
-			shift = j - i
-		case j-i != shift && m.hidesName(i):
+		i := m.new[j].partner
+		if isUnedited(j) {
+			shiftBefore = j - i
+			continue
+		}
+		if i == unmatched || !m.hidesName(i) {
+			continue
+		}
+		for next = max(next, j); next < len(m.new) && !isUnedited(next); {
+			next++
+		}
+		shiftAfter := len(m.new) - len(m.old)
+		if next < len(m.new) {
+			shiftAfter = next - m.new[next].partner
+		}
+		if j-i == shiftBefore && j-i == shiftAfter {
+			continue
+		}
+		if owners == nil {
+			owners = ownersOf(m.old)
+		}
+		if !owners.pointOnlyAt(i, m.new[j].view) {
 			return true
 		}
 	}
@@ -102,28 +123,4 @@ func (m *matcher) inDoubt(gaps []gap, fresh []int) bool {
 // to recognise it after an edit.
 func (m *matcher) isBlind(old int) bool {
 	return len(m.old[old].values) < 2 || m.hidesName(old)
-}
-
-// isCopy reports whether the equal values a and b are sure to have one origin.
-// The handler's copy of an object shares the bytes of its strings with the
-// original, and a string that was computed does not. A number leaves no such trace.
-func isCopy(a, b view) bool {
-	switch a, b = a.resolve(), b.resolve(); {
-	case a.isObject():
-		for name, value := range a.members() {
-			if other, _ := b.member(name); !value.v.IsZero() && !isCopy(value, other) {
-				return false
-			}
-		}
-		return true
-	case a.is(listShape):
-		for i := range a.v.Len() {
-			if !isCopy(a.item(i), b.item(i)) {
-				return false
-			}
-		}
-		return true
-	default:
-		return a.isNull() || a.v.Kind() == reflect.String && b.v.Kind() == reflect.String && a.v.Pointer() == b.v.Pointer()
-	}
 }

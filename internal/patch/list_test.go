@@ -99,6 +99,13 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 		}, addKey),
 		"an edit makes one port equal to another": fails(`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`,
 			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 8080, 16080 }, "add the list's key"),
+		"an edit empties one item and fills an empty one": fails(`{"ports":[{"name":"http"},{"name":"admin","port":8080}]}`,
+			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 80, 0 }, "add the list's key"),
+		"edits and an insertion leave an equal port in place": fails(`{"ports":[{"name":"http","port":80},{"name":"admin","port":160}]}`,
+			func(s *ports) {
+				s.Ports = slices.Insert(s.Ports, 0, s.Ports[0])
+				s.Ports[0].Port, s.Ports[1].Port, s.Ports[2].Port = 1, 160, 320
+			}, "add the list's key"),
 		"edits make two ports each other's": fails(`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`,
 			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 8080, 80 }, "add the list's key"),
 		"one of two that look equal is dropped": fails(twins, func(p *images) { p.Spec.Containers = p.Spec.Containers[1:] }, addKey),
@@ -150,6 +157,41 @@ func TestAnEditInPlaceNeverCrossesItemsWhoseNamesAreUnseen(t *testing.T) {
 	if patched < 100 {
 		t.Errorf("only %d were patched", patched)
 	}
+}
+
+// Without names, only a string that an item kept shows where it went.
+func TestAnEditBesideAnInsertionOrARemoval(t *testing.T) {
+	type container struct {
+		Image  string `json:"image,omitempty"`
+		CPU    int    `json:"cpu"`
+		Memory int    `json:"memory"`
+	}
+	type pod struct {
+		Spec struct {
+			Containers []container `json:"containers"`
+		} `json:"spec"`
+	}
+	doubled := func(rearrange func([]container) []container) func(*pod) {
+		return func(p *pod) {
+			for i := range p.Spec.Containers {
+				p.Spec.Containers[i].CPU *= 2
+			}
+			p.Spec.Containers = rearrange(p.Spec.Containers)
+		}
+	}
+	prepend := doubled(func(all []container) []container { return slices.Insert(all, 0, container{"", 1, 1}) })
+	dropFirst := doubled(func(all []container) []container { return all[1:] })
+	pair := func(first, second string) string {
+		return spec("containers", `{"name":"a","image":"`+first+`","cpu":1,"memory":1}`, `{"name":"b","image":"`+second+`","cpu":5,"memory":7}`)
+	}
+	const a, b = `{"name":"a","image":"nginx","cpu":2,"memory":1}`, `{"name":"b","image":"redis","cpu":10,"memory":7}`
+	prependWithImage := doubled(func(all []container) []container { return slices.Insert(all, 0, container{"proxy", 9, 9}) })
+	runAll(t, map[string]func(*testing.T){
+		"an insertion":            edits(pair("nginx", "redis"), prependWithImage, spec("containers", `{"image":"proxy","cpu":9,"memory":9}`, a, b), 3),
+		"a removal":               edits(pair("nginx", "redis"), dropFirst, spec("containers", b), 2),
+		"an image that both have": fails(pair("nginx", "nginx"), dropFirst, "add the list's key"),
+		"numbers that recur":      fails(spec("containers", `{"name":"a","cpu":1,"memory":2}`, `{"name":"b","cpu":3,"memory":2}`), prepend, "add the list's key"),
+	})
 }
 
 func TestNestedLists(t *testing.T) {
