@@ -55,7 +55,7 @@ type endpoint struct {
 type PathInfo struct {
 	Path   string
 	Policy Policy
-	Routes []Route // in the order of the chain
+	Routes []Route // in the order of the chain; nil until the path has had a handler
 }
 
 // Active reports whether the path decides anything: it has a handler, or denies
@@ -75,6 +75,9 @@ func (wh *WebHook) Paths() []PathInfo {
 			continue
 		}
 		info := PathInfo{Path: path, Policy: e.policy.clone()}
+		if e.registered > 0 {
+			info.Routes = make([]Route, 0, len(e.steps))
+		}
 		for _, s := range e.steps {
 			info.Routes = append(info.Routes, s.route.clone())
 		}

@@ -109,7 +109,7 @@ func (h *handover) reroute(ctx context.Context) error {
 		callsOf(registration.FromValidating(&set.Validating).Webhooks, webhooks.Validating, false), callsOf(set.Mutating.Webhooks, webhooks.Mutating, false),
 	)}
 	for _, info := range h.WebHook.Paths() {
-		if !hasHandlers(info) {
+		if info.Routes == nil {
 			plan.awaited = append(plan.awaited, info.Path)
 		}
 	}

@@ -27,10 +27,10 @@ import (
 )
 
 // version takes routes as "/path:resource:operation", with "c" or "u" for that, or
-// "-" for no handler yet. A path that starts with "/m" mutates. One with "other" in
-// it has a narrower selector, "strict" denies what is unmatched, "open" fails open,
-// "v2" takes that version, and "global" is for cluster-scoped objects. Handlers log
-// their path in ran.
+// "-" for no handler yet and "x" for one that was removed. A path that starts with
+// "/m" mutates. One with "other" in it has a narrower selector, "strict" denies what
+// is unmatched, "open" fails open, "v2" takes that version, and "global" is for
+// cluster-scoped objects. Handlers log their path in ran.
 func version(routes string, ran *[]string) *webhooks.WebHook {
 	wh := serving()
 	for route := range strings.FieldsSeq(routes) {
@@ -55,11 +55,14 @@ func version(routes string, ran *[]string) *webhooks.WebHook {
 			}}}
 		}
 		wh.SetPolicy(f[0], policy)
-		if op, ok := map[string]admissionv1.Operation{"c": admissionv1.Create, "u": admissionv1.Update}[f[2]]; ok {
-			register(wh, webhooks.On(f[0], resource, op), func(context.Context, *webhooks.Request[struct{}]) error {
+		if op, ok := map[string]admissionv1.Operation{"c": admissionv1.Create, "u": admissionv1.Update, "x": admissionv1.Create}[f[2]]; ok {
+			remove := register(wh, webhooks.On(f[0], resource, op), func(context.Context, *webhooks.Request[struct{}]) error {
 				*ran = append(*ran, f[0])
 				return nil
 			})
+			if f[2] == "x" {
+				remove()
+			}
 		}
 	}
 	return wh
@@ -109,6 +112,10 @@ func TestANewVersionAnswersTheOldOnesRules(t *testing.T) {
 		"a check of another scope is added":               {"/a:secrets:c", "/a:secrets:c /global:secrets:c", "/a", "/a"},
 		"a strict path has no handler yet":                {"/strict:secrets:c", "/strict:secrets:- /b:services:c", "/strict", "OK"},
 		"the heir may have no handler yet":                {"/a:secrets:c", "/b:secrets:- /c:services:c", "/a", failed},
+		"an idle path has had its handler":                {"/a:secrets:c", "/b:secrets:x /c:services:c", "/a", ""},
+		"it merges into a narrower path that is renamed":  {"/a:secrets:c /other:secrets:c", "/bother:secrets:c", "/a", failed},
+		"it merges into a mutator that is renamed":        {"/a:secrets:c /m1:secrets:c", "/m2:secrets:c", "/a", failed},
+		"the heir runs before a path with its own call":   {"/open1:secrets:c /open2:secrets:c", "/open1:secrets:c /open3:secrets:c", "/open2", "/open3 /open1"},
 		"both types are renamed":                          {"/m1:secrets:c /a:secrets:c", "/m2:secrets:c /b:secrets:c", "/m1 /a", "/m2 /b"},
 		"a mutator is added":                              {"/m1:secrets:c", "/m1:secrets:c /m2:secrets:c", "/m1", "/m1"},
 		"a narrower check is added":                       {"/a:secrets:c", "/a:secrets:c /other:secrets:c", "/a", "/a"},

@@ -35,7 +35,7 @@ func callsOf(entries []registration.Entry, pathType webhooks.Type, foreign bool)
 type plan struct {
 	others  [][]call // the newest first
 	own     []call
-	awaited []string // paths with a policy, whose handlers may be yet to come
+	awaited []string // paths that have had no handler, which may be yet to come
 }
 
 // route does for a request what this version's own rules would, as far as the call
@@ -79,23 +79,31 @@ func routeKept(caller call, old, own []call, r *admissionv1.AdmissionRequest) []
 // routeDropped runs all that the caller's handlers may have moved to. It counts on
 // no other call for that: one may not be made, or reach a replica of the old version.
 func routeDropped(caller call, old, own []call, r *admissionv1.AdmissionRequest) (paths []string, err error) {
+	var again []string // these have calls of their own, so their failure must not stop an heir
+	var outOfReach error
 	for _, heir := range own {
 		standsIn := func(c call) bool { return c.selectsAs(heir) && !c.isIn(own) }
 		getsItsVersion := func(c call) bool {
 			return c.Path != caller.Path && standsIn(c) && registration.ListsOverlap(c.versions(r), heir.versions(r))
 		}
 		switch {
-		case heir.isIn(old): // it has a call of its own, and only a validator can well run twice
-			if caller.canAlsoValidate(heir, r) {
-				paths = append(paths, heir.Path)
+		case heir.isIn(old):
+			if caller.canAlsoValidate(heir, r) { // only a validator can well run twice
+				again = append(again, heir.Path)
 			}
-		case !slices.ContainsFunc(old, standsIn):
-			return nil, errors.Errorf("a rollout is replacing %s with %s, which has another type or other selectors: try again when it is over", caller.Path, heir.Path)
-		case caller.selectsAs(heir) && (heir.takesVersion(r) || !slices.ContainsFunc(old, getsItsVersion)):
+		case !caller.selectsAs(heir):
+			outOfReach = errors.Errorf("a rollout is replacing %s with %s, which has another type or other selectors: try again when it is over", caller.Path, heir.Path)
+			if !slices.ContainsFunc(old, standsIn) {
+				return nil, outOfReach
+			}
+		case heir.takesVersion(r) || !slices.ContainsFunc(old, getsItsVersion):
 			paths = append(paths, heir.Path)
 		}
 	}
-	return paths, nil
+	if paths == nil && outOfReach != nil { // it may be the heir of two
+		return nil, outOfReach
+	}
+	return append(paths, again...), nil
 }
 
 func matching(calls []call, r *admissionv1.AdmissionRequest) (matches []call) {
