@@ -126,3 +126,39 @@ func TestFilledLeavesNoFieldUntried(t *testing.T) {
 	}
 	wantFatal(t, "pass a valid webhooktest_test.level", func(t webhooktest.TB) { webhooktest.Filled[awkward](t, hub, 0) })
 }
+
+func TestFilledFindsANarrowerType(t *testing.T) {
+	type numbers struct {
+		Count int64              `json:"count"`
+		Small uint16             `json:"small"`
+		Ratio float64            `json:"ratio"`
+		Surge intstr.IntOrString `json:"surge"`
+	}
+	const seeds = 20
+	for name, tc := range map[string]struct {
+		narrow  func(*numbers)
+		atLeast int
+	}{
+		"int32":   {func(n *numbers) { n.Count = int64(int32(n.Count)) }, seeds},
+		"uint8":   {func(n *numbers) { n.Small = uint16(uint8(n.Small)) }, seeds},
+		"whole":   {func(n *numbers) { n.Ratio = float64(int(n.Ratio)) }, seeds},
+		"float32": {func(n *numbers) { n.Ratio = float64(float32(n.Ratio)) }, seeds},
+		"int":     {func(n *numbers) { n.Surge = intstr.FromInt(n.Surge.IntValue()) }, seeds / 4},
+		"string":  {func(n *numbers) { n.Surge = intstr.FromString(n.Surge.String()) }, seeds / 4},
+	} {
+		hub := schema.GroupVersionKind{Group: "example.com", Version: "v2", Kind: "Numbers"}
+		lossy := func(_ context.Context, in, out *numbers) error { *out = *in; tc.narrow(out); return nil }
+		var h conversion.Handler
+		conversion.Add(&h, hub, "v1", lossy, lossy)
+		found := 0
+		for seed := range int64(seeds) {
+			filled := webhooktest.Filled[numbers](t, hub, seed)
+			if back := webhooktest.Convert(t, &h, webhooktest.Convert(t, &h, filled, "v1"), "v2"); !reflect.DeepEqual(back, filled) {
+				found++
+			}
+		}
+		if found < tc.atLeast {
+			t.Errorf("%s: %d of %d seeds found the loss", name, found, seeds)
+		}
+	}
+}

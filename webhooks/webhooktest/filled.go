@@ -16,8 +16,9 @@ import (
 )
 
 // Filled returns an object of the given kind in which every field of T is set, to
-// a value that depends on seed and is never zero. A field of the same type as one
-// of valid gets that value: pass one for each enum that has to make sense.
+// a value that depends on seed and is never zero. Integers are large for their type.
+// A field of the same type as one of valid gets that value: pass one for each enum
+// that has to make sense.
 func Filled[T any](t TB, kind schema.GroupVersionKind, seed int64, valid ...any) *unstructured.Unstructured {
 	t.Helper()
 	f := filler{t, rand.New(rand.NewSource(seed)), map[reflect.Type]reflect.Value{}, map[reflect.Type]int{}}
@@ -46,7 +47,7 @@ type filler struct {
 	inside map[reflect.Type]int // how often each type encloses the current value
 }
 
-func (f *filler) number() int  { return 1 + f.random.Intn(127) } // fits every type
+func (f *filler) number() int  { return 1 + f.random.Intn(127) }
 func (f *filler) word() string { return "w" + strconv.Itoa(f.random.Intn(1e6)) }
 
 func (f *filler) fill(v reflect.Value) {
@@ -84,8 +85,10 @@ func (f *filler) fill(v reflect.Value) {
 // IntOrString, a quantity, a duration or a time.
 func (f *filler) fillFromJSON(v reflect.Value) bool {
 	moment := time.Unix(1+f.random.Int63n(1<<31), 0).UTC()
+	either := []string{strconv.Itoa(f.number()), fmt.Sprintf(`"%d%%"`, f.number())} // an IntOrString's two forms
+	first := f.random.Intn(2)
 	for _, sample := range []string{
-		fmt.Sprintf(`{%q:1}`, f.word()), strconv.Itoa(f.number()), fmt.Sprintf(`"%d"`, f.number()), strconv.Quote(f.word()),
+		fmt.Sprintf(`{%q:1}`, f.word()), either[first], either[1-first], fmt.Sprintf(`"%d"`, f.number()), strconv.Quote(f.word()),
 		strconv.Quote((time.Duration(f.number()) * time.Second).String()),
 		strconv.Quote(moment.Format(time.RFC3339)), strconv.Quote(moment.Format(metav1.RFC3339Micro)),
 	} {
@@ -111,8 +114,11 @@ func (f *filler) fillByKind(v reflect.Value) {
 	switch kind := v.Kind(); {
 	case kind == reflect.Bool:
 		v.SetBool(true)
-	case v.CanInt(), v.CanUint(), v.CanFloat():
-		v.Set(reflect.ValueOf(f.number()).Convert(t))
+	case v.CanInt(), v.CanUint(): // too large for any narrower type
+		least := int64(1) << (t.Bits() - 2)
+		v.Set(reflect.ValueOf(least + f.random.Int63n(least)).Convert(t))
+	case v.CanFloat():
+		v.SetFloat(float64(f.number()) + 0.25 + f.random.Float64()/2)
 	case kind == reflect.String, kind == reflect.Interface && t.NumMethod() == 0:
 		v.Set(reflect.ValueOf(f.word()).Convert(t))
 	case kind == reflect.Struct:
