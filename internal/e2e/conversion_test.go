@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,6 +24,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/hookmux/hookmux/internal/bundle"
+	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/conversion"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
@@ -36,6 +38,10 @@ func installWidgets(t *testing.T, group string, edit func(string) string) {
 	crd := strings.ReplaceAll(string(must(os.ReadFile(operatorDir+"/crd.yaml"))), "example.com", group)
 	check(t, errOf(kubectl(edit(crd), "apply", "-f", "-")))
 	check(t, errOf(kubectl("", "wait", "--for=condition=Established", "crd/widgets."+group)))
+}
+
+func withoutConversion(crd string) string {
+	return regexp.MustCompile(`(?s)  conversion:.*  versions:`).ReplaceAllString(crd, "  versions:")
 }
 
 func (w widgets) in(version string) dynamic.ResourceInterface {
@@ -54,9 +60,7 @@ func (w widgets) crdField(jsonPath string) string {
 
 func TestRunKeepsACRDConverting(t *testing.T) {
 	w := widgets{"run.example.com", newNamespace()}
-	installWidgets(t, w.group, func(crd string) string {
-		return regexp.MustCompile(`(?s)  conversion:.*  versions:`).ReplaceAllString(crd, "  versions:")
-	})
+	installWidgets(t, w.group, withoutConversion)
 	check(t, w.create("a", map[string]any{"size": int64(1<<53 + 1)}))
 
 	type object = map[string]any
@@ -83,6 +87,44 @@ func TestRunKeepsACRDConverting(t *testing.T) {
 
 	check(t, w.create("b", object{"size": int64(13)}))
 	wantError(t, errOf(w.in("v2").Get(ctx, "b", metav1.GetOptions{})), fmt.Sprintf(`convert Widget "%s/b" from run.example.com/v1 to run.example.com/v2: unlucky`, w.namespace))
+	check(t, errOf(kubectl("", "delete", "--wait=false", "crd/widgets."+w.group)))
+}
+
+// A mutator of v2 has the API server convert a new object before that has a UID.
+func TestLabelsOutliveAConversionOnCreate(t *testing.T) {
+	type widget struct {
+		metav1.TypeMeta   `json:",inline"`
+		metav1.ObjectMeta `json:"metadata"`
+		Spec              struct{} `json:"spec"`
+	}
+	w := widgets{"create.example.com", newNamespace()}
+	installWidgets(t, w.group, withoutConversion)
+	rebuild := func(_ context.Context, in, out *widget) error {
+		*out = widget{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, Labels: map[string]string{"converted": "yes"}}}
+		return nil
+	}
+	var converter conversion.Handler
+	hub := schema.GroupVersion{Group: w.group, Version: "v2"}
+	conversion.Add(&converter, hub.WithKind("Widget"), "v1", rebuild, rebuild)
+	d := install(t, standalone.Options{Conversion: &converter, CRDs: []string{"widgets." + w.group}})
+	wh := guarding(d.target)
+	wh.SetPolicy("/default", webhooks.Policy{NamespaceSelector: only(w.namespace)})
+	webhooks.Mutate(wh, webhooks.On("/default", hub.WithResource("widgets"), admissionv1.Create), func(_ context.Context, r *webhooks.Request[widget]) error {
+		metav1.SetMetaDataLabel(&r.New.ObjectMeta, "mutated-after", r.New.Labels["converted"])
+		return nil
+	})
+	d.await(d.start(wh))
+
+	var labels map[string]string
+	eventually(t, "a new object is converted and mutated", func() bool {
+		_ = w.in("v1").Delete(ctx, "a", metav1.DeleteOptions{}) // if it came before the rules
+		if w.create("a", map[string]any{}) != nil {
+			return false
+		}
+		labels = must(w.in("v1").Get(ctx, "a", metav1.GetOptions{})).GetLabels()
+		return labels["mutated-after"] == "yes"
+	})
+	wantEqual(t, labels["a"], "b")
 	check(t, errOf(kubectl("", "delete", "--wait=false", "crd/widgets."+w.group)))
 }
 
