@@ -52,7 +52,7 @@ func (m *matcher) alikeByChance() bool {
 		if next < len(m.new) {
 			shiftAfter = next - m.new[next].partner
 		}
-		if j-i == shiftBefore && j-i == shiftAfter {
+		if shiftBefore == shiftAfter && j-i == shiftBefore {
 			continue
 		}
 		if owners == nil {

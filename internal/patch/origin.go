@@ -1,9 +1,6 @@
 package patch
 
-import (
-	"reflect"
-	"unsafe"
-)
+import "reflect"
 
 // The handler's copy of an object shares the bytes of its strings with the original,
 // and a string that was computed does not. That tells where an item came from; a
@@ -35,21 +32,22 @@ func traces(a, b view) (copied, other bool) {
 	return copied, other
 }
 
-// An address is only compared. Being a pointer, it keeps another string from getting it.
-type address = unsafe.Pointer
+// stringOwners finds the item that has a string, by the address of its bytes.
+type stringOwners map[uintptr]stringOwner
 
-// stringOwners maps the address of a string to the item that has it, or to
-// unmatched if several do.
-type stringOwners map[address]int
+type stringOwner struct {
+	item int           // unmatched: several have it
+	text reflect.Value // held, so that no other string gets the address
+}
 
 func ownersOf(items []item) stringOwners {
 	owners := stringOwners{}
 	for i := range items {
-		eachString(items[i].view, 0, func(at address) {
-			if owner, seen := owners[at]; !seen {
-				owners[at] = i
-			} else if owner != i {
-				owners[at] = unmatched
+		eachString(items[i].view, 0, func(text reflect.Value) {
+			if owner, seen := owners[text.Pointer()]; !seen {
+				owners[text.Pointer()] = stringOwner{i, text}
+			} else if owner.item != i {
+				owners[text.Pointer()] = stringOwner{unmatched, text}
 			}
 		})
 	}
@@ -59,15 +57,15 @@ func ownersOf(items []item) stringOwners {
 // pointOnlyAt reports whether w has a string of that item alone, and none of another alone.
 func (o stringOwners) pointOnlyAt(item int, w view) bool {
 	var own, foreign bool
-	eachString(w, 0, func(at address) {
-		if owner, known := o[at]; known && owner != unmatched {
-			own, foreign = own || owner == item, foreign || owner != item
+	eachString(w, 0, func(text reflect.Value) {
+		if owner, known := o[text.Pointer()]; known && owner.item != unmatched {
+			own, foreign = own || owner.item == item, foreign || owner.item != item
 		}
 	})
 	return own && !foreign
 }
 
-func eachString(w view, depth int, visit func(at address)) {
+func eachString(w view, depth int, visit func(reflect.Value)) {
 	switch w = w.resolve(); {
 	case w.isObject():
 		for _, value := range w.members() {
@@ -78,6 +76,6 @@ func eachString(w view, depth int, visit func(at address)) {
 			eachString(w.item(i), deeper(depth), visit)
 		}
 	case w.is(scalarShape) && w.v.Kind() == reflect.String && w.v.Len() > 1: // Go shares all shorter ones
-		visit(w.v.UnsafePointer())
+		visit(w.v)
 	}
 }
