@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	rounds    = flag.Int("rounds", 7, "turns that each side takes; the median counts")
+	rounds    = flag.Int("rounds", 7, "turns that each side takes; the pair with the median ratio counts")
 	roundTime = flag.Duration("round", 50*time.Millisecond, "length of a turn in process")
 	tuning    = flag.Bool("tuning", false, "leave out the inputs that are held out (marked *)")
 	sections  = flag.String("only", "process,conversion,router,metrics,tls,burst,apiserver", "sections to run")

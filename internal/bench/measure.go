@@ -44,17 +44,16 @@ func sample(call func(), d time.Duration) cost {
 	return cost{elapsed.Seconds() * 1e6 / n, float64(after.TotalAlloc-before.TotalAlloc) / n, float64(after.Mallocs-before.Mallocs) / n}
 }
 
-// alternate measures a and b in turns, and returns the median round of each.
+// alternate measures a and b in turns, and returns the round with the median ratio.
+// A machine's speed drifts, so each side's own median could be from another moment.
 func alternate[T any](rounds int, a, b func() T, key func(T) float64) (T, T) {
-	var as, bs []T
-	for range rounds {
-		as, bs = append(as, a()), append(bs, b())
+	type round struct{ a, b T }
+	all := make([]round, rounds)
+	for i := range all {
+		all[i] = round{a(), b()}
 	}
-	median := func(all []T) T {
-		slices.SortFunc(all, func(x, y T) int { return cmp.Compare(key(x), key(y)) })
-		return all[len(all)/2]
-	}
-	return median(as), median(bs)
+	slices.SortFunc(all, func(x, y round) int { return cmp.Compare(key(x.a)/key(x.b), key(y.a)/key(y.b)) })
+	return all[rounds/2].a, all[rounds/2].b
 }
 
 // compare runs on one core, so that the garbage collector's time counts.
