@@ -1,6 +1,8 @@
 package webhooks
 
 import (
+	"github.com/pkg/errors"
+
 	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/wire"
@@ -51,4 +53,22 @@ func (p *pristine) keepCopy(t *codec.Type, value any) {
 	if copied, ok := clone.Of(value); ok {
 		*p = append(*p, wire.Decoded{Type: t, Value: copied})
 	}
+}
+
+// takeNew returns the object for s to own. neededAgain says that a later handler
+// takes the same type.
+func (x *exchange) takeNew(s *step, neededAgain bool) (any, error) {
+	return x.decoded.new.take(s.objectType, x.object.Bytes(), neededAgain || s.mutates)
+}
+
+// keepEdits adds to the patch what the mutator s did to the value from takeNew.
+func (x *exchange) keepEdits(s *step, edited any, neededAgain bool) error {
+	changed, err := x.object.Diff(x.decoded.new.find(s.objectType), edited)
+	if changed {
+		x.decoded.new = x.decoded.new[:0]
+		if neededAgain {
+			x.decoded.new.keepCopy(s.objectType, edited)
+		}
+	}
+	return Failure(errors.Wrap(err, "build the patch"))
 }

@@ -120,7 +120,7 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 		if len(request.Object.Raw) == 0 {
 			return apierrors.NewBadRequest("the review has no object, which " + string(request.Operation) + " needs")
 		}
-		if in.new, err = x.decoded.new.take(s.objectType, x.object.Bytes(), neededAgain || s.mutates); err != nil {
+		if in.new, err = x.takeNew(s, neededAgain); err != nil {
 			return x.blameMisfit(s.objectType, err)
 		}
 	}
@@ -129,14 +129,7 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 	if edited == nil {
 		return err
 	}
-	changed, err := x.object.Diff(x.decoded.new.find(s.objectType), edited)
-	if changed {
-		x.decoded.new = x.decoded.new[:0]
-		if neededAgain {
-			x.decoded.new.keepCopy(s.objectType, edited)
-		}
-	}
-	return Failure(errors.Wrap(err, "build the patch"))
+	return x.keepEdits(s, edited, neededAgain)
 }
 
 func (x *exchange) blameMisfit(t *codec.Type, misfit error) error {
