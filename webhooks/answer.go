@@ -9,31 +9,50 @@ import (
 	"github.com/hookmux/hookmux/internal/wire"
 )
 
-func (x *exchange) answer(w http.ResponseWriter, v verdict) {
-	if v.failure != nil {
-		wire.WriteFailure(w, v.failure.Error())
-		return
-	}
-	response := admissionv1.AdmissionResponse{Allowed: v.denial == nil, Result: v.denial}
-	response.Warnings, response.AuditAnnotations, _ = x.notes.snapshot()
-	if response.Allowed && x.object.Changed() {
-		response.Patch, response.PatchType = x.object.Patch(), new(admissionv1.PatchTypeJSONPatch)
-	}
-	x.respond(w, &response)
+// A reply is a verdict as it will be sent: a response, or else a failure.
+type reply struct {
+	response  admissionv1.AdmissionResponse
+	failure   error
+	unmatched bool
 }
 
-// refuse answers a request that could not be read. One that is refused only for
-// its size is denied: as a failure, padding would get it past a fail-open check.
-func (x *exchange) refuse(w http.ResponseWriter, refusal *wire.Refusal) {
+func (x *exchange) replyTo(v verdict) reply {
+	response := admissionv1.AdmissionResponse{Allowed: v.denial == nil, Result: v.denial}
+	response.Warnings, response.AuditAnnotations, _ = x.notes.snapshot()
+	if response.Allowed && v.failure == nil && x.object.Changed() {
+		response.Patch, response.PatchType = x.object.Patch(), new(admissionv1.PatchTypeJSONPatch)
+	}
+	return reply{response, v.failure, v.unmatched}
+}
+
+func (x *exchange) answer(w http.ResponseWriter, r *http.Request, reply reply) {
+	if reply.unmatched {
+		w.Header().Set(wire.UnmatchedHeader, "true")
+	}
+	if reply.failure != nil {
+		x.outlastShortTimeout(r)
+		wire.WriteFailure(w, reply.failure.Error())
+		return
+	}
+	x.respond(w, &reply.response)
+}
+
+// refuse answers a request that could not be read. One that is only over a limit
+// is denied: as a failure, padding would get it past a fail-open check.
+func (x *exchange) refuse(w http.ResponseWriter, r *http.Request, refusal *wire.Refusal) {
 	x.logRefusal(refusal)
+	x.body.Release()
 	for _, observe := range x.wh.onMalformed.All() {
 		observe(x.path, refusal.Code)
 	}
-	if r := x.review.Request; refusal.OverLimit && r != nil && r.UID != "" {
+	if request := x.review.Request; refusal.OverLimit && request != nil && request.UID != "" {
 		x.respond(w, &admissionv1.AdmissionResponse{Result: refusal.Status()})
-		return
+	} else {
+		refusal.Write(w)
 	}
-	refusal.Write(w)
+	if refusal.OverLimit {
+		wire.Drain(w, r)
+	}
 }
 
 func (x *exchange) respond(w http.ResponseWriter, response *admissionv1.AdmissionResponse) {

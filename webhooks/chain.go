@@ -6,24 +6,25 @@ import (
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
 
+	"github.com/hookmux/hookmux/internal/errs"
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/patch"
 )
 
 // runChain runs the handlers that match, up to the first denial or failure.
 func (x *exchange) runChain(ctx context.Context) (v verdict) {
+	defer func() { v = x.unlessCrowdedOut(v) }()
 	defer recoverAsFailure(&v)
-	chain, err := x.matchChain(make([]*step, 0, 8))
-	if len(chain) == 0 {
-		v = x.judge(ctx, err, forbidden)
+	if len(x.chain) == 0 {
+		v = x.judge(ctx, x.noChain, forbidden)
 		v.unmatched = true
 		return v
 	}
-	for i, s := range chain {
+	for i, s := range x.chain {
 		if s.handler != nil {
 			v = x.runHandler(ctx, s.handler)
 		} else {
-			v = x.judge(ctx, x.runTyped(ctx, s, chain[i+1:]), forbidden)
+			v = x.judge(ctx, x.runTyped(ctx, s, x.chain[i+1:]), forbidden)
 		}
 		if v.denial != nil || v.failure != nil {
 			break
@@ -73,7 +74,7 @@ func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
 	case !response.Allowed:
 		return verdict{denial: completed(response.Result)}
 	default:
-		return verdict{failure: x.applyPatch(response)}
+		return verdict{failure: errs.Bounded(x.applyPatch(response))}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/errs"
 )
 
 // judge turns an error from user code into a verdict. plain builds the denial
@@ -23,11 +24,10 @@ func (x *exchange) judge(ctx context.Context, err error, plain func(*admissionv1
 		return verdict{}
 	}
 	if isFailure(ctx, err) {
-		_ = err.Error() // a nil pointer panics here, where that is recovered
-		return verdict{failure: err}
+		return verdict{failure: errs.Bounded(err)} // a nil pointer panics here, where that is recovered
 	}
-	if deny, ok := find[*denyError](err); ok {
-		if api, ok := find[apierrors.APIStatus](deny); ok {
+	if deny, ok := errs.Find[*denyError](err); ok {
+		if api, ok := errs.Find[apierrors.APIStatus](deny); ok {
 			return verdict{denial: completed(new(api.Status()))}
 		}
 		plain = forbidden
@@ -44,7 +44,7 @@ func (x *exchange) judge(ctx context.Context, err error, plain func(*admissionv1
 // verdictStatus returns the first API status in err that judges the request,
 // rather than reporting on one of the handler's own.
 func verdictStatus(err error) *metav1.Status {
-	for e := range tree(err) {
+	for e := range errs.Tree(err) {
 		if api, ok := e.(apierrors.APIStatus); ok && (apierrors.IsInvalid(e) || apierrors.IsForbidden(e) || apierrors.IsBadRequest(e)) {
 			return new(api.Status())
 		}
@@ -54,10 +54,10 @@ func verdictStatus(err error) *metav1.Status {
 
 // fieldErrors returns the leaves of err if all of them are field errors.
 func fieldErrors(err error) (list field.ErrorList) {
-	for e := range tree(err) {
-		if fieldErr, ok := e.(*field.Error); ok { //nolint:errorlint // tree unwraps
+	for e := range errs.Tree(err) {
+		if fieldErr, ok := e.(*field.Error); ok { //nolint:errorlint // Tree unwraps
 			list = append(list, fieldErr)
-		} else if len(wrapped(e)) == 0 {
+		} else if len(errs.Wrapped(e)) == 0 {
 			return nil
 		}
 	}
@@ -67,11 +67,12 @@ func fieldErrors(err error) (list field.ErrorList) {
 // invalid is apierrors.NewInvalid in linear time.
 func invalid(r *admissionv1.AdmissionRequest, list field.ErrorList) *metav1.Status {
 	details := detailsOf(r)
-	texts := make([]string, len(list))
-	for i, e := range list {
-		body := e.ErrorBody()
-		texts[i] = e.Field + ": " + body
-		details.Causes = append(details.Causes, metav1.StatusCause{Type: metav1.CauseType(e.Type), Message: body, Field: e.Field})
+	details.Causes = causes(len(list), func(i int) metav1.StatusCause {
+		return metav1.StatusCause{Type: metav1.CauseType(list[i].Type), Message: list[i].ErrorBody(), Field: list[i].Field}
+	})
+	texts := make([]string, len(details.Causes))
+	for i, cause := range details.Causes {
+		texts[i] = strings.TrimPrefix(cause.Field+": "+cause.Message, ": ")
 	}
 	text := strings.Join(texts, ", ")
 	if len(texts) > 1 {
@@ -84,14 +85,28 @@ func invalid(r *admissionv1.AdmissionRequest, list field.ErrorList) *metav1.Stat
 	})
 }
 
+// causes returns n causes, or the first ones and a count of the others.
+func causes(n int, at func(int) metav1.StatusCause) (list []metav1.StatusCause) {
+	const maxCauses, maxText = 100, 1 << 10
+	for i := range min(n, maxCauses) {
+		cause := at(i)
+		if i == maxCauses-1 && n > maxCauses {
+			cause = metav1.StatusCause{Type: cause.Type, Message: fmt.Sprintf("and %d more", n-i)}
+		}
+		cause.Field, cause.Message = errs.Clip(cause.Field, maxText), errs.Clip(cause.Message, maxText)
+		list = append(list, cause)
+	}
+	return list
+}
+
 func forbidden(_ *admissionv1.AdmissionRequest, err error) *metav1.Status {
-	return completed(&metav1.Status{Message: err.Error()})
+	return completed(&metav1.Status{Message: errs.Text(err)})
 }
 
 func internalError(r *admissionv1.AdmissionRequest, err error) *metav1.Status {
-	details := detailsOf(r)
-	details.Causes = []metav1.StatusCause{{Message: err.Error()}}
-	return completed(&metav1.Status{Reason: metav1.StatusReasonInternalError, Message: err.Error(), Details: details})
+	details, text := detailsOf(r), errs.Text(err)
+	details.Causes = []metav1.StatusCause{{Type: metav1.CauseTypeInternal, Message: text}}
+	return completed(&metav1.Status{Reason: metav1.StatusReasonInternalError, Message: text, Details: details})
 }
 
 func detailsOf(r *admissionv1.AdmissionRequest) *metav1.StatusDetails {
@@ -130,13 +145,14 @@ var reasonCodes = [...]struct {
 	{metav1.StatusReasonNotFound, http.StatusNotFound},
 	{metav1.StatusReasonConflict, http.StatusConflict},
 	{metav1.StatusReasonAlreadyExists, http.StatusConflict},
+	{metav1.StatusReasonRequestEntityTooLarge, http.StatusRequestEntityTooLarge},
 	{metav1.StatusReasonTooManyRequests, http.StatusTooManyRequests},
 	{metav1.StatusReasonServiceUnavailable, http.StatusServiceUnavailable},
 }
 
 // completed returns a copy of a denial's status, which may be nil, with its
-// blanks filled in. The API server makes the code its client's HTTP status, so
-// one outside 400 to 599 counts as blank.
+// blanks filled in and its text bounded. The API server makes the code its
+// client's HTTP status, so one outside 400 to 599 counts as blank.
 func completed(partial *metav1.Status) *metav1.Status {
 	status := cmp.Or(partial.DeepCopy(), &metav1.Status{})
 	status.Status = metav1.StatusFailure
@@ -148,7 +164,11 @@ func completed(partial *metav1.Status) *metav1.Status {
 			}
 		}
 	}
-	status.Message = cmp.Or(status.Message, string(status.Reason), "the webhook gave no reason")
+	status.Message = errs.Clip(cmp.Or(status.Message, string(status.Reason), "the webhook gave no reason"), errs.MaxText)
+	if d := status.Details; d != nil {
+		d.Name = errs.Clip(d.Name, errs.MaxText) // a mutator sees it before it is validated
+		d.Causes = causes(len(d.Causes), func(i int) metav1.StatusCause { return d.Causes[i] })
+	}
 	for _, pair := range reasonCodes {
 		if status.Reason == "" && pair.code == status.Code {
 			status.Reason = pair.reason

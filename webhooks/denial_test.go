@@ -1,8 +1,11 @@
 package webhooks_test
 
 import (
+	"context"
 	stderrors "errors"
 	"fmt"
+	"io"
+	"strings"
 	"testing"
 
 	"github.com/pkg/errors"
@@ -48,7 +51,7 @@ func TestErrorsBecomeDenials(t *testing.T) {
 			if tc.want == nil {
 				wantTyped = &metav1.Status{Status: "Failure", Code: 403, Reason: "Forbidden", Message: text}
 				wantRaw = &metav1.Status{Status: "Failure", Code: 500, Reason: "InternalError", Message: text,
-					Details: &metav1.StatusDetails{Name: "web", Kind: "Pod", Causes: []metav1.StatusCause{{Message: text}}}}
+					Details: &metav1.StatusDetails{Name: "web", Kind: "Pod", Causes: []metav1.StatusCause{{Type: "InternalError", Message: text}}}}
 			}
 			wantEqual(t, webhooktest.Send(t, newWebHook(returning(tc.err)), path, createPod()).Denial, wantRaw)
 			wh := newWebHook()
@@ -112,4 +115,48 @@ func TestFailuresLeaveTheDecisionToTheFailurePolicy(t *testing.T) {
 	if webhooks.Failure(nil) != nil || webhooks.Deny(nil) != nil {
 		t.Error("marking a nil error made one")
 	}
+}
+
+func TestAnyNumberOfErrorsTakesLittleMemoryAndGivesAShortAnswer(t *testing.T) {
+	var list field.ErrorList
+	var chained error
+	for i := range 16_000 {
+		list = append(list, field.Invalid(field.NewPath("spec", "items").Index(i), "value", "is wrong"))
+		chained = stderrors.Join(chained, errors.Errorf("spec.items[%d] is wrong", i))
+	}
+	many := list.ToAggregate()
+	long := field.Invalid(field.NewPath("spec", "items").Index(0), strings.Repeat("é", 1<<20), "is wrong")
+	for name, err := range map[string]error{
+		"an aggregate": many, "wrapped": errors.Wrap(many, "check"), "beside a plain error": stderrors.Join(errors.New("no"), many),
+		"a failure": webhooks.Failure(many), "Deny": webhooks.Deny(stderrors.Join(many, io.EOF)), "joined one by one": chained, "a long value": long,
+	} {
+		typedHook, warnOnly := newWebHook(), newWebHook()
+		webhooks.Validate(typedHook, onPods, typed[corev1.Pod](err))
+		webhooks.Validate(warnOnly, onPods, webhooks.WarnOnly("trial", typed[corev1.Pod](err)))
+		for way, wh := range map[string]*webhooks.WebHook{"raw": newWebHook(returning(err)), "typed": typedHook, "warn-only": warnOnly} {
+			wh.Use(func(ctx context.Context, _ *webhooks.Call, next next) error { return next(ctx).Err })
+			var answer string
+			size := allocated(func() { answer = post(wh, bodyOf(t, createPod())).Body.String() })
+			if size > 64<<20 || len(answer) > 32<<10 || !strings.Contains(answer, "spec.items[0]") || !strings.Contains(answer, "is wrong") {
+				t.Errorf("%s, %s: allocated %d bytes for an answer of %d: %.300s", name, way, size, len(answer), answer)
+			}
+			if name != "a long value" && !strings.Contains(answer, " more") {
+				t.Errorf("%s, %s: the answer does not say that there is more", name, way)
+			}
+		}
+	}
+}
+
+func TestWarningsAreBounded(t *testing.T) {
+	wh := newWebHook()
+	webhooks.Validate(wh, onPods, func(_ context.Context, r *podRequest) error {
+		r.Warnf("%s", strings.Repeat("a", 1<<20))
+		for i := range 100_000 {
+			r.Warnf("item %d", i/2)
+		}
+		return nil
+	})
+	got := webhooktest.Send(t, wh, path, createPod()).Warnings
+	wantEqual(t, [2]int{len(got), len(got[0])}, [2]int{256, 4096})
+	wantEqual(t, got[1:3], []string{"item 0", "item 1"})
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -42,6 +43,7 @@ var (
 	pods        = corev1.SchemeGroupVersion.WithResource("pods")
 	deployments = appsv1.SchemeGroupVersion.WithResource("deployments")
 	everything  = schema.GroupVersionResource{Group: webhooks.Any, Version: webhooks.Any, Resource: "*/*"}
+	onAnything  = webhooks.On(path, everything, webhooks.Any)
 	onPods      = webhooks.On(path, pods, webhooks.Any)
 )
 
@@ -68,6 +70,20 @@ func newPod() *corev1.Pod {
 }
 
 func createPod() webhooktest.Review { return webhooktest.Create(newPod()) }
+
+// widget returns a custom resource with these members in its metadata and its spec.
+func widget(metadata, spec string) string {
+	return `{"apiVersion":"example.com/v1","kind":"Widget","metadata":{` + metadata + `},"spec":{` + spec + `}}`
+}
+
+// allocated returns how many bytes the process allocates while work runs.
+func allocated(work func()) int64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return int64(after.TotalAlloc - before.TotalAlloc)
+}
 
 func captured(name string) webhooktest.Review { return webhooktest.Replay(fixture.Review(name)) }
 

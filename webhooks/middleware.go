@@ -106,14 +106,14 @@ func (wh *WebHook) OnMalformed(observe func(path string, code int)) {
 	wh.onMalformed.Add(observe)
 }
 
-func (x *exchange) runMiddleware(ctx context.Context, header http.Header, received time.Time) verdict {
+func (x *exchange) runMiddleware(ctx context.Context, header http.Header) verdict {
 	middleware := x.wh.middleware.All()
 	if len(middleware) == 0 {
 		return x.runChain(ctx)
 	}
 	request := x.review.Request
 	call := &Call{
-		Path: x.path, Header: header, Received: received,
+		Path: x.path, Header: header, Received: x.received,
 		UID: request.UID, Operation: request.Operation, Kind: request.Kind, Resource: request.Resource,
 		SubResource: request.SubResource, Namespace: request.Namespace, Name: request.Name,
 		exchange: x,
@@ -149,6 +149,7 @@ func (x *exchange) runLayers(ctx context.Context, call *Call, middleware []Middl
 		defer recoverAsFailure(&v)
 		return x.judge(ctx, middleware[0](ctx, call, next), forbidden)
 	}()
+	own = x.unlessCrowdedOut(own)
 	if own.denial == nil && own.failure == nil {
 		next(ctx)
 		return inner.verdict

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/hookmux/hookmux/internal/errs"
 	"github.com/hookmux/hookmux/internal/wire"
 )
 
@@ -22,13 +23,18 @@ type notes struct {
 	waived      []string
 }
 
+// The API server passes on 4,096 characters of warnings in all, and no duplicates.
+const maxWarnings = 256
+
 func (n *notes) warn(text string) {
-	if text = wire.OneLine(text); n == nil || text == "" {
+	if text = wire.OneLine(errs.Clip(text, errs.MaxText)); n == nil || text == "" {
 		return
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.warnings = append(n.warnings, text)
+	if len(n.warnings) < maxWarnings && !slices.Contains(n.warnings, text) {
+		n.warnings = append(n.warnings, text)
+	}
 }
 
 func (n *notes) audit(key, value string) {

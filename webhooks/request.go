@@ -1,14 +1,10 @@
 package webhooks
 
 import (
-	"context"
 	"fmt"
-	"reflect"
-	"sync"
 
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hookmux/hookmux/internal/codec"
@@ -20,7 +16,8 @@ type Request[T any] struct {
 	*admissionv1.AdmissionRequest
 	// New is the object, with the edits of earlier mutators. It is nil on DELETE.
 	New *T
-	// Old is the stored object. It is nil on CREATE and CONNECT.
+	// Old is the stored object. It is nil on CREATE and CONNECT. On an update that
+	// repairs fields which did not fit T, those are unset here.
 	Old *T
 
 	notes  *notes
@@ -64,56 +61,45 @@ func (r *Request[T]) IsDryRun() bool {
 		codec.Unmarshal(r.Object.Raw, &eviction) == nil && len(eviction.DeleteOptions.DryRun) > 0
 }
 
-// OnlyRemovesFinalizers reports whether this update takes finalizers off an
-// object that is being deleted, and changes nothing else, in T or outside it.
-// A validator that allows such updates lets an object go that would no longer pass.
+// OnlyRemovesFinalizers reports whether this update takes finalizers off the
+// object and changes nothing else. A validator that allows such updates lets an
+// object go that would no longer pass.
+//
+// Fields of T may be spelled anew, as a typed client does: "90m" as "1h30m0s", or
+// an absent struct as {}. Fields that T lacks must be equal as JSON.
 func (r *Request[T]) OnlyRemovesFinalizers() bool {
-	var stored struct {
-		Metadata struct {
-			DeletionTimestamp string `json:"deletionTimestamp"`
-		} `json:"metadata"`
-	}
-	if r.Operation != admissionv1.Update || codec.Unmarshal(r.OldObject.Raw, &stored) != nil || stored.Metadata.DeletionTimestamp == "" {
-		return false
-	}
-	old, had := withoutFinalizers(r.OldObject.Raw)
-	updated, has := withoutFinalizers(r.Object.Raw)
-	return len(has) < len(had) && sets.New(had...).HasAll(has...) && reflect.DeepEqual(old, updated)
+	return onlyRemovesFinalizers(codec.TypeFor[T](), r.AdmissionRequest)
 }
 
-var unstructuredType = sync.OnceValue(codec.TypeFor[unstructured.Unstructured])
-
-func withoutFinalizers(raw []byte) (object map[string]any, finalizers []string) {
-	decoded, err := unstructuredType().Decode(raw)
-	if err != nil {
-		return nil, nil
+func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest) bool {
+	if r.Operation != admissionv1.Update {
+		return false
 	}
-	u := decoded.(*unstructured.Unstructured)
-	finalizers = u.GetFinalizers()
-	// The server keeps all but the first, and a client may leave them out of an update.
-	for _, field := range []string{
+	had, has := finalizersOf(r.OldObject.Raw), finalizersOf(r.Object.Raw)
+	return len(has) < len(had) && sets.New(had...).HasAll(has...) && t.Same(contentOf(r.OldObject.Raw), contentOf(r.Object.Raw))
+}
+
+func finalizersOf(raw []byte) []string {
+	var object struct {
+		Metadata struct {
+			Finalizers []string `json:"finalizers"`
+		} `json:"metadata"`
+	}
+	_ = codec.Unmarshal(raw, &object) // the API server has checked the metadata
+	return object.Metadata.Finalizers
+}
+
+// contentOf returns an object without its finalizers, and without what the API
+// server keeps even if a client leaves it out of an update.
+func contentOf(raw []byte) codec.Members {
+	object := codec.MembersOf(raw)
+	metadata := codec.MembersOf(object["metadata"])
+	for _, field := range [...]string{
 		"finalizers", "managedFields", "resourceVersion", "uid", "generation",
 		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
 	} {
-		unstructured.RemoveNestedField(u.Object, "metadata", field)
+		delete(metadata, field)
 	}
-	return u.Object, finalizers
-}
-
-// WarnOnly returns a validator that allows what fn denies, with a warning and
-// the audit annotation "warn-only.<rule>", to try a new rule out. Failures stay
-// failures. Around a mutator, it drops the edits of a call that denied.
-func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) func(context.Context, *Request[T]) error {
-	if rule == "" || fn == nil {
-		panic(mistake("WarnOnly needs a name for the rule and a function; pass both"))
-	}
-	return func(ctx context.Context, r *Request[T]) error {
-		err := fn(ctx, r)
-		if err == nil || isFailure(ctx, err) {
-			return err
-		}
-		r.waived = true
-		r.notes.waive(rule, err.Error())
-		return nil
-	}
+	object["metadata"], _ = codec.Marshal(metadata) // it was JSON
+	return object
 }

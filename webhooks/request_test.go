@@ -4,7 +4,6 @@ import (
 	"context"
 	"testing"
 
-	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,7 +52,7 @@ func TestOnlyRemovesFinalizers(t *testing.T) {
 		"another comes":        {func(_, p *corev1.Pod) { p.Finalizers = []string{"c"} }, false},
 		"a field outside T":    {func(_, p *corev1.Pod) { p.Spec.Containers[0].Image = "other" }, false},
 		"a label":              {func(_, p *corev1.Pod) { p.Labels = map[string]string{"a": "b"} }, false},
-		"not terminating":      {func(old, _ *corev1.Pod) { old.DeletionTimestamp = nil }, false},
+		"not terminating":      {func(old, p *corev1.Pod) { old.DeletionTimestamp, p.DeletionTimestamp = nil, nil }, true},
 	} {
 		old := newPod()
 		old.DeletionTimestamp, old.Finalizers = new(metav1.Now()), []string{"a", "b"}
@@ -67,26 +66,48 @@ func TestOnlyRemovesFinalizers(t *testing.T) {
 	wantEqual(t, received[struct{}](t, captured("pod-delete")).OnlyRemovesFinalizers(), false)
 }
 
-func TestWarnOnly(t *testing.T) {
-	wh := newWebHook()
-	var waived []string
-	wh.Use(func(ctx context.Context, _ *webhooks.Call, next next) error { waived = next(ctx).Waived; return nil })
-	webhooks.Validate(wh, onPods, webhooks.WarnOnly("passes", typed[corev1.Pod](nil)))
-	webhooks.Validate(wh, onPods, webhooks.WarnOnly("new-rule", typed[corev1.Pod](errors.New("too old"))))
-	got := webhooktest.Send(t, wh, path, createPod()).WantAllowed()
-	wantEqual(t, got.Warnings, []string{"new-rule: too old"})
-	wantEqual(t, got.Audit, map[string]string{"warn-only.new-rule": "too old"})
-	wantEqual(t, waived, []string{"new-rule"})
+func TestOnlyRemovesFinalizersSeesThroughATypedClientsSpelling(t *testing.T) {
+	type job struct {
+		Spec struct {
+			Wait      metav1.Duration             `json:"wait"`
+			Note      string                      `json:"note"`
+			Paused    bool                        `json:"paused"`
+			Retry     *bool                       `json:"retry"`
+			Since     metav1.Time                 `json:"since"`
+			Resources corev1.ResourceRequirements `json:"resources"`
+			Selector  *metav1.LabelSelector       `json:"selector"`
+			Steps     []corev1.Container          `json:"steps"`
+			Env       map[string]string           `json:"env"`
+			Config    any                         `json:"config"`
+		} `json:"spec"`
+	}
+	for specs, want := range map[[2]string]bool{
+		{`"wait":"90m"`, `"wait":"1h30m0s","resources":{},"since":null`}:                                                  true,
+		{``, `"wait":"0s","note":""`}:                                                                                     true,
+		{`"paused":false,"steps":[],"env":{}`, ``}:                                                                        true,
+		{`"resources":{"limits":{"cpu":0.5,"a":"1024Mi"}}`, `"resources":{"limits":{"a":"1Gi","cpu":"500m"}}`}:            true,
+		{`"steps":[{"name":"a","future":{"x":1,"y":2}}]`, `"steps":[{"future":{"y":2,"x":1},"name":"a","resources":{}}]`}: true,
+		{`"since":"2027-01-01T01:00:00+01:00"`, `"since":"2027-01-01T00:00:00Z"`}:                                         true,
 
-	remove := webhooks.Validate(wh, onPods, typed[corev1.Pod](errors.New("enforced")))
-	webhooktest.Send(t, wh, path, createPod()).WantDenied("enforced").WantWarning("too old")
-	remove()
-	webhooks.Validate(wh, onPods, webhooks.WarnOnly("fails", typed[corev1.Pod](webhooks.Failure(errors.New("down")))))
-	webhooktest.WantFailure(t, wh, path, createPod(), "down")
-
-	webhooks.Mutate(wh, webhooks.On("/mutate", pods, create), webhooks.WarnOnly("half", func(_ context.Context, r *podRequest) error {
-		r.New.Name = "half-done"
-		return errors.New("no")
-	}))
-	webhooktest.Send(t, wh, "/mutate", createPod()).WantUnchanged()
+		{`"wait":"90m"`, `"wait":"91m"`}:                                false,
+		{`"wait":"90m"`, ``}:                                            false,
+		{`"note":"90m"`, `"note":"1h30m0s"`}:                            false,
+		{`"future":"90m"`, `"future":"1h30m0s"`}:                        false,
+		{`"future":false`, ``}:                                          false,
+		{``, `"future":{}`}:                                             false,
+		{`"future":9007199254740993`, `"future":9007199254740992`}:      false,
+		{`"retry":false`, ``}:                                           false,
+		{``, `"selector":{}`}:                                           false,
+		{``, `"env":{"A":""}`}:                                          false,
+		{``, `"config":{}`}:                                             false,
+		{``, `"resources":{"future":{}}`}:                               false,
+		{``, `"steps":[{}]`}:                                            false,
+		{`"steps":[{"name":"a","future":1}]`, `"steps":[{"name":"a"}]`}: false,
+		{`"steps":[{"name":"a"},{"name":"b"}]`, `"steps":[{"name":"b"},{"name":"a"}]`}: false,
+	} {
+		review := webhooktest.Update(widget(`"finalizers":["a"]`, specs[0]), widget(``, specs[1]))
+		if got := received[job](t, review).OnlyRemovesFinalizers(); got != want {
+			t.Errorf("from %s to %s: got %v", specs[0], specs[1], got)
+		}
+	}
 }

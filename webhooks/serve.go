@@ -15,8 +15,15 @@ import (
 // body that will be reused, so user code gets only copies.
 type exchange struct {
 	*endpoint
-	routes *table
+	routes             *table
+	received, deadline time.Time // the second is zero without a timeout
+
+	body   wire.Body
 	review wire.Review
+
+	chain     []*step
+	chainRoom [8]*step
+	noChain   error // the verdict if the chain is empty
 
 	object  patch.Document
 	decoded decodedObjects
@@ -32,36 +39,60 @@ type verdict struct {
 
 // ServeHTTP takes a review one way: read, decode, match, run the chain, answer.
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	received := time.Now()
-	x := &exchange{endpoint: e, routes: e.currentTable()}
+	x := &exchange{endpoint: e, routes: e.currentTable(), received: time.Now()}
 	if !x.routes.decides && x.routes.router == nil {
 		http.NotFound(w, r)
 		return
 	}
-
-	deadline := wire.Deadline(r, received)
-	var body wire.Body
-	defer body.Release()
-	refusal := e.wh.intake.Read(&body, w, r, wire.Limits{MaxBytes: e.wh.MaxBodyBytes, MaxInFlight: e.wh.MaxBytesInFlight}, deadline)
-	switch {
-	case refusal == nil:
-		x.review, refusal = wire.DecodeReview(body.Bytes, x.routes)
-	case refusal.OverLimit:
-		x.review, _ = wire.DecodeReview(body.Bytes, nil) // cut short, but it may have the uid
+	x.deadline = wire.Deadline(r, x.received)
+	handedOver := false
+	defer func() {
+		if !handedOver {
+			x.body.Release()
+		}
+	}()
+	switch refusal := x.prepare(w, r); {
+	case refusal != nil:
+		x.refuse(w, r, refusal)
+	case x.body.Waited && !x.deadline.IsZero():
+		handedOver = true
+		x.answerInTime(w, r)
+	default:
+		x.answer(w, r, x.decide(r))
 	}
+}
+
+// prepare does all that comes before user code.
+func (x *exchange) prepare(w http.ResponseWriter, r *http.Request) (refusal *wire.Refusal) {
+	refusal = x.wh.intake.Read(&x.body, w, r, wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}, x.deadline)
 	if refusal != nil {
-		x.refuse(w, refusal)
-		return
+		if refusal.OverLimit {
+			x.review, _ = wire.DecodeReview(x.body.Bytes, nil) // cut short, but it may have the uid
+		}
+		return refusal
 	}
-
+	if x.review, refusal = wire.DecodeReview(x.body.Bytes, x); refusal != nil {
+		return refusal
+	}
+	x.chain, x.noChain = x.matchChain(x.chainRoom[:0])
+	if refusal = x.makeRoom(r.Context()); refusal != nil {
+		return refusal
+	}
 	x.object = patch.NewDocument(x.review.Request.Object.Raw)
 	x.decoded.seed(x.review)
-	x.notes = &notes{wh: e.wh, path: e.path}
-	ctx := wire.NewContext(r.Context(), deadline)
+	x.notes = &notes{wh: x.wh, path: x.path}
+	return nil
+}
+
+// decide runs the middleware and the chain. It releases the body, so that a slow
+// reader of the answer holds nobody up.
+func (x *exchange) decide(r *http.Request) reply {
+	defer x.body.Release()
+	ctx := wire.NewContext(r.Context(), x.deadline)
 	defer ctx.Close()
-	v := x.runMiddleware(ctx, r.Header, received)
+	v := x.runMiddleware(ctx, r.Header)
 	x.log(v)
-	x.answer(w, v)
+	return x.replyTo(v)
 }
 
 // copyRequest returns the request with the given object, for user code to keep.

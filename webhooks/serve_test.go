@@ -6,9 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"strings"
-	"sync"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -157,11 +155,8 @@ func TestAGibibyteIsRefusedWithoutBeingHeld(t *testing.T) {
 			var rest padding
 			r := httptest.NewRequest(http.MethodPost, path, io.MultiReader(strings.NewReader(tc.head), io.LimitReader(&rest, 1<<30)))
 			r.ContentLength = tc.length
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			w := serve(newWebHook(neverCalled(t)), r)
-			runtime.ReadMemStats(&after)
-			if allocated := int64(after.TotalAlloc - before.TotalAlloc); rest.read > tc.mostRead || allocated > 2*tc.mostRead {
+			var w *httptest.ResponseRecorder
+			if allocated := allocated(func() { w = serve(newWebHook(neverCalled(t)), r) }); rest.read > tc.mostRead || allocated > 2*tc.mostRead {
 				t.Errorf("read %d bytes and allocated %d", rest.read, allocated)
 			}
 			wantEqual(t, w.Code, tc.code)
@@ -185,39 +180,10 @@ func TestNestingCannotSlipPastAFailOpenCheck(t *testing.T) {
 	}
 }
 
-func TestLargeReviewsTakeTurnsAndSmallOnesDoNotWait(t *testing.T) {
-	large := bodyOf(t, webhooktest.Create(&corev1.ConfigMap{Data: map[string]string{"a": strings.Repeat("a", 1<<20)}}))
-	synctest.Test(t, func(t *testing.T) {
-		running, release := make(chan struct{}, 8), make(chan struct{})
-		wh := newWebHook(func(r review) (review, error) {
-			if r.Request.Kind.Kind == "ConfigMap" {
-				running <- struct{}{}
-				<-release
-			}
-			return r, nil
-		})
-		wh.MaxBytesInFlight = 3 * int64(len(large))
-		var all sync.WaitGroup
-		for range 8 {
-			all.Go(func() { wantEqual(t, post(wh, large).Code, 200) })
-		}
-		synctest.Wait()
-		wantEqual(t, len(running), 3)
-
-		start := time.Now()
-		webhooktest.Send(t, wh, path, createPod()).WantAllowed()
-		wantEqual(t, time.Since(start), 0)
-		wantEqual(t, responseOf(t, postFrom(wh, path+"?timeout=2s", bytes.NewReader(large))).Result.Code, 429)
-		wantEqual(t, time.Since(start), 1500*time.Millisecond)
-
-		close(release)
-		all.Wait()
-	})
-}
-
 func TestAHandlersContextEndsJustBeforeTheTimeout(t *testing.T) {
 	for query, want := range map[string]time.Duration{
 		"?timeout=1s": 750 * time.Millisecond, "?timeout=10s": 9 * time.Second, "?a=b&timeout=4s": 3 * time.Second,
+		"?timeout=24h":  29 * time.Second,
 		"?timeout=soon": time.Minute, "": time.Minute, // when the caller hangs up
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -283,45 +249,4 @@ func FuzzServeHTTP(f *testing.F) {
 			t.Fatalf("refused a body that the API server's codec reads: %s", text)
 		}
 	})
-}
-
-func TestAStalledSenderHoldsNobodyUpAndLosesItsTurn(t *testing.T) {
-	large := bodyOf(t, webhooktest.Create(&corev1.ConfigMap{Data: map[string]string{"a": strings.Repeat("a", 1<<20)}}))
-	for _, http2 := range []bool{false, true} {
-		wh := newWebHook(allow)
-		wh.MaxBytesInFlight = 1 << 20
-		refused := make(chan int, 1)
-		wh.OnMalformed(func(_ string, code int) { refused <- code })
-		server := httptest.NewUnstartedServer(wh)
-		server.EnableHTTP2 = http2
-		server.StartTLS()
-		send := func(query string, body io.Reader) (code int) {
-			response, err := server.Client().Post(server.URL+path+query, "application/json", body)
-			if err != nil {
-				return 0
-			}
-			defer response.Body.Close()
-			return response.StatusCode
-		}
-
-		var all sync.WaitGroup
-		stalled, sender := io.Pipe()
-		all.Go(func() { send("?timeout=2s", stalled) })
-		if _, err := sender.Write(large[:len(large)/2]); err != nil {
-			t.Fatal(err)
-		}
-		for range 8 {
-			all.Go(func() { wantEqual(t, send("", bytes.NewReader(large)), 200) })
-		}
-		wantEqual(t, send("", bytes.NewReader(fixture.Review("pod-create-small"))), 200)
-		select {
-		case code := <-refused:
-			wantEqual(t, code, 400)
-		case <-time.After(30 * time.Second):
-			t.Error("the stalled sender was never cut off")
-		}
-		_ = sender.Close()
-		all.Wait()
-		server.Close()
-	}
 }

@@ -1,19 +1,15 @@
 package webhooks
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/hookmux/hookmux/internal/apitype"
 	"github.com/hookmux/hookmux/internal/codec"
 )
 
@@ -66,7 +62,7 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 	checkTags(r.Path, t)
 	r.checkResource()
 	s := &step{route: r.clone(), objectType: codec.TypeFor[T]()}
-	s.kind, _ = apitype.Kind(t)
+	checkKindOfRoute(r, s.objectType)
 	s.call = func(ctx context.Context, in typedInput) (any, error) {
 		request := &Request[T]{AdmissionRequest: in.request, notes: in.notes}
 		request.New, _ = in.new.(*T)
@@ -94,63 +90,4 @@ func checkTags(path string, t reflect.Type) {
 			panic(mistake("the handler for %q: keys are case sensitive, so %s would stay empty; give every field a tag, such as `json:%q`", path, f.Name, strings.ToLower(f.Name)))
 		}
 	}
-}
-
-// runTyped runs one typed handler. rest is the chain after it.
-func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err error) {
-	request := x.review.Request
-	if err := s.checkKind(request); err != nil {
-		return err
-	}
-	neededAgain := slices.ContainsFunc(rest, func(later *step) bool {
-		return later.objectType != nil && later.objectType.Go == s.objectType.Go
-	})
-	in := typedInput{request: x.copyRequest(x.object.Bytes()), notes: x.notes}
-
-	// The stored object comes first: if it does not fit, the requester is not at fault.
-	if request.Operation == admissionv1.Update || request.Operation == admissionv1.Delete {
-		if len(request.OldObject.Raw) == 0 {
-			return apierrors.NewBadRequest("the review has no oldObject, which " + string(request.Operation) + " needs")
-		}
-		if in.old, err = x.decoded.old.take(s.objectType, request.OldObject.Raw, neededAgain); err != nil {
-			return Failure(errors.Wrap(err, "the stored object does not fit the handler's type"))
-		}
-	}
-	if request.Operation != admissionv1.Delete {
-		if len(request.Object.Raw) == 0 {
-			return apierrors.NewBadRequest("the review has no object, which " + string(request.Operation) + " needs")
-		}
-		if in.new, err = x.takeNew(s, neededAgain); err != nil {
-			return x.blameMisfit(s.objectType, err)
-		}
-	}
-
-	edited, err := s.call(ctx, in)
-	if edited == nil {
-		return err
-	}
-	return x.keepEdits(s, edited, neededAgain)
-}
-
-func (x *exchange) blameMisfit(t *codec.Type, misfit error) error {
-	if x.object.Changed() {
-		if _, err := t.Decode(x.review.Request.Object.Raw); err == nil {
-			return Failure(errors.Wrap(misfit, "after an earlier handler's patch, the object does not fit the next one's type"))
-		}
-	}
-	return apierrors.NewBadRequest("cannot read the object: " + misfit.Error())
-}
-
-// checkKind keeps a Scale from passing as an empty Deployment. It goes by what
-// the review says, since one written by hand may say little.
-func (s *step) checkKind(r *admissionv1.AdmissionRequest) error {
-	if s.kind.Empty() || r.Kind.Kind == "" {
-		return nil
-	}
-	group, version := cmp.Or(r.Kind.Group, r.Resource.Group), cmp.Or(r.Kind.Version, s.kind.Version)
-	if r.Kind.Kind == s.kind.Kind && group == s.kind.Group && version == s.kind.Version {
-		return nil
-	}
-	return Failure(errors.Errorf("the handler for %.256s takes %s %s, but the review holds %.64s %.64s: give that a route and a type of its own",
-		resourceName(r), s.kind.GroupVersion(), s.kind.Kind, path.Join(group, version), r.Kind.Kind))
 }

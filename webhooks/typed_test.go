@@ -8,7 +8,6 @@ import (
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -47,15 +46,6 @@ func TestEachOperationHasItsObjects(t *testing.T) {
 	wantEqual(t, big, 1<<53+1)
 }
 
-func TestATypeOfAnotherKindIsAFailure(t *testing.T) {
-	wh := newWebHook()
-	webhooks.Validate(wh, webhooks.On(path, appsv1.SchemeGroupVersion.WithResource("deployments/*"), update), typed[appsv1.Deployment](nil))
-	webhooks.Validate(wh, webhooks.On("/hpa", everything, create), typed[autoscalingv1.HorizontalPodAutoscaler](nil))
-	webhooktest.Send(t, wh, path, captured("deployment-update")).WantAllowed()
-	webhooktest.WantFailure(t, wh, path, captured("deployment-scale"), "takes apps/v1 Deployment, but the review holds autoscaling/v1 Scale")
-	webhooktest.WantFailure(t, wh, "/hpa", captured("hpa-equivalent"), "holds autoscaling/v2 HorizontalPodAutoscaler")
-}
-
 func TestObjectsThatDoNotFit(t *testing.T) {
 	const misfit = `{"apiVersion":"v1","kind":"Pod","spec":{"containers":[{"name":["hunter2"]}]}}`
 	wh, log := newLoggedWebHook()
@@ -67,7 +57,7 @@ func TestObjectsThatDoNotFit(t *testing.T) {
 	} {
 		wantEqual(t, webhooktest.Send(t, wh, path, review).WantDenied(text).Denial.Code, 400)
 	}
-	webhooktest.WantFailure(t, wh, path, webhooktest.Update(misfit, newPod()), "stored object does not fit the handler's type: spec.containers[0].name")
+	webhooktest.Send(t, wh, path, webhooktest.Update(misfit, newPod())).WantDenied("the handler ran")
 	if text := logText(t, log); strings.Contains(text, "hunter2") {
 		t.Errorf("the log quotes the object: %s", text)
 	}
@@ -164,7 +154,7 @@ func TestAMutatorMayReplaceNewButNotDropIt(t *testing.T) {
 	})
 	wantEqual(t, string(webhooktest.Send(t, wh, path, createPod()).Patch), `[{"op":"replace","path":"/spec/containers/0/image","value":"app:2"}]`)
 	webhooktest.WantFailure(t, wh, path, webhooktest.Update(newPod(), newPod()), "set New to nil")
-	webhooktest.Send(t, wh, path, webhooktest.Delete(newPod())).WantUnchanged()
+	webhooktest.Send(t, wh, path, webhooktest.Delete(newPod())).WantUnmatched()
 }
 
 func TestADoubtAboutListItemsIsAFailure(t *testing.T) {

@@ -26,8 +26,9 @@ type WebHook struct {
 	MaxBodyBytes int64
 
 	// MaxBytesInFlight limits the total size of the reviews over 256 KiB that run
-	// at once. Further ones wait their turn, until their deadline; two always
-	// fit, and smaller ones never wait. Zero means 16 MiB.
+	// at once, and four times as much limits the reviews that decode to over 1 MiB.
+	// Further ones wait their turn, and are denied if their time runs out. Zero
+	// means 16 MiB.
 	MaxBytesInFlight int64
 
 	muxOnce sync.Once

@@ -4,15 +4,17 @@ package codec
 
 import (
 	"bytes"
-	"encoding"
 	stdjson "encoding/json"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/hookmux/hookmux/internal/apitype"
 )
 
 var (
@@ -49,21 +51,36 @@ func AppendComma(dst []byte) []byte {
 	return append(dst, ',')
 }
 
-// A Type decodes objects into a Go type that a user chose. Types with equal
-// Go fields are interchangeable.
+// A Type decodes objects into a Go type that a user chose. There is one for each
+// Go type.
 type Type struct {
 	Go reflect.Type
 	// MayKeepInput says that Read must not be given memory that will be reused.
 	MayKeepInput bool
-	extra        []json.Options
+	Identity     apitype.Identity
+
+	extra   []json.Options
+	layout  *layout
+	ceiling ceiling
 }
+
+var types sync.Map // reflect.Type to *Type
 
 // TypeFor returns the Type for T.
 func TypeFor[T any]() *Type { return TypeOf(reflect.TypeFor[T]()) }
 
 // TypeOf returns the Type for a Go type.
 func TypeOf(goType reflect.Type) *Type {
-	t := &Type{Go: goType, MayKeepInput: holds(goType, mayKeepInput, map[reflect.Type]bool{})}
+	t, ok := types.Load(goType)
+	if !ok {
+		t, _ = types.LoadOrStore(goType, newType(goType))
+	}
+	return t.(*Type)
+}
+
+func newType(goType reflect.Type) *Type {
+	t := &Type{Go: goType, MayKeepInput: holds(goType, mayKeepInput, map[reflect.Type]bool{}), layout: layouts{}.of(goType)}
+	t.Identity, t.ceiling = apitype.Identify(goType), ceilingOf(t.layout)
 	// Unmarshalers cost a look-up for every value, so most types go without.
 	switch {
 	case holds(t.Go, isNamedAny, map[reflect.Type]bool{}):
@@ -75,20 +92,31 @@ func TypeOf(goType reflect.Type) *Type {
 }
 
 // Read decodes the next value of a decoder that Unmarshal made, and returns a
-// pointer to it. Its errors are not final: Decode has the last word.
+// pointer to it. It knows no limits, so the input's Bound must be within
+// MaxDecoded. Its errors are not final: Decode has the last word.
 func (t *Type) Read(dec *jsontext.Decoder) (any, error) {
 	v, target := t.allocate()
 	return v, json.UnmarshalDecode(dec, target, t.extra...)
 }
 
-// Decode returns a pointer to the value of data, or a *MisfitError.
+// Decode returns a pointer to the value of data, or a *MisfitError. What would
+// take too much time or memory does not fit.
 func (t *Type) Decode(data []byte) (any, error) {
+	if t.Bound(data) > MaxDecoded {
+		if misfits := t.survey(data, measuring).misfits; misfits != nil {
+			return nil, misfits[0]
+		}
+	}
 	if t.MayKeepInput {
 		data = bytes.Clone(data)
 	}
 	v, err := t.decode(data, onePass)
 	if err == nil {
 		return v, nil
+	}
+	// The lenient decoder goes on past a misfit, at a cost for each, so it gets none.
+	if misfits := t.survey(data, explaining).misfits; misfits != nil {
+		return nil, misfits[0]
 	}
 	if v, lenientErr := t.decode(data, lenient); lenientErr == nil {
 		return v, nil
@@ -101,8 +129,11 @@ func (t *Type) decode(data []byte, options json.Options) (any, error) {
 	return v, json.Unmarshal(data, target, append([]json.Options{options}, t.extra...)...)
 }
 
+// New returns a pointer to the zero value.
+func (t *Type) New() any { return reflect.New(t.Go).Interface() }
+
 func (t *Type) allocate() (v, target any) {
-	v = reflect.New(t.Go).Interface()
+	v = t.New()
 	if u, ok := v.(*unstructured.Unstructured); ok {
 		return v, &u.Object // its UnmarshalJSON scans the object several times
 	}
@@ -121,9 +152,8 @@ func isNamedAny(t reflect.Type) bool {
 // mayKeepInput trusts only Kubernetes and the standard library to copy what
 // their UnmarshalJSON and UnmarshalText methods are given.
 func mayKeepInput(t reflect.Type) bool {
-	pointer, pkg := reflect.PointerTo(t), t.PkgPath()
-	return !strings.HasPrefix(pkg, "k8s.io/") && pkg != "time" && !strings.HasPrefix(pkg, "encoding/json") &&
-		(pointer.Implements(reflect.TypeFor[stdjson.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()))
+	pkg := t.PkgPath()
+	return !strings.HasPrefix(pkg, "k8s.io/") && pkg != "time" && !strings.HasPrefix(pkg, "encoding/json") && decodesItself(t)
 }
 
 // holds reports whether decoding into t can reach a type that passes test.

@@ -1,7 +1,7 @@
 package codec
 
 import (
-	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
+
+	"github.com/hookmux/hookmux/internal/errs"
 )
 
 // A MisfitError says which field of an object does not fit a Go type. Its text
@@ -18,13 +20,18 @@ type MisfitError struct {
 	Field string
 	// Problem is a phrase such as "the string does not fit int32".
 	Problem string
+	// TooLarge says that the field takes the object past MaxDecoded.
+	TooLarge bool
 }
+
+// maxField bounds the text, since a path holds the object's keys.
+const maxField = 256
 
 func (e *MisfitError) Error() string {
 	if e.Field == "" {
 		return e.Problem
 	}
-	return e.Field + ": " + e.Problem
+	return errs.Clip(e.Field, maxField) + ": " + e.Problem
 }
 
 // NewMisfitError describes an error from Unmarshal.
@@ -33,16 +40,20 @@ func NewMisfitError(err error) *MisfitError {
 	if !errors.As(err, &semantic) {
 		return &MisfitError{Problem: "not valid JSON"}
 	}
+	return &MisfitError{
+		Field:   FieldPath(slices.Collect(semantic.JSONPointer.Tokens())),
+		Problem: misfitProblem(semantic.JSONKind, semantic.GoType),
+	}
+}
+
+func misfitProblem(kind jsontext.Kind, t reflect.Type) string {
 	target := "the Go type"
-	if t := semantic.GoType; t != nil && t.Name() != "" {
+	if t != nil && t.Name() != "" {
 		target = t.String()
 	} else if t != nil {
 		target = "a Go " + t.Kind().String()
 	}
-	return &MisfitError{
-		Field:   FieldPath(slices.Collect(semantic.JSONPointer.Tokens())),
-		Problem: fmt.Sprintf("%s does not fit %s", describe(semantic.JSONKind), target),
-	}
+	return describe(kind) + " does not fit " + target
 }
 
 func describe(k jsontext.Kind) string {

@@ -223,7 +223,7 @@ func TestScalingCannotSlipPastAReplicaLimit(t *testing.T) {
 	scale := &autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: autoscalingv1.ScaleSpec{Replicas: 2}}
 	check(t, errOf(api.UpdateScale(ctx, "web", scale, metav1.UpdateOptions{})))
 
-	webhooks.Validate(wh, webhooks.On(replicas.Path, appsv1.SchemeGroupVersion.WithResource("deployments/scale"), admissionv1.Update),
+	webhooks.Validate(wh, webhooks.On(replicas.Path, appsv1.SchemeGroupVersion.WithResource("deployments/*"), admissionv1.Update),
 		func(context.Context, *webhooks.Request[appsv1.Deployment]) error { return nil })
 	wantError(t, errOf(api.UpdateScale(ctx, "web", scale, metav1.UpdateOptions{})), "holds autoscaling/v1 Scale")
 }
@@ -295,7 +295,7 @@ func TestAnObjectThatNoLongerValidatesCanLoseItsFinalizer(t *testing.T) {
 	held := configMap("a")
 	held.Finalizers = []string{"example.com/hold"}
 	check(t, errOf(api.Create(ctx, held, metav1.CreateOptions{})))
-	wantError(t, patch(`{"metadata":{"finalizers":null}}`), "frozen")
+	wantError(t, patch(`{"metadata":{"labels":{"a":"b"}}}`), "frozen")
 	check(t, api.Delete(ctx, "a", metav1.DeleteOptions{}))
 	wantError(t, patch(`{"metadata":{"finalizers":null},"data":{"a":"b"}}`), "frozen")
 	check(t, patch(`{"metadata":{"finalizers":null}}`))

@@ -1,59 +1,32 @@
-// Package wire reads the API server's requests and writes refusals, for
-// admission and conversion alike.
+// Package wire reads the API server's requests within bounds of time and memory,
+// and writes refusals, for admission and conversion alike.
 package wire
 
 import (
-	"cmp"
-	"context"
 	"io"
-	"mime"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/pkg/errors"
-	"golang.org/x/sync/semaphore"
+
+	"github.com/hookmux/hookmux/internal/codec"
 )
-
-const (
-	// An update holds two objects of up to 1.5 MiB, and JSON escapes a byte such
-	// as '<' to six, so about 19 MB covers every object that etcd can store.
-	defaultMaxBytes = 32 << 20
-
-	// A review takes about three times its size while it runs, and the garbage
-	// collector doubles that.
-	defaultMaxInFlight = 16 << 20
-
-	// smallBody is the size up to which a request never waits.
-	smallBody = 256 << 10
-
-	// minHead reaches past the uid of any review from the API server.
-	minHead = 256
-
-	// maxTimeout is the longest that the API server waits for a webhook.
-	maxTimeout = 30 * time.Second
-)
-
-// Limits bound the memory that requests take. Zero means the default.
-type Limits struct {
-	MaxBytes    int64 // of one body
-	MaxInFlight int64 // of all large bodies together
-}
-
-// An Intake reads bodies, and makes large ones take turns. The zero value is ready.
-type Intake struct {
-	once   sync.Once
-	budget int64
-	turns  *semaphore.Weighted
-}
 
 // A Body is the bytes of a request or an answer, valid until Release.
 type Body struct {
 	Bytes []byte
+	// Waited says that other reviews have used up some of this one's time.
+	Waited bool
 
 	buffer *[]byte
-	turns  *semaphore.Weighted
-	weight int64
+
+	intake   *Intake
+	deadline time.Time
+	// Shares of the intake's budgets.
+	turn, aside, room share
+	roomFor           []*codec.Type
+	noRoom            bool
 }
 
 var smallBuffers, largeBuffers sync.Pool // of *[]byte
@@ -68,9 +41,9 @@ func poolFor(size int) *sync.Pool {
 // Release gives the memory and the turn back.
 func (b *Body) Release() {
 	b.recycle()
-	if b.turns != nil {
-		b.turns.Release(b.weight)
-	}
+	b.turn.release()
+	b.aside.release()
+	b.room.release()
 	*b = Body{}
 }
 
@@ -80,82 +53,21 @@ func (b *Body) recycle() {
 	}
 }
 
-// Read fills b, which must be released whatever the result. A body that is too
-// long leaves its beginning in b. The deadline, if any, bounds a large body.
-func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits Limits, deadline time.Time) *Refusal {
-	if refusal := checkContentType(r.Header.Get("Content-Type")); refusal != nil {
-		return refusal
-	}
-	limit := limits.MaxBytes
-	if limit <= 0 {
-		limit = defaultMaxBytes
-	}
-	// The head comes first: it holds the uid, and a sender that only claims a
-	// large body gets neither a turn nor the memory.
-	complete, err := b.fill(r, min(max(limit, minHead), smallBody))
-	if err == nil && !complete && max(r.ContentLength, int64(len(b.Bytes))) <= limit {
-		in.once.Do(func() {
-			in.budget = cmp.Or(max(limits.MaxInFlight, 0), defaultMaxInFlight)
-			in.turns = semaphore.NewWeighted(in.budget)
-		})
-		complete, err = in.readLarge(b, w, r, limit, cmp.Or(deadline, time.Now().Add(maxTimeout)))
-	}
-	switch {
-	case errors.Is(err, errNoTurn):
-		return overLimit(http.StatusTooManyRequests, "%v", err)
-	case err != nil:
-		return refuse(http.StatusBadRequest, "read the request body: %v", err)
-	case !complete || int64(len(b.Bytes)) > limit:
-		return overLimit(http.StatusRequestEntityTooLarge, "the review is longer than the webhook's limit of %d bytes", limit)
-	}
-	return nil
-}
-
-var errNoTurn = errors.New("too many large reviews are in flight: this one's time ran out before its turn")
-
-func (in *Intake) readLarge(b *Body, w http.ResponseWriter, r *http.Request, limit int64, deadline time.Time) (complete bool, err error) {
-	// A stalled sender must give its turn up. A recorder has no deadlines.
-	_ = http.NewResponseController(w).SetReadDeadline(deadline)
-	// HTTP/2 streams share a flow-control window, so one that waited unread
-	// would hold up all others. It waits with its body in memory instead.
-	if r.ProtoMajor >= 2 {
-		if complete, err = b.fill(r, limit); err != nil || !complete {
-			return complete, err
-		}
-	}
-	// Half the budget at most, so that no single sender stops the queue.
-	weight := in.budget / 2
-	if r.ContentLength > 0 {
-		weight = min(weight, r.ContentLength)
-	}
-	if !in.turns.TryAcquire(weight) {
-		ctx, cancel := context.WithDeadline(r.Context(), deadline)
-		defer cancel()
-		if in.turns.Acquire(ctx, weight) != nil {
-			return false, errNoTurn
-		}
-	}
-	b.turns, b.weight = in.turns, weight
-	if complete {
-		return true, nil
-	}
-	return b.fill(r, limit)
-}
-
-// fill reads to the end of the body, or until b holds more than limit bytes.
-func (b *Body) fill(r *http.Request, limit int64) (complete bool, err error) {
+// fill reads to the end of the body, or until b holds more than enough bytes.
+// Past a small body, memory follows what has arrived and not what is claimed.
+func (b *Body) fill(r *http.Request, enough, limit int64) (complete bool, err error) {
 	if r.Body == nil {
 		return true, nil
 	}
-	for int64(len(b.Bytes)) <= limit {
+	for int64(len(b.Bytes)) <= enough {
 		if have := int64(len(b.Bytes)); len(b.Bytes) == cap(b.Bytes) {
 			want := max(4*have, 4<<10)
 			if r.ContentLength > 0 && r.ContentLength >= have {
-				want = r.ContentLength
+				want = min(r.ContentLength, max(want, smallBody))
 			}
 			b.Grow(int(min(want, limit) + 1)) // one more, to meet the end
 		}
-		n, err := r.Body.Read(b.Bytes[len(b.Bytes) : min(int64(cap(b.Bytes)-1), limit)+1])
+		n, err := r.Body.Read(b.Bytes[len(b.Bytes) : min(int64(cap(b.Bytes)-1), enough)+1])
 		b.Bytes = b.Bytes[:len(b.Bytes)+n]
 		if err != nil {
 			if errors.Is(err, io.EOF) {
@@ -178,12 +90,21 @@ func (b *Body) Grow(size int) {
 	b.buffer = buffer
 }
 
-func checkContentType(header string) *Refusal {
-	if header == contentTypeJSON || header == "" {
-		return nil
+// Drain sends the answer to a request that is over a limit, and throws the rest
+// of its body away. Otherwise the server would close the connection, and a caller
+// that is still sending would see that error in place of the answer.
+func Drain(w http.ResponseWriter, r *http.Request) {
+	const linger = 5 * time.Second
+	if r.ProtoMajor != 1 || !HasCaller(r) {
+		return
 	}
-	if mediaType, _, _ := mime.ParseMediaType(header); mediaType == contentTypeJSON {
-		return nil
+	// A wrapped writer may support neither, and then the answer follows the draining.
+	end, control := time.Now().Add(linger), http.NewResponseController(w)
+	_ = control.SetReadDeadline(end)
+	_ = control.Flush()
+	for time.Now().Before(end) {
+		if _, err := io.CopyN(io.Discard, r.Body, smallBody); err != nil {
+			return
+		}
 	}
-	return refuse(http.StatusUnsupportedMediaType, "the Content-Type is %.64q: send %s", header, contentTypeJSON)
 }

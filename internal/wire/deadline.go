@@ -6,20 +6,32 @@ import (
 	"time"
 )
 
-// Deadline returns when work on r should stop: a quarter of its ?timeout= early,
-// one second at most, since the API server rounds that timeout up and the answer
-// has yet to travel. It is zero if r has no valid timeout.
-func Deadline(r *http.Request, received time.Time) time.Time {
+// maxTimeout is the longest that the API server waits for a webhook.
+const maxTimeout = 30 * time.Second
+
+// Timeout returns the ?timeout= of r, 30 seconds at most, or zero if it has no valid one.
+func Timeout(r *http.Request) time.Duration {
 	text, alone := strings.CutPrefix(r.URL.RawQuery, "timeout=")
 	if r.URL.RawQuery != "" && (!alone || strings.ContainsAny(text, "&%")) {
 		text = r.URL.Query().Get("timeout")
 	}
 	if text == "" {
-		return time.Time{}
+		return 0
 	}
-	timeout, err := time.ParseDuration(text)
-	if err != nil || timeout <= 0 {
+	timeout, _ := time.ParseDuration(text) // zero after an error
+	return min(max(timeout, 0), maxTimeout)
+}
+
+// Deadline returns when work on r should stop: a quarter of its timeout early,
+// one second at most, since the API server rounds that timeout up and the answer
+// has yet to travel. It is zero if r has no timeout.
+func Deadline(r *http.Request, received time.Time) time.Time {
+	timeout := Timeout(r)
+	if timeout == 0 {
 		return time.Time{}
 	}
 	return received.Add(timeout - min(timeout/4, time.Second))
 }
+
+// HasCaller reports whether r came over a connection, unlike a review in a unit test.
+func HasCaller(r *http.Request) bool { return r.Context().Value(http.ServerContextKey) != nil }

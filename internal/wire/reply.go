@@ -14,11 +14,14 @@ import (
 
 const contentTypeJSON = "application/json"
 
+// UnmatchedHeader marks the answer to a review that no handler matched, for tests.
+const UnmatchedHeader = "Hookmux-Unmatched"
+
 // A Refusal says why a request cannot be read. Its message quotes no object.
 type Refusal struct {
 	Code    int
 	Message string
-	// OverLimit marks a request that may be well formed, but is refused for its size.
+	// OverLimit marks a request that may be well formed, but is refused for its size or its time.
 	OverLimit bool
 }
 
@@ -37,16 +40,16 @@ func Malformed(format string, args ...any) *Refusal {
 
 // Status returns the refusal as an API status.
 func (r *Refusal) Status() *metav1.Status {
-	reason := metav1.StatusReasonBadRequest
+	status := &metav1.Status{Status: metav1.StatusFailure, Code: int32(r.Code), Reason: metav1.StatusReasonBadRequest, Message: r.Message}
 	switch r.Code {
 	case http.StatusRequestEntityTooLarge:
-		reason = metav1.StatusReasonRequestEntityTooLarge
+		status.Reason = metav1.StatusReasonRequestEntityTooLarge
 	case http.StatusUnsupportedMediaType:
-		reason = metav1.StatusReasonUnsupportedMediaType
+		status.Reason = metav1.StatusReasonUnsupportedMediaType
 	case http.StatusTooManyRequests:
-		reason = metav1.StatusReasonTooManyRequests
+		status.Reason, status.Details = metav1.StatusReasonTooManyRequests, &metav1.StatusDetails{RetryAfterSeconds: 1}
 	}
-	return &metav1.Status{Status: metav1.StatusFailure, Code: int32(r.Code), Reason: reason, Message: r.Message}
+	return status
 }
 
 // Write answers with a JSON Status: with a 400 or 413 the API server passes on

@@ -8,16 +8,17 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 
 	"github.com/hookmux/hookmux/internal/textfile"
 )
 
 // Load returns the objects of a YAML or JSON manifest, in order, with the items
-// of each List in its place. It ends the test if the file holds none, or anything else.
+// of each List in its place. It ends the test if the file holds anything else, or
+// neither an object nor a List.
 //
 // Nothing is defaulted as the API server would, not even the namespace.
 func Load(t TB, file string) []*unstructured.Unstructured {
@@ -40,6 +41,7 @@ func load(file string) (objects []*unstructured.Unstructured, err error) {
 		return nil, err
 	}
 	documents := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), len(data))
+	empty := true
 	for n := 1; ; n++ {
 		var document json.RawMessage
 		if err = documents.Decode(&document); errors.Is(err, io.EOF) {
@@ -47,12 +49,13 @@ func load(file string) (objects []*unstructured.Unstructured, err error) {
 		}
 		if err == nil && len(document) > 0 && string(document) != "null" {
 			objects, err = appendObjects(objects, document)
+			empty = false
 		}
 		if err != nil {
 			return nil, errors.Wrapf(err, "document %d", n)
 		}
 	}
-	if len(objects) == 0 {
+	if empty {
 		return nil, errors.New("the file holds no object")
 	}
 	return objects, nil
@@ -63,7 +66,7 @@ func appendObjects(objects []*unstructured.Unstructured, document []byte) ([]*un
 	if err := utiljson.Unmarshal(document, &u.Object); err != nil {
 		return nil, errors.Errorf("want an object, got %.80s", document)
 	}
-	if !u.IsList() || !strings.HasSuffix(u.GetKind(), "List") {
+	if items, hasItems := u.Object["items"]; !hasItems || items != nil && !u.IsList() || !strings.HasSuffix(u.GetKind(), "List") {
 		return append(objects, u), checkType(u)
 	}
 	var list unstructured.UnstructuredList // it gives the items of a PodList their kind
@@ -95,7 +98,8 @@ func checkSeparators(data []byte) error {
 		if err != nil {
 			return nil //nolint:nilerr // the end, or a fault that decoding will report
 		}
-		if _, err := yaml.YAMLToJSONStrict(document); err != nil && strings.Contains(err.Error(), `key "apiVersion" already set`) {
+		// A key that overrides a merged one is no duplicate to this decoder.
+		if err := yaml.Unmarshal(document, new(map[string]yaml.Node)); err != nil && strings.Contains(err.Error(), `key "apiVersion" already defined`) {
 			return errors.Errorf(`document %d has apiVersion twice: put a line "---" between its objects`, n)
 		}
 	}

@@ -39,6 +39,8 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 		"a JSON stream":   jsonA + "\n\t" + jsonB,
 		"JSON documents":  jsonA + "\n---\n" + jsonB,
 		"a List":          `{"apiVersion":"v1","kind":"List","items":[` + jsonA + "," + jsonB + "]}",
+		"empty Lists":     yamlA + "---\napiVersion: v1\nkind: List\nitems:\n---\napiVersion: v1\nkind: PodList\nitems: []\n---\n" + yamlB,
+		"a merge key":     yamlA + "---\n<<: {apiVersion: example.com/v0, kind: Widget}\napiVersion: example.com/v1\nitems: [9007199254740993]\n",
 		"a YAML List":     "apiVersion: v1\nkind: List\nitems:\n- " + jsonA + "\n- " + jsonB,
 	} {
 		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(content)
@@ -59,6 +61,12 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAListWithNullItemsHoldsNoObject(t *testing.T) {
+	if got := webhooktest.Load(t, save(t, `{"apiVersion":"v1","kind":"List","items":null}`)); len(got) != 0 {
+		t.Errorf("got %v", got)
 	}
 }
 

@@ -15,6 +15,8 @@ type Result struct {
 	Allowed bool
 	// Denial is nil if the request is allowed.
 	Denial *metav1.Status
+	// Unmatched says that no handler ran.
+	Unmatched bool
 	// Object is the admitted object, after the patch. It is nil on a denial or a DELETE.
 	Object []byte
 	// Patch is nil if it holds no operation.
@@ -40,16 +42,30 @@ func (r *Result) String() string {
 	return text
 }
 
-// WantAllowed wants an admission, with or without a patch.
+// WantAllowed wants an admission by a handler, with or without a patch.
 func (r *Result) WantAllowed() *Result {
 	r.t.Helper()
-	return r.want(r.Allowed, "allowed")
+	return r.wantHandled().want(r.Allowed, "allowed")
 }
 
-// WantUnchanged wants an admission without a patch.
+// WantUnchanged wants an admission by a handler, without a patch.
 func (r *Result) WantUnchanged() *Result {
 	r.t.Helper()
-	return r.want(r.Allowed && r.Patch == nil, "allowed with no patch")
+	return r.wantHandled().want(r.Allowed && r.Patch == nil, "allowed with no patch")
+}
+
+// WantUnmatched wants an admission because no handler matches the review.
+func (r *Result) WantUnmatched() *Result {
+	r.t.Helper()
+	return r.want(r.Allowed && r.Unmatched, "allowed with no handler run")
+}
+
+func (r *Result) wantHandled() *Result {
+	r.t.Helper()
+	if r.Allowed && r.Unmatched {
+		r.t.Fatalf("%s: no handler ran, since no route matches the review: check its resource, version and operation, or use WantUnmatched", r.path)
+	}
+	return r
 }
 
 // WantDenied wants a denial whose message contains text.

@@ -29,8 +29,7 @@ import (
 // apiVersion and a kind, or that JSON as a string or a []byte.
 type Review struct {
 	review   admissionv1.AdmissionReview
-	captured []byte       // sent as it is, until a method changes the review
-	builtIn  reflect.Type // of the object, if it came as a k8s.io/api type
+	captured []byte // sent as it is, until a method changes the review
 	err      error
 }
 
@@ -146,21 +145,10 @@ func build(op admissionv1.Operation, optionsKind string, object, oldObject any) 
 	if optionsKind != "" {
 		request.Options = runtime.RawExtension{Raw: []byte(`{"kind":"` + optionsKind + `","apiVersion":"meta.k8s.io/v1"}`)}
 	}
-	var builtIn reflect.Type
-	if object != nil {
-		if t := reflect.Indirect(reflect.ValueOf(object)).Type(); isBuiltIn(t) {
-			builtIn = t
-		}
-	}
-	return Review{builtIn: builtIn, review: admissionv1.AdmissionReview{
+	return Review{review: admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"},
 		Request:  request,
 	}}
-}
-
-func isBuiltIn(t reflect.Type) bool {
-	_, ok := apitype.Kind(t)
-	return ok
 }
 
 type encoded struct {

@@ -6,15 +6,18 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path"
-	"reflect"
 	"strings"
 
 	"github.com/pkg/errors"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/wire"
 	"github.com/hookmux/hookmux/webhooks"
 )
 
@@ -34,14 +37,24 @@ func Send(t TB, h http.Handler, path string, review Review) *Result {
 		t.Fatalf("%s: want an admission or a denial, got HTTP %d: %s", path, answer.Code, strings.TrimSpace(answer.Body.String()))
 	}
 	result, err := interpret(review.review, answer.Body.Bytes(), isValidating(h, path))
-	if err == nil && result.Patch != nil && review.builtIn != nil {
-		err = errors.Wrapf(utiljson.Unmarshal(result.Object, reflect.New(review.builtIn).Interface()), "want a patch that leaves a %s, got %s", review.builtIn, result.Patch)
+	if err == nil && result.Patch != nil {
+		err = checkBuiltIn(review.review.Request, result)
 	}
 	if err != nil {
 		t.Fatalf("%s: the API server would refuse the answer: %v\nanswer: %.2000s", path, err, answer.Body)
 	}
-	result.t, result.path = t, path
+	result.t, result.path, result.Unmatched = t, path, answer.Header().Get(wire.UnmatchedHeader) != ""
 	return result
+}
+
+// checkBuiltIn refuses a patch that gives a field of a built-in kind another type.
+func checkBuiltIn(request *admissionv1.AdmissionRequest, result *Result) error {
+	goType, isBuiltIn := scheme.Scheme.AllKnownTypes()[schema.GroupVersionKind(request.Kind)]
+	if !isBuiltIn {
+		return nil
+	}
+	_, err := codec.TypeOf(goType).Decode(result.Object)
+	return errors.Wrapf(err, "want a patch that leaves a %s, got %s", goType, result.Patch)
 }
 
 // WantFailure is like [Send] for a review on which the webhook must fail to

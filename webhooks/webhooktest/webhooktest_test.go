@@ -19,6 +19,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/fixture"
 	"github.com/hookmux/hookmux/webhooks"
@@ -174,4 +175,37 @@ func TestFailureMessagesShowWhatWasWantedAndWhatCame(t *testing.T) {
 	} {
 		wantFatal(t, text, test)
 	}
+}
+
+func TestNoExpectationIsMetWhereNoHandlerRan(t *testing.T) {
+	mux := http.NewServeMux()
+	route := webhooks.On("/mutate", corev1.SchemeGroupVersion.WithResource("pods"), admissionv1.Create)
+	webhooks.Mutate(webhooks.NewWebHook(mux), route, func(context.Context, *webhooks.Request[corev1.Pod]) error { return nil })
+	pod := &corev1.Pod{ObjectMeta: named("a")}
+	matched, missed := webhooktest.Create(pod), webhooktest.Update(pod, pod)
+	for _, test := range []func(webhooktest.TB, webhooktest.Review){
+		func(t webhooktest.TB, r webhooktest.Review) { webhooktest.Send(t, mux, "/mutate", r).WantAllowed() },
+		func(t webhooktest.TB, r webhooktest.Review) { webhooktest.Send(t, mux, "/mutate", r).WantUnchanged() },
+		func(t webhooktest.TB, r webhooktest.Review) { webhooktest.WantIdempotent(t, mux, "/mutate", r) },
+	} {
+		test(t, matched)
+		wantFatal(t, "no handler ran", func(t webhooktest.TB) { test(t, missed) })
+	}
+	webhooktest.Send(t, mux, "/mutate", missed).WantUnmatched()
+	wantFatal(t, "want allowed with no handler run", func(t webhooktest.TB) { webhooktest.Send(t, mux, "/mutate", matched).WantUnmatched() })
+}
+
+func TestAPatchMustFitABuiltInKindHoweverTheObjectIsGiven(t *testing.T) {
+	wh := webhooks.NewWebHook(nil)
+	anything := schema.GroupVersionResource{Group: webhooks.Any, Version: webhooks.Any, Resource: webhooks.Any}
+	webhooks.Mutate(wh, webhooks.On("/", anything, admissionv1.Create), func(_ context.Context, r *webhooks.Request[map[string]any]) error {
+		(*r.New)["spec"] = map[string]any{"replicas": "3"}
+		return nil
+	})
+	const text = `{"apiVersion":"apps/v1","kind":"Deployment"}`
+	body, _ := webhooktest.Create(text).Body()
+	for _, review := range []webhooktest.Review{webhooktest.Create(text), webhooktest.Create(webhooktest.Load(t, save(t, text))[0]), webhooktest.Replay(body)} {
+		wantFatal(t, "spec.replicas: the string does not fit int32", func(t webhooktest.TB) { webhooktest.Send(t, wh, "/", review) })
+	}
+	webhooktest.Send(t, wh, "/", webhooktest.Create(`{"apiVersion":"example.com/v1","kind":"Deployment"}`)).WantAllowed()
 }

@@ -1,0 +1,66 @@
+package webhooks
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/internal/wire"
+)
+
+// Running out of time is a failure only if the webhook had all of its time. A
+// requester can take some away, by filling the queue or by setting a short timeout.
+
+func (x *exchange) isLate() bool { return !x.deadline.IsZero() && !time.Now().Before(x.deadline) }
+
+// unlessCrowdedOut returns v, or the denial of a review that waited and is late.
+func (x *exchange) unlessCrowdedOut(v verdict) verdict {
+	if !x.body.Waited || !x.isLate() {
+		return v
+	}
+	if logging.IsPanic(v.failure) {
+		x.logOverruled(v.failure, nil)
+	}
+	return verdict{denial: wire.Crowded().Status()}
+}
+
+// answerInTime denies at the deadline, even if a handler goes on. The review keeps
+// its turn until that handler returns.
+func (x *exchange) answerInTime(w http.ResponseWriter, r *http.Request) {
+	decided := make(chan reply, 1)
+	go func() {
+		defer func() { // net/http recovers only on its own goroutines
+			if value := recover(); value != nil {
+				decided <- reply{failure: logging.NewPanic(value)}
+			}
+		}()
+		decided <- x.decide(r)
+	}()
+	select {
+	case reply := <-decided:
+		x.answer(w, r, reply)
+	case <-time.After(time.Until(x.deadline)):
+		x.respond(w, &admissionv1.AdmissionResponse{Result: wire.Crowded().Status()})
+	}
+}
+
+// outlastShortTimeout holds a late failure back if the timeout is shorter than
+// the path's. It is then what was left of the requester's own, and under Ignore an
+// early failure would leave the API server time to store the object.
+func (x *exchange) outlastShortTimeout(r *http.Request) {
+	if !x.isLate() || !wire.HasCaller(r) {
+		return
+	}
+	x.wh.mu.RLock()
+	full := cmp.Or(x.policy.Timeout, 10*time.Second)
+	x.wh.mu.RUnlock()
+	if timeout := wire.Timeout(r); timeout < full {
+		ctx, cancel := context.WithDeadline(r.Context(), x.received.Add(timeout))
+		defer cancel()
+		<-ctx.Done()
+	}
+}

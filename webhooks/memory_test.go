@@ -1,0 +1,63 @@
+package webhooks_test
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/webhooktest"
+)
+
+// Each case runs in a process of its own, which reports all that it ever took from the system.
+func TestTwentyHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
+	const variable = "HOOKMUX_TEST_ALONE"
+	nested := `"future":` + strings.Repeat(`{"a":`, 9_990) + `1` + strings.Repeat("}", 9_990)
+	for name, tc := range map[string]struct {
+		spec    string
+		allowed bool
+		mutate  func(*webhooks.WebHook)
+	}{
+		"3MB":                {emptySteps(1_000_000), false, slowly[gizmo]},
+		"250KiB":             {emptySteps(85_000), false, slowly[gizmo]},
+		"just-under-a-limit": {emptySteps(78_000), true, slowly[gizmo]},
+		"nested":             {nested, true, slowly[untyped]},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if os.Getenv(variable) == "" {
+				alone := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+				alone.Env = append(os.Environ(), variable+"=1", "GOGC=100")
+				out, err := alone.CombinedOutput()
+				if t.Logf("%s", out); err != nil || !strings.Contains(string(out), "MiB from the system") {
+					t.Fatal(err)
+				}
+				return
+			}
+			wh := newWebHook()
+			tc.mutate(wh)
+			body := bodyOf(t, webhooktest.Create(widget("", tc.spec)))
+			var all sync.WaitGroup
+			for range 20 {
+				all.Go(func() { wantEqual(t, responseOf(t, post(wh, body)).Allowed, tc.allowed) })
+			}
+			all.Wait()
+			var stats runtime.MemStats
+			runtime.ReadMemStats(&stats)
+			if t.Logf("%d MiB from the system", stats.Sys>>20); stats.Sys > 300<<20 {
+				t.Fail()
+			}
+		})
+	}
+}
+
+func slowly[T any](wh *webhooks.WebHook) {
+	webhooks.Mutate(wh, onAnything, func(context.Context, *webhooks.Request[T]) error {
+		time.Sleep(50 * time.Millisecond)
+		return nil
+	})
+}
