@@ -15,18 +15,20 @@ import (
 )
 
 // Each case runs in a process of its own, which reports all that it ever took from the system.
-func TestTwentyHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
+func TestHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
 	const variable = "HOOKMUX_TEST_ALONE"
 	nested := `"future":` + strings.Repeat(`{"a":`, 9_990) + `1` + strings.Repeat("}", 9_990)
 	for name, tc := range map[string]struct {
 		spec    string
+		reviews int
 		allowed bool
 		mutate  func(*webhooks.WebHook)
 	}{
-		"3MB":                {emptySteps(1_000_000), false, slowly[gizmo]},
-		"250KiB":             {emptySteps(85_000), false, slowly[gizmo]},
-		"just-under-a-limit": {emptySteps(78_000), true, slowly[gizmo]},
-		"nested":             {nested, true, slowly[untyped]},
+		"3MB":                {emptySteps(1_000_000), 20, false, slowly[gizmo]},
+		"250KiB":             {emptySteps(85_000), 20, false, slowly[gizmo]},
+		"just-under-a-limit": {emptySteps(78_000), 20, true, slowly[gizmo]},
+		"nested":             {nested, 20, true, slowly[untyped]},
+		"nested-unread":      {nested, 200, true, slowly[gizmo]},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if os.Getenv(variable) == "" {
@@ -42,7 +44,7 @@ func TestTwentyHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
 			tc.mutate(wh)
 			body := bodyOf(t, webhooktest.Create(widget("", tc.spec)))
 			var all sync.WaitGroup
-			for range 20 {
+			for range tc.reviews {
 				all.Go(func() { wantEqual(t, responseOf(t, post(wh, body)).Allowed, tc.allowed) })
 			}
 			all.Wait()

@@ -25,7 +25,10 @@ func (x *exchange) makeRoom(ctx context.Context) *wire.Refusal {
 		return nil
 	}
 	x.review.New, x.review.Old = wire.Decoded{}, wire.Decoded{}
-	var total int64
+	return x.body.AwaitRoom(ctx, x.decodedSize)
+}
+
+func (x *exchange) decodedSize() (total int64) {
 	measured := map[*codec.Type]bool{nil: true}
 	for _, s := range x.chain {
 		if measured[s.objectType] {
@@ -42,5 +45,5 @@ func (x *exchange) makeRoom(ctx context.Context) *wire.Refusal {
 		}
 		total += size + oldSize
 	}
-	return x.body.AwaitRoom(ctx, total)
+	return total
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -63,15 +64,16 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // prepare does all that comes before user code.
-func (x *exchange) prepare(w http.ResponseWriter, r *http.Request) (refusal *wire.Refusal) {
-	refusal = x.wh.intake.Read(&x.body, w, r, wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}, x.deadline)
-	if refusal != nil {
-		if refusal.OverLimit {
+func (x *exchange) prepare(w http.ResponseWriter, r *http.Request) *wire.Refusal {
+	refusal := x.wh.intake.Read(&x.body, w, r, wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}, x.deadline)
+	x.body.Descend(func() {
+		if refusal == nil {
+			x.review, refusal = wire.DecodeReview(x.body.Bytes, x)
+		} else if refusal.OverLimit {
 			x.review, _ = wire.DecodeReview(x.body.Bytes, nil) // cut short, but it may have the uid
 		}
-		return refusal
-	}
-	if x.review, refusal = wire.DecodeReview(x.body.Bytes, x); refusal != nil {
+	})
+	if refusal != nil {
 		return refusal
 	}
 	x.chain, x.noChain = x.matchChain(x.chainRoom[:0])
@@ -84,13 +86,16 @@ func (x *exchange) prepare(w http.ResponseWriter, r *http.Request) (refusal *wir
 	return nil
 }
 
+var errGoexit = errors.New("a handler ended its goroutine")
+
 // decide runs the middleware and the chain. It releases the body, so that a slow
 // reader of the answer holds nobody up.
 func (x *exchange) decide(r *http.Request) reply {
 	defer x.body.Release()
 	ctx := wire.NewContext(r.Context(), x.deadline)
 	defer ctx.Close()
-	v := x.runMiddleware(ctx, r.Header)
+	v := verdict{failure: errGoexit}
+	x.body.Descend(func() { v = x.runMiddleware(ctx, r.Header) })
 	x.log(v)
 	return x.replyTo(v)
 }

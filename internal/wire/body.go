@@ -20,6 +20,7 @@ type Body struct {
 	Waited bool
 
 	buffer *[]byte
+	deep   bool
 
 	intake   *Intake
 	deadline time.Time

@@ -118,6 +118,7 @@ func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits L
 	if large {
 		complete, err = b.readLarge(w, r, limit)
 	}
+	b.deep = mayNestDeeply(b.Bytes)
 	switch {
 	case err != nil && b.Waited:
 		return Crowded()
