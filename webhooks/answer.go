@@ -25,12 +25,12 @@ func (x *exchange) replyTo(v verdict) reply {
 	return reply{response, v.failure, v.unmatched}
 }
 
-func (x *exchange) answer(w http.ResponseWriter, r *http.Request, reply reply) {
+func (x *exchange) answer(w http.ResponseWriter, reply reply) {
 	if reply.unmatched {
 		w.Header().Set(wire.UnmatchedHeader, "true")
 	}
 	if reply.failure != nil {
-		x.outlastShortTimeout(r)
+		x.outlastShortTimeout()
 		wire.WriteFailure(w, reply.failure.Error())
 		return
 	}
@@ -39,7 +39,7 @@ func (x *exchange) answer(w http.ResponseWriter, r *http.Request, reply reply) {
 
 // refuse answers a request that could not be read. One that is only over a limit
 // is denied: as a failure, padding would get it past a fail-open check.
-func (x *exchange) refuse(w http.ResponseWriter, r *http.Request, refusal *wire.Refusal) {
+func (x *exchange) refuse(w http.ResponseWriter, refusal *wire.Refusal) {
 	x.logRefusal(refusal)
 	x.body.Release()
 	for _, observe := range x.wh.onMalformed.All() {
@@ -51,7 +51,7 @@ func (x *exchange) refuse(w http.ResponseWriter, r *http.Request, refusal *wire.
 		refusal.Write(w)
 	}
 	if refusal.OverLimit {
-		wire.Drain(w, r)
+		wire.Drain(w, x.post)
 	}
 }
 

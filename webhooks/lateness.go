@@ -30,7 +30,7 @@ func (x *exchange) unlessCrowdedOut(v verdict) verdict {
 
 // answerInTime denies at the deadline, even if a handler goes on. The review keeps
 // its turn until that handler returns.
-func (x *exchange) answerInTime(w http.ResponseWriter, r *http.Request) {
+func (x *exchange) answerInTime(w http.ResponseWriter) {
 	decided := make(chan reply, 1)
 	go func() {
 		defer func() { // net/http recovers only on its own goroutines
@@ -38,11 +38,11 @@ func (x *exchange) answerInTime(w http.ResponseWriter, r *http.Request) {
 				decided <- reply{failure: logging.NewPanic(value)}
 			}
 		}()
-		decided <- x.decide(r)
+		decided <- x.decide()
 	}()
 	select {
 	case reply := <-decided:
-		x.answer(w, r, reply)
+		x.answer(w, reply)
 	case <-time.After(time.Until(x.deadline)):
 		x.respond(w, &admissionv1.AdmissionResponse{Result: wire.Crowded().Status()})
 	}
@@ -51,15 +51,15 @@ func (x *exchange) answerInTime(w http.ResponseWriter, r *http.Request) {
 // outlastShortTimeout holds a late failure back if the timeout is shorter than
 // the path's. It is then what was left of the requester's own, and under Ignore an
 // early failure would leave the API server time to store the object.
-func (x *exchange) outlastShortTimeout(r *http.Request) {
-	if !x.isLate() || !wire.HasCaller(r) {
+func (x *exchange) outlastShortTimeout() {
+	if !x.isLate() || !wire.HasCaller(x.post) {
 		return
 	}
 	x.wh.mu.RLock()
 	full := cmp.Or(x.policy.Timeout, 10*time.Second)
 	x.wh.mu.RUnlock()
-	if timeout := wire.Timeout(r); timeout < full {
-		ctx, cancel := context.WithDeadline(r.Context(), x.received.Add(timeout))
+	if timeout := wire.Timeout(x.post); timeout < full {
+		ctx, cancel := context.WithDeadline(x.post.Context(), x.received.Add(timeout))
 		defer cancel()
 		<-ctx.Done()
 	}

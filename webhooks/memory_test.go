@@ -1,3 +1,5 @@
+//go:build !race
+
 package webhooks_test
 
 import (
@@ -15,6 +17,7 @@ import (
 )
 
 // Each case runs in a process of its own, which reports all that it ever took from the system.
+// The race detector would change that figure.
 func TestHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
 	const variable = "HOOKMUX_TEST_ALONE"
 	nested := `"future":` + strings.Repeat(`{"a":`, 9_990) + `1` + strings.Repeat("}", 9_990)

@@ -106,14 +106,14 @@ func (wh *WebHook) OnMalformed(observe func(path string, code int)) {
 	wh.onMalformed.Add(observe)
 }
 
-func (x *exchange) runMiddleware(ctx context.Context, header http.Header) verdict {
+func (x *exchange) runMiddleware(ctx context.Context) verdict {
 	middleware := x.wh.middleware.All()
 	if len(middleware) == 0 {
 		return x.runChain(ctx)
 	}
 	request := x.review.Request
 	call := &Call{
-		Path: x.path, Header: header, Received: x.received,
+		Path: x.path, Header: x.post.Header, Received: x.received,
 		UID: request.UID, Operation: request.Operation, Kind: request.Kind, Resource: request.Resource,
 		SubResource: request.SubResource, Namespace: request.Namespace, Name: request.Name,
 		exchange: x,

@@ -21,6 +21,7 @@ type notes struct {
 	warnings    []string
 	annotations map[string]string
 	waived      []string
+	compared    map[comparison]bool
 }
 
 // The API server passes on 4,096 characters of warnings in all, and no duplicates.
@@ -73,6 +74,22 @@ func (n *notes) waive(rule, denial string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.waived = append(n.waived, rule)
+}
+
+// remembered calls compare only the first time that it is asked for c.
+func (n *notes) remembered(c comparison, compare func() bool) bool {
+	if n == nil {
+		return compare()
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.compared == nil {
+		n.compared = map[comparison]bool{}
+	}
+	if _, ok := n.compared[c]; !ok {
+		n.compared[c] = compare()
+	}
+	return n.compared[c]
 }
 
 // snapshot is safe from a goroutine that a handler left running.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
@@ -59,47 +58,4 @@ func (r *Request[T]) IsDryRun() bool {
 	}
 	return r.Resource.Group == "" && resourceName(r.AdmissionRequest) == "pods/eviction" &&
 		codec.Unmarshal(r.Object.Raw, &eviction) == nil && len(eviction.DeleteOptions.DryRun) > 0
-}
-
-// OnlyRemovesFinalizers reports whether this update takes finalizers off the
-// object and changes nothing else. A validator that allows such updates lets an
-// object go that would no longer pass.
-//
-// Fields of T may be spelled anew, as a typed client does: "90m" as "1h30m0s", or
-// an absent struct as {}. Fields that T lacks must be equal as JSON.
-func (r *Request[T]) OnlyRemovesFinalizers() bool {
-	return onlyRemovesFinalizers(codec.TypeFor[T](), r.AdmissionRequest)
-}
-
-func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest) bool {
-	if r.Operation != admissionv1.Update {
-		return false
-	}
-	had, has := finalizersOf(r.OldObject.Raw), finalizersOf(r.Object.Raw)
-	return len(has) < len(had) && sets.New(had...).HasAll(has...) && t.Same(contentOf(r.OldObject.Raw), contentOf(r.Object.Raw))
-}
-
-func finalizersOf(raw []byte) []string {
-	var object struct {
-		Metadata struct {
-			Finalizers []string `json:"finalizers"`
-		} `json:"metadata"`
-	}
-	_ = codec.Unmarshal(raw, &object) // the API server has checked the metadata
-	return object.Metadata.Finalizers
-}
-
-// contentOf returns an object without its finalizers, and without what the API
-// server keeps even if a client leaves it out of an update.
-func contentOf(raw []byte) codec.Members {
-	object := codec.MembersOf(raw)
-	metadata := codec.MembersOf(object["metadata"])
-	for _, field := range [...]string{
-		"finalizers", "managedFields", "resourceVersion", "uid", "generation",
-		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
-	} {
-		delete(metadata, field)
-	}
-	object["metadata"], _ = codec.Marshal(metadata) // it was JSON
-	return object
 }

@@ -1,7 +1,6 @@
 package webhooks
 
 import (
-	"context"
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -20,12 +19,12 @@ func (x *exchange) Plan(partial *admissionv1.AdmissionRequest) *codec.Type {
 }
 
 // makeRoom waits until there is memory for the objects in each type of the chain.
-func (x *exchange) makeRoom(ctx context.Context) *wire.Refusal {
+func (x *exchange) makeRoom() *wire.Refusal {
 	if !slices.ContainsFunc(x.chain, func(s *step) bool { return s.objectType != nil && !x.body.HasRoom(s.objectType) }) {
 		return nil
 	}
 	x.review.New, x.review.Old = wire.Decoded{}, wire.Decoded{}
-	return x.body.AwaitRoom(ctx, x.decodedSize)
+	return x.body.AwaitRoom(x.post.Context(), wire.Scan(&x.body, (*exchange).decodedSize, x))
 }
 
 func (x *exchange) decodedSize() (total int64) {

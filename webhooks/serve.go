@@ -4,10 +4,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/patch"
 	"github.com/hookmux/hookmux/internal/wire"
 )
@@ -19,6 +19,7 @@ type exchange struct {
 	routes             *table
 	received, deadline time.Time // the second is zero without a timeout
 
+	post   *http.Request
 	body   wire.Body
 	review wire.Review
 
@@ -28,6 +29,7 @@ type exchange struct {
 
 	object  patch.Document
 	decoded decodedObjects
+	misfits map[*codec.Type]misfit
 	notes   *notes
 }
 
@@ -40,7 +42,7 @@ type verdict struct {
 
 // ServeHTTP takes a review one way: read, decode, match, run the chain, answer.
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := &exchange{endpoint: e, routes: e.currentTable(), received: time.Now()}
+	x := &exchange{endpoint: e, routes: e.currentTable(), received: time.Now(), post: r}
 	if !x.routes.decides && x.routes.router == nil {
 		http.NotFound(w, r)
 		return
@@ -52,32 +54,30 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			x.body.Release()
 		}
 	}()
-	switch refusal := x.prepare(w, r); {
+	switch refusal := x.prepare(w); {
 	case refusal != nil:
-		x.refuse(w, r, refusal)
+		x.refuse(w, refusal)
 	case x.body.Waited && !x.deadline.IsZero():
 		handedOver = true
-		x.answerInTime(w, r)
+		x.answerInTime(w)
 	default:
-		x.answer(w, r, x.decide(r))
+		x.answer(w, wire.Descend(&x.body, (*exchange).decide, x))
 	}
 }
 
 // prepare does all that comes before user code.
-func (x *exchange) prepare(w http.ResponseWriter, r *http.Request) *wire.Refusal {
-	refusal := x.wh.intake.Read(&x.body, w, r, wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}, x.deadline)
-	x.body.Descend(func() {
-		if refusal == nil {
-			x.review, refusal = wire.DecodeReview(x.body.Bytes, x)
-		} else if refusal.OverLimit {
-			x.review, _ = wire.DecodeReview(x.body.Bytes, nil) // cut short, but it may have the uid
-		}
-	})
+func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
+	refusal := x.wh.intake.Read(&x.body, w, x.post, wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}, x.deadline)
+	if refusal == nil {
+		refusal = wire.Scan(&x.body, (*exchange).decode, x)
+	} else if refusal.OverLimit {
+		x.review, _ = wire.DecodeReview(x.body.Head(), nil) // cut short, but it may have the uid
+	}
 	if refusal != nil {
 		return refusal
 	}
 	x.chain, x.noChain = x.matchChain(x.chainRoom[:0])
-	if refusal = x.makeRoom(r.Context()); refusal != nil {
+	if refusal = x.makeRoom(); refusal != nil {
 		return refusal
 	}
 	x.object = patch.NewDocument(x.review.Request.Object.Raw)
@@ -86,16 +86,18 @@ func (x *exchange) prepare(w http.ResponseWriter, r *http.Request) *wire.Refusal
 	return nil
 }
 
-var errGoexit = errors.New("a handler ended its goroutine")
+func (x *exchange) decode() (refusal *wire.Refusal) {
+	x.review, refusal = wire.DecodeReview(x.body.Bytes, x)
+	return refusal
+}
 
 // decide runs the middleware and the chain. It releases the body, so that a slow
 // reader of the answer holds nobody up.
-func (x *exchange) decide(r *http.Request) reply {
+func (x *exchange) decide() reply {
 	defer x.body.Release()
-	ctx := wire.NewContext(r.Context(), x.deadline)
+	ctx := wire.NewContext(x.post.Context(), x.deadline)
 	defer ctx.Close()
-	v := verdict{failure: errGoexit}
-	x.body.Descend(func() { v = x.runMiddleware(ctx, r.Header) })
+	v := x.runMiddleware(ctx)
 	x.log(v)
 	return x.replyTo(v)
 }

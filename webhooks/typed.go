@@ -9,6 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
@@ -90,4 +91,45 @@ func checkTags(path string, t reflect.Type) {
 			panic(mistake("the handler for %q: keys are case sensitive, so %s would stay empty; give every field a tag, such as `json:%q`", path, f.Name, strings.ToLower(f.Name)))
 		}
 	}
+}
+
+// runTyped runs one typed handler on its objects. rest is the chain after it.
+func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err error) {
+	request := x.review.Request
+	if err := s.checkKind(request); err != nil {
+		return err
+	}
+	hasNew, hasOld := request.Operation != admissionv1.Delete, request.Operation == admissionv1.Update || request.Operation == admissionv1.Delete
+	if hasOld && len(request.OldObject.Raw) == 0 {
+		return apierrors.NewBadRequest("the review has no oldObject, which " + string(request.Operation) + " needs")
+	}
+	if hasNew && len(request.Object.Raw) == 0 {
+		return apierrors.NewBadRequest("the review has no object, which " + string(request.Operation) + " needs")
+	}
+	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType == s.objectType })
+
+	in := typedInput{notes: x.notes}
+	if x.misfits[s.objectType].leaving {
+		return nil
+	}
+	if hasNew {
+		if in.new, err = x.takeNew(s, neededAgain); err != nil {
+			return x.judgeMisfit(s.objectType, err)
+		}
+	}
+	if hasOld {
+		var unread error
+		if in.old, unread = x.takeOld(s.objectType, neededAgain); in.old == nil {
+			return misfitDenial("cannot read the stored object, so repair it first: ", unread)
+		}
+		if unread != nil {
+			defer x.denyOnPanic(&err, unread)
+		}
+	}
+	in.request = x.copyRequest(x.object.Bytes())
+	edited, err := s.call(ctx, in)
+	if edited == nil {
+		return err
+	}
+	return x.keepEdits(s, edited, neededAgain)
 }

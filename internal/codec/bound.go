@@ -65,7 +65,12 @@ func (t *Type) Bound(data []byte) int64 {
 	}
 	count := func(text string) int64 { return int64(bytes.Count(data, []byte(text))) }
 	objects, lists := count("{"), count("[")
-	size := (objects+lists+count(","))*c.value + (objects+count("null"))*c.object
+	values := objects + lists + count(",")
+	nulls := values - objects
+	if nulls*c.object > MaxDecoded/8 { // counting them takes ten times as long as all the rest
+		nulls = count("null")
+	}
+	size := values*c.value + (objects+nulls)*c.object
 	if c.nests {
 		size += min(objects+lists, maxDepth) * perLevel
 	}

@@ -95,9 +95,9 @@ func (all layouts) fillMap(l *layout, t reflect.Type) {
 	if t.Elem().Size() > largestInPlace {
 		slot, apart = int64(t.Key().Size())+8, int64(t.Elem().Size())
 	}
-	l.entry, l.perEntry = all.of(t.Elem()), slot*5/2+apart // a table that has just grown is 7/16 full
+	l.entry, l.perEntry = all.of(t.Elem()), 3*slot+apart // a table that has just grown is 7/16 full
 	l.perObject += mapHeader
-	l.perGroup = mapGroup*slot - slot*5/2 // the first entry pays for the rest
+	l.perGroup = (mapGroup - 3) * slot // the first entry pays for the rest
 }
 
 func (all layouts) fillStruct(l *layout, t reflect.Type) {

@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 )
 
 // The time to parse or compare a resource.Quantity grows faster than its digits,
@@ -26,36 +27,55 @@ func isCostlyNumber(text []byte) bool {
 	return len(exponent) > maxExponentDigits && len(bytes.TrimLeft(exponent, "0123456789")) == 0
 }
 
-// mayHoldCostlyNumber tries each word of data that has three digits in a row, as
-// every costly number does. Two of the three are at an even and the next offset,
-// so it can skip eight bytes at a time.
+// mayHoldCostlyNumber tries the words of data that could be whole JSON values.
 func mayHoldCostlyNumber(data []byte) bool {
-	const pairs = 0x0001_0001_0001_0001
-	for at := 0; at < len(data); {
-		for ; at+8 <= len(data); at += 8 {
-			// A pair of digits, or of the six characters after them, becomes zero.
-			if x := binary.LittleEndian.Uint64(data[at:])&(0xf0f0*pairs) ^ 0x3030*pairs; (x-pairs)&^x&(0x8000*pairs) != 0 {
-				break
-			}
+	for at := 0; ; at++ {
+		if at += skipHarmless(data[at:]); at == len(data) {
+			return false
 		}
-		for stop := min(at+8, len(data)); at < stop; at += 2 {
-			if at+1 == len(data) || data[at]-'0' > 9 || data[at+1]-'0' > 9 {
-				continue
-			}
-			start := at
-			for start > 0 && inWord(data[start-1]) {
-				start--
-			}
-			for at < len(data) && inWord(data[at]) {
-				at++
-			}
-			if at-start > maxExponentDigits+1 && isCostlyNumber(data[start:at]) {
-				return true
-			}
-			at-- // the next pair starts after the word's last byte
+		if !inWord(data[at]) {
+			continue
+		}
+		// Most words are names, digests or UIDs, and show it within a few bytes.
+		start := at
+		for start > 0 && inNumber(data[start-1]) {
+			start--
+		}
+		for at < len(data) && inNumber(data[at]) {
+			at++
+		}
+		whole := (start == 0 || !inWord(data[start-1])) && (at == len(data) || !inWord(data[at]))
+		afterText := start > 1 && data[start-1] == ':' && inWord(data[start-2]) // as in sha256:
+		if (whole || at-start > maxDigits) && !afterText && isCostlyNumber(data[start:at]) {
+			return true
+		}
+		if at == len(data) {
+			return false
 		}
 	}
-	return false
 }
 
-func inWord(b byte) bool { return b-'0' <= 9 || b|0x20-'a' < 26 || b == '.' || b == '+' || b == '-' }
+// skipHarmless returns the offset of what may be part of a costly number: an 'e'
+// with digits two and three bytes on, eight digits, or the last few bytes. It tests
+// eight places at a time, and takes every byte from 0x30 to 0x3f for a digit.
+func skipHarmless(data []byte) int {
+	const each = 0x01_01_01_01_01_01_01_01
+	const zeros, high = '0' * each, 0xf0 * each
+	rest := data
+	for ; len(rest) >= 11; rest = rest[8:] {
+		here, second, third := binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[2:]), binary.LittleEndian.Uint64(rest[3:])
+		if here&high == zeros {
+			break
+		}
+		x := ((here | 0x20*each) ^ 'e'*each) | ((second^zeros)|(third^zeros))&high
+		if found := (x - each) &^ x & (0x80 * each); found != 0 { // a byte of x is zero
+			rest = rest[bits.TrailingZeros64(found)/8:]
+			break
+		}
+	}
+	return len(data) - len(rest)
+}
+
+func inNumber(b byte) bool { return b-'0' <= 9 || b|0x20 == 'e' || b == '.' || b == '+' || b == '-' }
+
+func inWord(b byte) bool { return inNumber(b) || b|0x20-'a' < 26 }

@@ -39,8 +39,8 @@ type (
 		Promoted promoted                        `json:"promoted"`
 		Renamed  *renamed                        `json:"renamed"`
 		Aliased  []aliased                       `json:"aliased"`
-		Loose    resource.Quantity               `json:"loose,case:ignore"` //nolint:staticcheck // the JSON library knows it
-		Rest     map[string]corev1.ResourceList  `json:",embed"`            //nolint:staticcheck // the same
+		Loose    resource.Quantity               `json:"loose,case:ignore"`
+		Rest     map[string]corev1.ResourceList  `json:",embed"`
 		Keyed    map[int]resource.Quantity       `json:"keyed"`
 		Quoted   int8                            `json:"quoted,string"`
 		Any      any                             `json:"any"`

@@ -16,7 +16,7 @@ import (
 // A Body is the bytes of a request or an answer, valid until Release.
 type Body struct {
 	Bytes []byte
-	// Waited says that other reviews have used up some of this one's time.
+	// Waited says that other reviews, or a busy sender, have used up some of the time.
 	Waited bool
 
 	buffer *[]byte
@@ -38,6 +38,9 @@ func poolFor(size int) *sync.Pool {
 	}
 	return &largeBuffers
 }
+
+// Head returns as much of b as holds the request's identity, and cannot nest deeply.
+func (b *Body) Head() []byte { return b.Bytes[:min(len(b.Bytes), 4<<10)] }
 
 // Release gives the memory and the turn back.
 func (b *Body) Release() {

@@ -41,11 +41,11 @@ type Limits struct {
 
 // An Intake reads bodies, and makes large ones take turns. The zero value is ready.
 type Intake struct {
-	once                   sync.Once
-	bodies, aside, decoded budget
+	once                          sync.Once
+	bodies, aside, decoded, scans budget
 }
 
-// A budget is bytes that reviews share, first come first served.
+// A budget is what reviews share, first come first served.
 type budget struct {
 	*semaphore.Weighted
 	size int64
@@ -102,7 +102,7 @@ func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits L
 	}
 	in.once.Do(func() {
 		size := cmp.Or(max(limits.MaxInFlight, 0), defaultMaxInFlight)
-		in.bodies, in.aside = newBudget(size), newBudget(maxAside)
+		in.bodies, in.aside, in.scans = newBudget(size), newBudget(maxAside), newBudget(maxScans)
 		in.decoded = newBudget(max(size*decodedPerByte, size)) // in case that overflows
 	})
 	if b.intake, b.deadline = in, deadline; deadline.IsZero() {
@@ -170,6 +170,7 @@ func (b *Body) readPart(r *http.Request, limit int64) (complete bool, err error)
 	complete, err = b.fill(r, enough, limit)
 	if !timer.Stop() {
 		<-fired
+		b.Waited = b.Waited || err == nil
 	}
 	return complete, err
 }

@@ -28,11 +28,9 @@ func (b *Body) HasRoom(t *codec.Type) bool {
 }
 
 // AwaitRoom gives up the room that b has, so nothing decoded may be left, and
-// waits until there is as much as measure says. More than the budget runs alone.
-func (b *Body) AwaitRoom(ctx context.Context, measure func() int64) *Refusal {
+// waits until there is room for size bytes. More than the budget runs alone.
+func (b *Body) AwaitRoom(ctx context.Context, size int64) *Refusal {
 	b.room.release()
-	var size int64
-	b.Descend(func() { size = measure() })
 	if size > smallDecoded && !b.await(ctx, &b.room, &b.intake.decoded, min(size, b.intake.decoded.size)) {
 		return Crowded()
 	}

@@ -1,0 +1,65 @@
+package webhooks
+
+import (
+	"crypto/sha256"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/hookmux/hookmux/internal/codec"
+)
+
+// OnlyRemovesFinalizers reports whether this update takes finalizers off the
+// object and changes nothing else. A validator that allows such updates lets an
+// object go that would no longer pass.
+//
+// Fields of T may be spelled anew, as a typed client does: "90m" as "1h30m0s", or
+// an absent struct as {}. Fields that T lacks must be equal as JSON.
+func (r *Request[T]) OnlyRemovesFinalizers() bool {
+	return onlyRemovesFinalizers(codec.TypeFor[T](), r.AdmissionRequest, r.notes)
+}
+
+// A comparison is of two objects through a type. It can take a while, and every
+// handler of a chain may ask for it.
+type comparison struct {
+	through      *codec.Type
+	old, updated [sha256.Size]byte
+}
+
+func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest, n *notes) bool {
+	if r.Operation != admissionv1.Update {
+		return false
+	}
+	had, has := finalizersOf(r.OldObject.Raw), finalizersOf(r.Object.Raw)
+	if len(has) >= len(had) || !sets.New(had...).HasAll(has...) {
+		return false
+	}
+	return n.remembered(comparison{t, sha256.Sum256(r.OldObject.Raw), sha256.Sum256(r.Object.Raw)}, func() bool {
+		return t.Same(contentOf(r.OldObject.Raw), contentOf(r.Object.Raw))
+	})
+}
+
+func finalizersOf(raw []byte) []string {
+	var object struct {
+		Metadata struct {
+			Finalizers []string `json:"finalizers"`
+		} `json:"metadata"`
+	}
+	_ = codec.Unmarshal(raw, &object) // the API server has checked the metadata
+	return object.Metadata.Finalizers
+}
+
+// contentOf returns an object without its finalizers, and without what the API
+// server keeps even if a client leaves it out of an update.
+func contentOf(raw []byte) codec.Members {
+	object := codec.MembersOf(raw)
+	metadata := codec.MembersOf(object["metadata"])
+	for _, field := range [...]string{
+		"finalizers", "managedFields", "resourceVersion", "uid", "generation",
+		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+	} {
+		delete(metadata, field)
+	}
+	object["metadata"], _ = codec.Marshal(metadata) // it was JSON
+	return object
+}

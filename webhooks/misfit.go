@@ -1,0 +1,99 @@
+package webhooks
+
+import (
+	"strings"
+
+	"github.com/pkg/errors"
+	admissionv1 "k8s.io/api/admission/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/logging"
+)
+
+// A misfit is what a review has found out about objects that do not fit a type.
+// A requester can send and store such objects, so they never make a failure. They
+// can be repaired, or lose their finalizers.
+type misfit struct {
+	leaving bool // neither object fits, and the update only removes finalizers
+
+	unread    error  // why the stored object does not fit
+	mendedOld []byte // the rest of it
+}
+
+func (x *exchange) noteMisfit(t *codec.Type, m misfit) {
+	if x.misfits == nil {
+		x.misfits = map[*codec.Type]misfit{}
+	}
+	x.misfits[t] = m
+}
+
+// judgeMisfit returns the verdict on a new object that does not fit t.
+func (x *exchange) judgeMisfit(t *codec.Type, cause error) error {
+	if x.object.Changed() && !isTooLarge(cause) {
+		if _, err := t.Decode(x.review.Request.Object.Raw); err == nil {
+			return Failure(errors.Wrap(cause, "after an earlier handler's patch, the object does not fit the next one's type"))
+		}
+	}
+	if onlyRemovesFinalizers(t, x.review.Request, x.notes) {
+		x.noteMisfit(t, misfit{leaving: true})
+		return nil
+	}
+	return misfitDenial("cannot read the object: ", cause)
+}
+
+// takeOld returns the stored object, and why it is not whole. On an update it
+// leaves out what does not fit t; on a delete it is nil then.
+func (x *exchange) takeOld(t *codec.Type, neededAgain bool) (old any, unread error) {
+	request, m := x.review.Request, x.misfits[t]
+	if m.unread == nil {
+		if old, m.unread = x.decoded.old.take(t, request.OldObject.Raw, neededAgain); m.unread == nil {
+			return old, nil
+		}
+		if request.Operation == admissionv1.Delete {
+			return nil, m.unread
+		}
+		var fields []*codec.MisfitError
+		m.mendedOld, fields = t.Mend(request.OldObject.Raw)
+		x.noteMisfit(t, m)
+		x.warnOfUnread(fields)
+	}
+	old, err := x.decoded.old.take(t, m.mendedOld, neededAgain)
+	if err != nil {
+		x.notes.warn("the stored object was checked as if it were empty: " + m.unread.Error())
+		return t.New(), m.unread
+	}
+	return old, m.unread
+}
+
+func (x *exchange) warnOfUnread(fields []*codec.MisfitError) {
+	texts := make([]string, len(fields))
+	for i, field := range fields {
+		texts[i] = field.Error()
+	}
+	if len(texts) > 0 {
+		x.notes.warn("the stored object was checked without what the webhook cannot read: " + strings.Join(texts, "; "))
+	}
+}
+
+// denyOnPanic is for a handler that may count on a field of Old that was left out.
+func (x *exchange) denyOnPanic(result *error, unread error) {
+	if value := recover(); value != nil {
+		x.logOverruled(logging.NewPanic(value), nil)
+		*result = misfitDenial("cannot check the update without a field of the stored object: ", unread)
+	}
+}
+
+func isTooLarge(err error) bool {
+	var cause *codec.MisfitError
+	return errors.As(err, &cause) && cause.TooLarge
+}
+
+func misfitDenial(prefix string, cause error) error {
+	status := metav1.Status{Reason: metav1.StatusReasonBadRequest, Message: prefix + cause.Error()}
+	if isTooLarge(cause) {
+		status.Reason = metav1.StatusReasonRequestEntityTooLarge
+	}
+	return Deny(&apierrors.StatusError{ErrStatus: status})
+}
