@@ -17,8 +17,8 @@ type reply struct {
 }
 
 func (x *exchange) replyTo(v verdict) reply {
-	response := admissionv1.AdmissionResponse{Allowed: v.denial == nil, Result: v.denial}
-	response.Warnings, response.AuditAnnotations, _ = x.notes.snapshot()
+	notes := x.notes.Snapshot()
+	response := admissionv1.AdmissionResponse{Allowed: v.denial == nil, Result: v.denial, Warnings: notes.Warnings, AuditAnnotations: notes.Annotations}
 	if response.Allowed && v.failure == nil && x.object.Changed() {
 		response.Patch, response.PatchType = x.object.Patch(), new(admissionv1.PatchTypeJSONPatch)
 	}

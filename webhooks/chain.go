@@ -13,24 +13,49 @@ import (
 
 // runChain runs the handlers that match, up to the first denial or failure.
 func (x *exchange) runChain(ctx context.Context) (v verdict) {
-	defer func() { v = x.unlessCrowdedOut(v) }()
-	defer recoverAsFailure(&v)
-	if len(x.chain) == 0 {
+	switch {
+	case len(x.chain) == 0:
 		v = x.judge(ctx, x.noChain, forbidden)
 		v.unmatched = true
-		return v
-	}
-	for i, s := range x.chain {
-		if s.handler != nil {
-			v = x.runHandler(ctx, s.handler)
-		} else {
-			v = x.judge(ctx, x.runTyped(ctx, s, x.chain[i+1:]), forbidden)
-		}
-		if v.denial != nil || v.failure != nil {
-			break
+	case x.reportsAll():
+		v = x.runAll(ctx)
+	default:
+		for i := 0; i < len(x.chain) && v.denial == nil && v.failure == nil; i++ {
+			v = x.runStep(ctx, i)
 		}
 	}
-	return v
+	return x.unlessCrowdedOut(v)
+}
+
+func (x *exchange) reportsAll() bool { return false && len(x.chain) > 1 }
+
+// runAll runs every handler, and denies with all that they found.
+func (x *exchange) runAll(ctx context.Context) (result verdict) {
+	var failures []verdict
+	for i := 0; i < len(x.chain) && (result.denial == nil || !x.isLate()); i++ {
+		switch v := x.runStep(ctx, i); {
+		case v.failure != nil:
+			failures = append(failures, v)
+		case v.denial != nil:
+			result = x.deny(distinct(append(result.findings, v.findings...)))
+			x.standing.Store(result.denial)
+		}
+	}
+	if result.denial == nil && len(failures) > 0 {
+		result, failures = failures[0], failures[1:]
+	}
+	for _, v := range failures {
+		x.logOverruled(v, nil)
+	}
+	return result
+}
+
+func (x *exchange) runStep(ctx context.Context, i int) (v verdict) {
+	defer recoverAsFailure(&v)
+	if s := x.chain[i]; s.handler != nil {
+		return x.runHandler(ctx, s.handler)
+	}
+	return x.judge(ctx, x.runTyped(ctx, x.chain[i], x.chain[i+1:]), forbidden)
 }
 
 // matchChain appends the handlers for the request, or none and the verdict on that.
@@ -60,10 +85,10 @@ func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
 	response := returned.Response
 	if response != nil {
 		for _, warning := range response.Warnings {
-			x.notes.warn(warning)
+			x.notes.Warn(warning)
 		}
 		for key, value := range response.AuditAnnotations {
-			x.notes.audit(key, value)
+			x.notes.Audit(key, value)
 		}
 	}
 	switch {
@@ -72,7 +97,7 @@ func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
 	case response == nil:
 		return verdict{failure: errors.New("a handler returned neither a Response nor an error")}
 	case !response.Allowed:
-		return verdict{denial: completed(response.Result)}
+		return x.deny([]*finding{{status: completed(response.Result)}})
 	default:
 		return verdict{failure: errs.Bounded(x.applyPatch(response))}
 	}

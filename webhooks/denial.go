@@ -2,111 +2,116 @@ package webhooks
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/errs"
 )
 
-// judge turns an error from user code into a verdict. plain builds the denial
-// for one that carries nothing more precise.
-func (x *exchange) judge(ctx context.Context, err error, plain func(*admissionv1.AdmissionRequest, error) *metav1.Status) verdict {
-	if err == nil {
-		return verdict{}
+// deny returns the one denial that reports all of found. A lone status is kept.
+// Field errors give 422, and beside those, the first other status gives the code.
+func (x *exchange) deny(found []*finding) verdict {
+	v := verdict{findings: found}
+	for _, f := range found {
+		v.rules = appendRule(v.rules, f.Rule)
 	}
-	if isFailure(ctx, err) {
-		return verdict{failure: errs.Bounded(err)} // a nil pointer panics here, where that is recovered
+	if len(found) == 1 && found[0].status != nil {
+		v.denial = found[0].status.DeepCopy()
+		v.denial.Message = found[0].text()
+		return v.bounded()
 	}
-	if deny, ok := errs.Find[*denyError](err); ok {
-		if api, ok := errs.Find[apierrors.APIStatus](deny); ok {
-			return verdict{denial: completed(new(api.Status()))}
+	var all []*finding
+	for _, f := range found {
+		all = f.appendByField(all)
+	}
+	details := detailsOf(x.review.Request)
+	v.denial = &metav1.Status{Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Details: details}
+	if i := slices.IndexFunc(all, func(f *finding) bool { return f.status != nil && f.status.Reason != metav1.StatusReasonInvalid }); i >= 0 {
+		v.denial.Code, v.denial.Reason, v.denial.Message = all[i].status.Code, all[i].status.Reason, describe(all, "; ")
+		all = slices.DeleteFunc(all, func(f *finding) bool { return f.status != nil })
+	} else if v.denial.Message = describe(all, ", "); len(all) > 1 {
+		v.denial.Message = "[" + v.denial.Message + "]"
+	}
+	if v.denial.Reason == metav1.StatusReasonInvalid {
+		v.denial.Message = fmt.Sprintf("%s %.320q is invalid: %s", schema.GroupKind{Group: details.Group, Kind: details.Kind}, details.Name, v.denial.Message)
+	}
+	for _, f := range inTurns(all) {
+		if f.status != nil { // of an Invalid, kubectl shows only the causes
+			f = &finding{Label: f.Label, cause: metav1.StatusCause{Message: f.status.Message}}
 		}
-		plain = forbidden
+		details.Causes = append(details.Causes, f.realCause())
 	}
-	if status := verdictStatus(err); status != nil {
-		return verdict{denial: completed(status)}
-	}
-	if list := fieldErrors(err); list != nil {
-		return verdict{denial: invalid(x.review.Request, list)}
-	}
-	return verdict{denial: plain(x.review.Request, err)}
+	return v.bounded()
 }
 
-// verdictStatus returns the first API status in err that judges the request,
-// rather than reporting on one of the handler's own.
-func verdictStatus(err error) *metav1.Status {
-	for e := range errs.Tree(err) {
-		if api, ok := e.(apierrors.APIStatus); ok && (apierrors.IsInvalid(e) || apierrors.IsForbidden(e) || apierrors.IsBadRequest(e)) {
-			return new(api.Status())
+const maxCauses, maxCauseText = 100, 1 << 10
+
+// inTurns puts each rule's first finding in front if there are too many to show,
+// so that no rule hides another.
+func inTurns(found []*finding) []*finding {
+	if len(found) <= maxCauses/4 {
+		return found
+	}
+	var first, rest []*finding
+	seen := map[string]bool{}
+	for _, f := range found {
+		if seen[f.Rule] && f.status == nil {
+			rest = append(rest, f)
+		} else {
+			first, seen[f.Rule] = append(first, f), true
 		}
 	}
-	return nil
+	return append(first, rest...)
 }
 
-// fieldErrors returns the leaves of err if all of them are field errors.
-func fieldErrors(err error) (list field.ErrorList) {
-	for e := range errs.Tree(err) {
-		if fieldErr, ok := e.(*field.Error); ok { //nolint:errorlint // Tree unwraps
-			list = append(list, fieldErr)
-		} else if len(errs.Wrapped(e)) == 0 {
-			return nil
+// describe lists as many findings as a message has room for.
+func describe(found []*finding, separator string) string {
+	const room = errs.MaxText - 512 // for what goes around the list
+	var texts []string
+	size := 0
+	for i, f := range inTurns(found) {
+		text := errs.Clip(f.text(), max(room/len(found), room/8)-len(separator))
+		if size += len(text) + len(separator); size > room {
+			texts = append(texts, fmt.Sprintf("and %d more", len(found)-i))
+			break
 		}
+		texts = append(texts, text)
 	}
-	return list
+	return strings.Join(texts, separator)
 }
 
-// invalid is apierrors.NewInvalid in linear time.
-func invalid(r *admissionv1.AdmissionRequest, list field.ErrorList) *metav1.Status {
-	details := detailsOf(r)
-	details.Causes = causes(len(list), func(i int) metav1.StatusCause {
-		return metav1.StatusCause{Type: metav1.CauseType(list[i].Type), Message: list[i].ErrorBody(), Field: list[i].Field}
-	})
-	texts := make([]string, len(details.Causes))
-	for i, cause := range details.Causes {
-		texts[i] = strings.TrimPrefix(cause.Field+": "+cause.Message, ": ")
+// bounded cuts the text of v's denial, which must be v's own.
+func (v verdict) bounded() verdict {
+	v.denial.Message = errs.Clip(v.denial.Message, errs.MaxText)
+	d := v.denial.Details
+	if d == nil {
+		return v
 	}
-	text := strings.Join(texts, ", ")
-	if len(texts) > 1 {
-		text = "[" + text + "]"
+	d.Name = errs.Clip(d.Name, errs.MaxText) // a mutator sees it before it is validated
+	if n := len(d.Causes); n > maxCauses {
+		d.Causes = append(d.Causes[:maxCauses-1], metav1.StatusCause{Type: d.Causes[maxCauses-1].Type, Message: fmt.Sprintf("and %d more", n-maxCauses+1)})
 	}
-	kind := schema.GroupKind{Group: details.Group, Kind: details.Kind}
-	return completed(&metav1.Status{
-		Reason: metav1.StatusReasonInvalid, Details: details,
-		Message: fmt.Sprintf("%s %q is invalid: %s", kind, details.Name, text),
-	})
-}
-
-// causes returns n causes, or the first ones and a count of the others.
-func causes(n int, at func(int) metav1.StatusCause) (list []metav1.StatusCause) {
-	const maxCauses, maxText = 100, 1 << 10
-	for i := range min(n, maxCauses) {
-		cause := at(i)
-		if i == maxCauses-1 && n > maxCauses {
-			cause = metav1.StatusCause{Type: cause.Type, Message: fmt.Sprintf("and %d more", n-i)}
-		}
-		cause.Field, cause.Message = errs.Clip(cause.Field, maxText), errs.Clip(cause.Message, maxText)
-		list = append(list, cause)
+	for i, cause := range d.Causes {
+		d.Causes[i].Field, d.Causes[i].Message = errs.Clip(cause.Field, maxCauseText), errs.Clip(cause.Message, maxCauseText)
 	}
-	return list
+	return v
 }
 
 func forbidden(_ *admissionv1.AdmissionRequest, err error) *metav1.Status {
-	return completed(&metav1.Status{Message: errs.Text(err)})
+	return &metav1.Status{Message: errs.Text(err)}
 }
 
 func internalError(r *admissionv1.AdmissionRequest, err error) *metav1.Status {
 	details, text := detailsOf(r), errs.Text(err)
 	details.Causes = []metav1.StatusCause{{Type: metav1.CauseTypeInternal, Message: text}}
-	return completed(&metav1.Status{Reason: metav1.StatusReasonInternalError, Message: text, Details: details})
+	return &metav1.Status{Reason: metav1.StatusReasonInternalError, Message: text, Details: details}
 }
 
 func detailsOf(r *admissionv1.AdmissionRequest) *metav1.StatusDetails {
@@ -151,7 +156,7 @@ var reasonCodes = [...]struct {
 }
 
 // completed returns a copy of a denial's status, which may be nil, with its
-// blanks filled in and its text bounded. The API server makes the code its
+// blanks filled in. The API server makes the code its
 // client's HTTP status, so one outside 400 to 599 counts as blank.
 func completed(partial *metav1.Status) *metav1.Status {
 	status := cmp.Or(partial.DeepCopy(), &metav1.Status{})
@@ -164,11 +169,7 @@ func completed(partial *metav1.Status) *metav1.Status {
 			}
 		}
 	}
-	status.Message = errs.Clip(cmp.Or(status.Message, string(status.Reason), "the webhook gave no reason"), errs.MaxText)
-	if d := status.Details; d != nil {
-		d.Name = errs.Clip(d.Name, errs.MaxText) // a mutator sees it before it is validated
-		d.Causes = causes(len(d.Causes), func(i int) metav1.StatusCause { return d.Causes[i] })
-	}
+	status.Message = cmp.Or(status.Message, string(status.Reason), "the webhook gave no reason")
 	for _, pair := range reasonCodes {
 		if status.Reason == "" && pair.code == status.Code {
 			status.Reason = pair.reason

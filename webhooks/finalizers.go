@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/scope"
 )
 
 // OnlyRemovesFinalizers reports whether this update takes finalizers off the
@@ -16,7 +17,7 @@ import (
 // Fields of T may be spelled anew, as a typed client does: "90m" as "1h30m0s", or
 // an absent struct as {}. Fields that T lacks must be equal as JSON.
 func (r *Request[T]) OnlyRemovesFinalizers() bool {
-	return onlyRemovesFinalizers(codec.TypeFor[T](), r.AdmissionRequest, r.notes)
+	return onlyRemovesFinalizers(codec.TypeFor[T](), r.AdmissionRequest, scope.Of(r).Notes)
 }
 
 // A comparison is of two objects through a type. It can take a while, and every
@@ -26,7 +27,7 @@ type comparison struct {
 	old, updated [sha256.Size]byte
 }
 
-func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest, n *notes) bool {
+func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest, n *scope.Notes) bool {
 	if r.Operation != admissionv1.Update {
 		return false
 	}
@@ -34,7 +35,7 @@ func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest, n *no
 	if len(has) >= len(had) || !sets.New(had...).HasAll(has...) {
 		return false
 	}
-	return n.remembered(comparison{t, sha256.Sum256(r.OldObject.Raw), sha256.Sum256(r.Object.Raw)}, func() bool {
+	return n.Remember(comparison{t, sha256.Sum256(r.OldObject.Raw), sha256.Sum256(r.Object.Raw)}, func() bool {
 		return t.Same(contentOf(r.OldObject.Raw), contentOf(r.Object.Raw))
 	})
 }

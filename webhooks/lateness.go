@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
+	"github.com/pkg/errors"
 
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/wire"
@@ -19,34 +19,44 @@ func (x *exchange) isLate() bool { return !x.deadline.IsZero() && !time.Now().Be
 
 // unlessCrowdedOut returns v, or the denial of a review that waited and is late.
 func (x *exchange) unlessCrowdedOut(v verdict) verdict {
-	if !x.body.Waited || !x.isLate() {
+	if !x.body.Waited || !x.isLate() || x.standing.Load() != nil {
 		return v
 	}
 	if logging.IsPanic(v.failure) {
-		x.logOverruled(v.failure, nil)
+		x.logOverruled(v, nil)
 	}
 	return verdict{denial: wire.Crowded().Status()}
 }
 
-// answerInTime denies at the deadline, even if a handler goes on. The review keeps
-// its turn until that handler returns.
+// answerInTime denies at the deadline, even if a handler goes on, if the review
+// has waited or a denial is certain. It keeps its turn until that handler returns.
 func (x *exchange) answerInTime(w http.ResponseWriter) {
-	decided := make(chan reply, 1)
+	waited, decided := x.body.Waited, make(chan reply, 1)
 	go func() {
+		reply := reply{failure: errGoexit}
 		defer func() { // net/http recovers only on its own goroutines
 			if value := recover(); value != nil {
-				decided <- reply{failure: logging.NewPanic(value)}
+				reply.failure = logging.NewPanic(value)
 			}
+			decided <- reply
 		}()
-		decided <- x.decide()
+		reply = x.decide()
 	}()
 	select {
 	case reply := <-decided:
 		x.answer(w, reply)
 	case <-time.After(time.Until(x.deadline)):
-		x.respond(w, &admissionv1.AdmissionResponse{Result: wire.Crowded().Status()})
+		if denial := x.standing.Load(); denial != nil {
+			x.answer(w, x.replyTo(verdict{denial: denial}))
+		} else if waited {
+			x.answer(w, x.replyTo(verdict{denial: wire.Crowded().Status()}))
+		} else {
+			x.answer(w, <-decided)
+		}
 	}
 }
+
+var errGoexit = errors.New("a handler ended its goroutine")
 
 // outlastShortTimeout holds a late failure back if the timeout is shorter than
 // the path's. It is then what was left of the requester's own, and under Ignore an

@@ -1,6 +1,8 @@
 package webhooks
 
 import (
+	"strings"
+
 	"github.com/pkg/errors"
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -9,12 +11,12 @@ import (
 	"github.com/hookmux/hookmux/internal/wire"
 )
 
-// logFor returns a logger that identifies r, which may be nil. Text from the
+// LogFor returns a logger that identifies r, which may be nil. Text from the
 // request goes only into fields, which formatters quote.
-func (wh *WebHook) logFor(path string, r *admissionv1.AdmissionRequest) *logrus.Entry {
+func (e *endpoint) LogFor(r *admissionv1.AdmissionRequest) *logrus.Entry {
 	const maxLength = 256
 	fields := make(logrus.Fields, 10)
-	fields["path"] = path
+	fields["path"] = e.path
 	if r != nil {
 		for _, f := range [...][2]string{
 			{"uid", string(r.UID)}, {"operation", string(r.Operation)}, {"group", r.Resource.Group}, {"resource", resourceName(r)},
@@ -25,7 +27,7 @@ func (wh *WebHook) logFor(path string, r *admissionv1.AdmissionRequest) *logrus.
 			}
 		}
 	}
-	return logging.OrStandard(wh.Logger).WithFields(fields)
+	return logging.OrStandard(e.wh.Logger).WithFields(fields)
 }
 
 func (x *exchange) log(v verdict) {
@@ -49,25 +51,32 @@ func (x *exchange) log(v verdict) {
 		}
 		message = "no handler matches the review"
 	}
-	entry := logging.WithSkipped(x.wh.logFor(x.path, x.review.Request), skipped)
+	entry := logging.WithSkipped(x.LogFor(x.review.Request), skipped)
 	entry.Data["outcome"] = string(x.outcome(v))
 	if v.denial != nil {
 		entry.Data["code"] = v.denial.Code
 	}
-	logging.WithFailure(entry, v.failure).Log(level, message)
+	v.addTo(entry).Log(level, message)
+}
+
+func (v verdict) addTo(entry *logrus.Entry) *logrus.Entry {
+	if len(v.rules) > 0 {
+		entry.Data["rule"] = strings.Join(v.rules, ",")
+	}
+	return logging.WithFailure(entry, v.failure)
 }
 
 // logOverruled reports a failure that will not be the review's outcome.
-func (x *exchange) logOverruled(failure, standing error) {
-	if failure == nil || errors.Is(failure, standing) {
+func (x *exchange) logOverruled(v verdict, standing error) {
+	if v.failure == nil || errors.Is(v.failure, standing) {
 		return
 	}
-	logging.WithFailure(x.wh.logFor(x.path, x.review.Request), failure).Error("another verdict stands in place of a failure")
+	v.addTo(x.LogFor(x.review.Request)).Error("another verdict stands in place of a failure")
 }
 
 func (x *exchange) logRefusal(refusal *wire.Refusal) {
 	if skipped, ok := x.wh.malformedLog.Allow(); ok {
-		logging.WithSkipped(x.wh.logFor(x.path, x.review.Request), skipped).
+		logging.WithSkipped(x.LogFor(x.review.Request), skipped).
 			WithFields(logrus.Fields{"code": refusal.Code, "cause": refusal.Message}).Warn("cannot read the review")
 	}
 }

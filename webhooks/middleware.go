@@ -73,8 +73,13 @@ type Result struct {
 	Panicked bool
 	// Unmatched says that no handler ran, whichever outcome that led to.
 	Unmatched bool
+	// Rules names the [Named] rules that denied or failed.
+	Rules []string
 	// Waived names the [WarnOnly] rules that would have denied.
 	Waived []string
+	// Ratcheted names the rules whose old violations [OnlyNewViolations] let
+	// through, with "" for a rule that has no name.
+	Ratcheted []string
 }
 
 // Use adds middleware for all paths. The first to be added is the outermost.
@@ -157,10 +162,10 @@ func (x *exchange) runLayers(ctx context.Context, call *Call, middleware []Middl
 	// This waits for a next that is still running, and rules out a later one.
 	inner.once.Do(func() { inner.result = x.resultOf(own) })
 	if inner.verdict.denial != nil || inner.verdict.failure != nil && own.failure != nil {
-		x.logOverruled(own.failure, inner.verdict.failure)
+		x.logOverruled(own, inner.verdict.failure)
 		return inner.verdict
 	}
-	x.logOverruled(inner.verdict.failure, own.failure)
+	x.logOverruled(inner.verdict, own.failure)
 	own.unmatched = inner.verdict.unmatched
 	return own
 }
@@ -168,7 +173,8 @@ func (x *exchange) runLayers(ctx context.Context, call *Call, middleware []Middl
 func (x *exchange) resultOf(v verdict) Result {
 	result := Result{Outcome: x.outcome(v), Denial: v.denial.DeepCopy(), Err: Failure(v.failure), Unmatched: v.unmatched}
 	result.Panicked = logging.IsPanic(v.failure)
-	_, _, result.Waived = x.notes.snapshot()
+	notes := x.notes.Snapshot()
+	result.Rules, result.Waived, result.Ratcheted = slices.Clone(v.rules), notes.Waived, notes.Ratcheted
 	return result
 }
 

@@ -16,7 +16,10 @@ import (
 // A requester can send and store such objects, so they never make a failure. They
 // can be repaired, or lose their finalizers.
 type misfit struct {
-	leaving bool // neither object fits, and the update only removes finalizers
+	// judged says that the new object does not fit. The verdict on that is nil if
+	// the update only removes finalizers.
+	judged  bool
+	verdict error
 
 	unread    error  // why the stored object does not fit
 	mendedOld []byte // the rest of it
@@ -36,11 +39,12 @@ func (x *exchange) judgeMisfit(t *codec.Type, cause error) error {
 			return Failure(errors.Wrap(cause, "after an earlier handler's patch, the object does not fit the next one's type"))
 		}
 	}
-	if onlyRemovesFinalizers(t, x.review.Request, x.notes) {
-		x.noteMisfit(t, misfit{leaving: true})
-		return nil
+	m := misfit{judged: true}
+	if !onlyRemovesFinalizers(t, x.review.Request, x.notes) {
+		m.verdict = misfitDenial("cannot read the object: ", cause)
 	}
-	return misfitDenial("cannot read the object: ", cause)
+	x.noteMisfit(t, m)
+	return m.verdict
 }
 
 // takeOld returns the stored object, and why it is not whole. On an update it
@@ -61,7 +65,7 @@ func (x *exchange) takeOld(t *codec.Type, neededAgain bool) (old any, unread err
 	}
 	old, err := x.decoded.old.take(t, m.mendedOld, neededAgain)
 	if err != nil {
-		x.notes.warn("the stored object was checked as if it were empty: " + m.unread.Error())
+		x.notes.Warn("the stored object was checked as if it were empty: " + m.unread.Error())
 		return t.New(), m.unread
 	}
 	return old, m.unread
@@ -73,14 +77,18 @@ func (x *exchange) warnOfUnread(fields []*codec.MisfitError) {
 		texts[i] = field.Error()
 	}
 	if len(texts) > 0 {
-		x.notes.warn("the stored object was checked without what the webhook cannot read: " + strings.Join(texts, "; "))
+		x.notes.Warn("the stored object was checked without what the webhook cannot read: " + strings.Join(texts, "; "))
 	}
 }
 
 // denyOnPanic is for a handler that may count on a field of Old that was left out.
+// A wrapper may have made the panic an error.
 func (x *exchange) denyOnPanic(result *error, unread error) {
 	if value := recover(); value != nil {
-		x.logOverruled(logging.NewPanic(value), nil)
+		*result = logging.NewPanic(value)
+	}
+	if logging.IsPanic(*result) {
+		x.logOverruled(verdict{failure: *result}, nil)
 		*result = misfitDenial("cannot check the update without a field of the stored object: ", unread)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/scope"
 )
 
 // A Request is what a typed handler gets. All of it is the handler's own, to
@@ -19,29 +20,36 @@ type Request[T any] struct {
 	// repairs fields which did not fit T, those are unset here.
 	Old *T
 
-	notes  *notes
-	waived bool
+	hidden
 }
+
+type hidden = scope.Holder
 
 // Warnf sends the requester a warning, whether or not the request is allowed.
 // Control characters become spaces, or the API server would drop it.
 func (r *Request[T]) Warnf(format string, args ...any) {
-	r.notes.warn(fmt.Sprintf(format, args...))
+	scope.Of(r).Notes.Warn(fmt.Sprintf(format, args...))
 }
 
 // Audit adds an annotation to the request's audit event, under
 // "<webhook name>/<key>". The API server takes keys of up to 63 letters, digits
 // and "-_."; in any other key, what does not fit is replaced by '-' or cut off.
 func (r *Request[T]) Audit(key, value string) {
-	r.notes.audit(key, value)
+	scope.Of(r).Notes.Audit(key, value)
 }
 
-// Logger returns the webhook's logger, with fields that identify the request.
+// Logger returns the webhook's logger, with fields that identify the request
+// and the rule.
 func (r *Request[T]) Logger() logrus.FieldLogger {
-	if r.notes == nil || r.AdmissionRequest == nil {
+	s := scope.Of(r)
+	if s.Notes == nil || r.AdmissionRequest == nil {
 		return logrus.StandardLogger()
 	}
-	return r.notes.wh.logFor(r.notes.path, r.AdmissionRequest)
+	entry := s.Notes.Logs.LogFor(r.AdmissionRequest)
+	if s.Rule != "" {
+		entry.Data["rule"] = s.Rule
+	}
+	return entry
 }
 
 // IsDryRun reports whether nothing will be stored, so that the handler must have

@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/patch"
+	"github.com/hookmux/hookmux/internal/scope"
 	"github.com/hookmux/hookmux/internal/wire"
 )
 
@@ -30,12 +32,16 @@ type exchange struct {
 	object  patch.Document
 	decoded decodedObjects
 	misfits map[*codec.Type]misfit
-	notes   *notes
+	notes   *scope.Notes
+	// standing is a denial that is final, though more validators have yet to run.
+	standing atomic.Pointer[metav1.Status]
 }
 
 // A verdict is what a chain came to. The zero value allows.
 type verdict struct {
 	denial    *metav1.Status
+	findings  []*finding // what the denial was made of
+	rules     []string   // that denied or failed
 	failure   error
 	unmatched bool
 }
@@ -57,7 +63,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch refusal := x.prepare(w); {
 	case refusal != nil:
 		x.refuse(w, refusal)
-	case x.body.Waited && !x.deadline.IsZero():
+	case (x.body.Waited || x.reportsAll()) && !x.deadline.IsZero():
 		handedOver = true
 		x.answerInTime(w)
 	default:
@@ -82,7 +88,7 @@ func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
 	}
 	x.object = patch.NewDocument(x.review.Request.Object.Raw)
 	x.decoded.seed(x.review)
-	x.notes = &notes{wh: x.wh, path: x.path}
+	x.notes = &scope.Notes{Logs: x.endpoint}
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/scope"
 )
 
 // Validate appends fn to the chain of r's path and makes that path validating.
@@ -49,7 +50,7 @@ func Mutate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) e
 type typedInput struct {
 	request  *admissionv1.AdmissionRequest
 	new, old any
-	notes    *notes
+	scope    scope.Scope
 }
 
 func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *step {
@@ -65,12 +66,13 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 	s := &step{route: r.clone(), objectType: codec.TypeFor[T]()}
 	checkKindOfRoute(r, s.objectType)
 	s.call = func(ctx context.Context, in typedInput) (any, error) {
-		request := &Request[T]{AdmissionRequest: in.request, notes: in.notes}
+		request := &Request[T]{AdmissionRequest: in.request}
+		*scope.Of(request) = in.scope
 		request.New, _ = in.new.(*T)
 		request.Old, _ = in.old.(*T)
 		err := fn(ctx, request)
 		switch {
-		case err != nil || !s.mutates || request.waived:
+		case err != nil || !s.mutates || scope.Of(request).Waived:
 			return nil, err
 		case request.New == nil:
 			return nil, Failure(errors.New("a mutator set New to nil: return an error to deny"))
@@ -108,9 +110,9 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 	}
 	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType == s.objectType })
 
-	in := typedInput{notes: x.notes}
-	if x.misfits[s.objectType].leaving {
-		return nil
+	in := typedInput{scope: scope.Scope{Notes: x.notes}}
+	if m := x.misfits[s.objectType]; m.judged {
+		return m.verdict
 	}
 	if hasNew {
 		if in.new, err = x.takeNew(s, neededAgain); err != nil {
@@ -122,7 +124,7 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 		if in.old, unread = x.takeOld(s.objectType, neededAgain); in.old == nil {
 			return misfitDenial("cannot read the stored object, so repair it first: ", unread)
 		}
-		if unread != nil {
+		if in.scope.PartialOld = unread != nil; unread != nil {
 			defer x.denyOnPanic(&err, unread)
 		}
 	}

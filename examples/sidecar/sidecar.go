@@ -33,6 +33,8 @@ func Register(wh *webhooks.WebHook, image string) {
 	webhooks.Mutate(wh, route, func(_ context.Context, r *webhooks.Request[corev1.Pod]) error {
 		switch {
 		case r.New.Labels[Label] != "true":
+		case metav1.HasAnnotation(r.New.ObjectMeta, corev1.MirrorPodAnnotationKey):
+			// It only reports a static pod, which the kubelet runs from a file, with no proxy.
 		case r.New.Spec.HostNetwork:
 			r.Warnf("no proxy is injected into a pod on the host's network")
 		default:

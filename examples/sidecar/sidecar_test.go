@@ -32,4 +32,7 @@ func TestOtherPodsAreLeftAlone(t *testing.T) {
 
 	pod.Labels, pod.Spec.HostNetwork = map[string]string{sidecar.Label: "true"}, true
 	webhooktest.Send(t, newWebHook(), sidecar.Path, webhooktest.Create(pod)).WantUnchanged().WantWarning("host's network")
+
+	pod.Annotations, pod.Spec.HostNetwork = map[string]string{corev1.MirrorPodAnnotationKey: "hash"}, false
+	webhooktest.Send(t, newWebHook(), sidecar.Path, webhooktest.Create(pod)).WantUnchanged()
 }

@@ -43,6 +43,11 @@ func Middleware(provider trace.TracerProvider) webhooks.Middleware {
 		if result.Denial != nil {
 			span.SetAttributes(attribute.Int("admission.code", int(result.Denial.Code)))
 		}
+		for key, rules := range map[string][]string{"admission.rules": result.Rules, "admission.waived": result.Waived, "admission.ratcheted": result.Ratcheted} {
+			if len(rules) > 0 {
+				span.SetAttributes(attribute.StringSlice(key, rules))
+			}
+		}
 		if result.Err != nil {
 			span.SetStatus(codes.Error, result.Err.Error())
 		}

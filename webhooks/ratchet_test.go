@@ -1,0 +1,155 @@
+package webhooks_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/webhooktest"
+)
+
+// unpinned quotes no value, so only the objects can show that one has changed.
+func unpinned(pod *corev1.Pod) (list field.ErrorList) {
+	for i, c := range pod.Spec.Containers {
+		if !strings.Contains(c.Image, "@") {
+			list = append(list, field.Forbidden(field.NewPath("spec", "containers").Index(i).Child("image"), "pin it"))
+		}
+	}
+	return list
+}
+
+func pinned(_ context.Context, r *podRequest) error { return unpinned(r.New).ToAggregate() }
+
+func podWith(images ...string) *corev1.Pod {
+	pod := newPod()
+	pod.Spec.Containers = nil
+	for i, image := range images {
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: fmt.Sprint("c", i), Image: image})
+	}
+	return pod
+}
+
+func ratcheting(fn podRule) *webhooks.WebHook {
+	wh := newWebHook()
+	webhooks.Validate(wh, onPods, webhooks.OnlyNewViolations(fn))
+	return wh
+}
+
+func TestOnlyNewOrChangedViolationsAreDenied(t *testing.T) {
+	many := strings.Split(strings.Repeat("a,", 300)+"b@1", ",")
+	for form, fn := range map[string]podRule{
+		"an aggregate": pinned,
+		"a status": func(_ context.Context, r *podRequest) error {
+			if list := unpinned(r.New); list != nil {
+				return apierrors.NewInvalid(podKind, r.Name, list)
+			}
+			return nil
+		},
+	} {
+		for name, tc := range map[string]struct {
+			old, updated []string
+			denied       []string
+			warned       bool
+		}{
+			"kept":                 {[]string{"a", "b@1"}, []string{"a", "b@2"}, nil, true},
+			"mended":               {[]string{"a"}, []string{"a@1"}, nil, false},
+			"one of two mended":    {[]string{"a", "b"}, []string{"a@1", "b"}, nil, true},
+			"changed":              {[]string{"a"}, []string{"b"}, []string{"spec.containers[0].image"}, false},
+			"new":                  {[]string{"a@1"}, []string{"a"}, []string{"spec.containers[0].image"}, false},
+			"new beside an old":    {[]string{"a"}, []string{"a", "a"}, []string{"spec.containers[1].image"}, true},
+			"new behind many olds": {many, append(many[:300:300], "b"), []string{"spec.containers[300].image"}, true},
+		} {
+			t.Run(form+"/"+name, func(t *testing.T) {
+				got := webhooktest.Send(t, ratcheting(fn), path, webhooktest.Update(podWith(tc.old...), podWith(tc.updated...)))
+				var denied []string
+				if !got.Allowed {
+					wantEqual(t, got.Denial.Code, 422)
+					for _, cause := range got.Denial.Details.Causes {
+						denied = append(denied, cause.Field)
+					}
+				}
+				wantEqual(t, denied, tc.denied)
+				wantEqual(t, len(got.Warnings) > 0, tc.warned)
+			})
+		}
+		webhooktest.Send(t, ratcheting(fn), path, createPod()).WantDenied("pin it")
+	}
+}
+
+func TestAViolationIsComparedAtTheFieldThatItNames(t *testing.T) {
+	const key = "example.com/a.b"
+	annotations := field.NewPath("metadata", "annotations")
+	edits := map[string]func(*corev1.Pod){
+		"label":      func(p *corev1.Pod) { p.Labels = map[string]string{"a": "b"} },
+		"annotation": func(p *corev1.Pod) { p.Annotations[key] = "2" },
+		"image":      func(p *corev1.Pod) { p.Spec.Containers[0].Image = "other" },
+	}
+	for err, deniedEdit := range map[error]string{
+		field.Forbidden(annotations.Key(key), ""):                                      "annotation",
+		field.Forbidden(annotations.Child(key), ""):                                    "annotation",
+		field.Forbidden(field.NewPath("spec", "containers"), ""):                       "image",
+		field.Required(field.NewPath("metadata", "labels").Key("owner"), ""):           "",
+		field.Required(field.NewPath("spec", "securityContext", "runAsUser"), ""):      "",
+		field.Forbidden(field.NewPath("image"), ""):                                    "image",
+		field.Forbidden(field.NewPath("spec", "containers").Key("app").Child("a"), ""): "image",
+		errors.New("no field"): "image",
+	} {
+		for name, edit := range edits {
+			old := newPod()
+			old.Annotations = map[string]string{key: "1", "example": "x"}
+			updated := old.DeepCopy()
+			edit(updated)
+			if got := webhooktest.Send(t, ratcheting(typed[corev1.Pod](err)), path, webhooktest.Update(old, updated)); got.Allowed == (name == deniedEdit) {
+				t.Errorf("%v, and a new %s: got %s", err, name, got)
+			}
+		}
+	}
+}
+
+func TestTheRunOnTheStoredObjectIsDryAndUnheard(t *testing.T) {
+	wh, log := newLoggedWebHook()
+	result := resultOf(wh)
+	var dry []bool
+	webhooks.Validate(wh, onPods, webhooks.Named("rule", webhooks.OnlyNewViolations(func(ctx context.Context, r *podRequest) error {
+		dry = append(dry, r.IsDryRun())
+		version := r.New.ResourceVersion
+		r.Warnf("saw %s", version)
+		r.Audit("saw-"+version, "yes")
+		r.Logger().Info("saw " + version)
+		wantEqual(t, parse[corev1.Pod](t, r.Object.Raw).ResourceVersion, version)
+		return pinned(ctx, r)
+	})))
+	old, updated := newPod(), newPod()
+	old.ResourceVersion, updated.ResourceVersion = "old", "new"
+	got := webhooktest.Send(t, wh, path, webhooktest.Update(old, updated)).WantAllowed()
+	wantEqual(t, dry, []bool{false, true})
+	wantEqual(t, got.Warnings, []string{"saw new", "Pod shop/web: rule: spec.containers[0].image: Forbidden: pin it (allowed, as it is not new)"})
+	wantEqual(t, got.Audit, map[string]string{"saw-new": "yes"})
+	wantEqual(t, result.Ratcheted, []string{"rule"})
+	if text := logText(t, log); strings.Contains(text, "saw old") || !strings.Contains(text, "an old violation") {
+		t.Errorf("got the log %s", text)
+	}
+}
+
+func TestInDoubtAViolationIsNew(t *testing.T) {
+	update := webhooktest.Update(newPod(), newPod())
+	webhooktest.Send(t, ratcheting(func(ctx context.Context, r *podRequest) error {
+		if r.IsDryRun() {
+			panic("on the stored object")
+		}
+		return pinned(ctx, r)
+	}), path, update).WantDenied("pin it")
+	webhooktest.WantFailure(t, ratcheting(typed[corev1.Pod](webhooks.Failure(errors.New("down")))), path, update, "down")
+
+	// The stored field is not missing, but unreadable.
+	unreadable := `{"apiVersion":"v1","kind":"Pod","spec":{"priority":"high"}}`
+	webhooktest.Send(t, ratcheting(typed[corev1.Pod](field.Required(field.NewPath("spec", "priority"), ""))), path,
+		webhooktest.Update(unreadable, newPod())).WantDenied("spec.priority")
+}
