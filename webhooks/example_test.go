@@ -98,6 +98,6 @@ func ExampleWarnOnly() {
 	route := webhooks.On("/validate", corev1.SchemeGroupVersion.WithResource(webhooks.Any), admissionv1.Create)
 	webhooks.Validate(wh, route, webhooks.WarnOnly("owner", needsOwner))
 
-	show(wh, "/validate", webhooktest.Create(&corev1.ConfigMap{}))
-	// Output: allowed, with warnings ["owner: set the label owner"]
+	show(wh, "/validate", webhooktest.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "prices"}}))
+	// Output: allowed, with warnings ["ConfigMap shop/prices: owner: set the label owner"]
 }

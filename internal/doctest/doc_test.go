@@ -32,7 +32,7 @@ var imports = []string{
 	"github.com/sirupsen/logrus", "logrusslog github.com/sirupsen/logrus/hooks/slog",
 	"github.com/prometheus/client_golang/prometheus", "go.opentelemetry.io/otel",
 	library, library + "/cluster", library + "/conversion", library + "/manifest", library + "/metrics",
-	library + "/server", library + "/standalone", library + "/tracing", library + "/webhooktest",
+	library + "/server", library + "/standalone", library + "/tracing", library + "/webhooktest", library + "/workload",
 }
 
 // surroundings declares what a fragment may take as given.
