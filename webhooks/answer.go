@@ -6,6 +6,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
+	"github.com/hookmux/hookmux/internal/scope"
 	"github.com/hookmux/hookmux/internal/wire"
 )
 
@@ -18,7 +19,15 @@ type reply struct {
 
 func (x *exchange) replyTo(v verdict) reply {
 	notes := x.notes.Snapshot()
-	response := admissionv1.AdmissionResponse{Allowed: v.denial == nil, Result: v.denial, Warnings: notes.Warnings, AuditAnnotations: notes.Annotations}
+	response := admissionv1.AdmissionResponse{Allowed: v.denial == nil, Result: v.denial, AuditAnnotations: notes.Annotations}
+	for _, w := range notes.Warnings {
+		response.Warnings = append(response.Warnings, w.Sent)
+	}
+	if response.Warnings != nil || v.denial != nil {
+		if take := scope.ReportTaker(x.post.Context()); take != nil {
+			take(scope.Report{Violations: v.violations(), Warnings: notes.Warnings})
+		}
+	}
 	if response.Allowed && v.failure == nil && x.object.Changed() {
 		response.Patch, response.PatchType = x.object.Patch(), new(admissionv1.PatchTypeJSONPatch)
 	}

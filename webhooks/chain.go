@@ -38,7 +38,7 @@ func (x *exchange) runAll(ctx context.Context) (result verdict) {
 			failures = append(failures, v)
 		case v.denial != nil:
 			result = x.deny(distinct(append(result.findings, v.findings...)))
-			x.standing.Store(result.denial)
+			x.standing.Store(new(result))
 		}
 	}
 	if result.denial == nil && len(failures) > 0 {
@@ -85,7 +85,7 @@ func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
 	response := returned.Response
 	if response != nil {
 		for _, warning := range response.Warnings {
-			x.notes.Warn(warning)
+			x.notes.Warn("", "", warning)
 		}
 		for key, value := range response.AuditAnnotations {
 			x.notes.Audit(key, value)

@@ -42,6 +42,19 @@ func (f *finding) realCause() metav1.StatusCause {
 	return cause
 }
 
+func (v verdict) violations() (list []scope.Violation) {
+	for _, whole := range v.findings {
+		for _, f := range whole.appendByField(nil) {
+			violation := scope.Violation{Rule: f.Rule, Field: f.realCause().Field, Message: f.cause.Message}
+			if f.status != nil {
+				violation.Field, violation.Message = "", f.status.Message
+			}
+			list = append(list, violation)
+		}
+	}
+	return list
+}
+
 // distinct drops repeats, as when no handler can read the object.
 func distinct(found []*finding) []*finding {
 	seen := make(map[string]bool, len(found))

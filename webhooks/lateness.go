@@ -47,7 +47,7 @@ func (x *exchange) answerInTime(w http.ResponseWriter) {
 		x.answer(w, reply)
 	case <-time.After(time.Until(x.deadline)):
 		if denial := x.standing.Load(); denial != nil {
-			x.answer(w, x.replyTo(verdict{denial: denial}))
+			x.answer(w, x.replyTo(*denial))
 		} else if waited {
 			x.answer(w, x.replyTo(verdict{denial: wire.Crowded().Status()}))
 		} else {

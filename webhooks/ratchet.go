@@ -111,7 +111,7 @@ func (r *Request[T]) letThrough(old []*finding) {
 			}
 			return f.Rule == label.Rule
 		})
-		s.Notes.Warn(subjectOf(r.AdmissionRequest) + label.Quote(describe(withoutRule(label.Rule, own), "; ")+" (allowed, as it is not new)"))
+		s.Notes.Warn(label.Rule, subjectOf(r.AdmissionRequest)+label.Quote(""), describe(withoutRule(label.Rule, own), "; ")+" (allowed, as it is not new)")
 		s.Notes.Edit(func(t *scope.Taken) { t.Ratcheted = append(t.Ratcheted, label.Rule) })
 		r.Logger().WithField("rule", label.Rule).Info("an old violation was let through")
 	}

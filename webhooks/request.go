@@ -28,7 +28,8 @@ type hidden = scope.Holder
 // Warnf sends the requester a warning, whether or not the request is allowed.
 // Control characters become spaces, or the API server would drop it.
 func (r *Request[T]) Warnf(format string, args ...any) {
-	scope.Of(r).Notes.Warn(fmt.Sprintf(format, args...))
+	s := scope.Of(r)
+	s.Notes.Warn(s.Rule, "", fmt.Sprintf(format, args...))
 }
 
 // Audit adds an annotation to the request's audit event, under

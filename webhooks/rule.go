@@ -44,14 +44,14 @@ func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) f
 		}
 		s := scope.Of(r)
 		if s.Waived = true; isFailure(ctx, err) {
-			s.Notes.Warn(subjectOf(r.AdmissionRequest) + s.Quote("could not be checked: "+err.Error()))
+			s.Notes.Warn(rule, subjectOf(r.AdmissionRequest)+s.Quote(""), "could not be checked: "+err.Error())
 			logging.WithFailure(r.Logger().WithFields(nil), err).Error("a warn-only rule failed")
 			return nil
 		}
 		// The rule's name goes in front, once.
 		found := findingsOf(r.AdmissionRequest, divide(err, s.Label), forbidden)
 		text := describe(withoutRule(rule, found), "; ")
-		s.Notes.Warn(subjectOf(r.AdmissionRequest) + s.Quote(text))
+		s.Notes.Warn(rule, subjectOf(r.AdmissionRequest)+s.Quote(""), text)
 		s.Notes.Audit("warn-only."+rule, text)
 		s.Notes.Edit(func(t *scope.Taken) { t.Waived = append(t.Waived, rule) })
 		r.Logger().Info("a warn-only rule would have denied")

@@ -34,7 +34,7 @@ type exchange struct {
 	misfits map[*codec.Type]misfit
 	notes   *scope.Notes
 	// standing is a denial that is final, though more validators have yet to run.
-	standing atomic.Pointer[metav1.Status]
+	standing atomic.Pointer[verdict]
 }
 
 // A verdict is what a chain came to. The zero value allows.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hookmux/hookmux/internal/hooks"
 	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/internal/scope"
 	"github.com/hookmux/hookmux/internal/wire"
 )
 
@@ -43,7 +44,11 @@ type WebHook struct {
 	intake      wire.Intake
 
 	unmatchedLog, malformedLog logging.Throttle
+
+	typedRoutes
 }
+
+type typedRoutes = scope.Routes
 
 // A Handler decides on a review whose objects are raw JSON. It gets a copy of
 // its own, with a Response that allows. To deny, it returns an error or sets

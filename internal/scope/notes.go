@@ -33,11 +33,15 @@ type Logs interface {
 
 // Taken is what has been noted.
 type Taken struct {
-	Warnings    []string
+	Warnings    []Warning
 	Annotations map[string]string
 	// Waived and Ratcheted name the rules whose denials became warnings.
 	Waived, Ratcheted []string
 }
+
+// A Warning is Sent to the requester. Its Message is that without the names of
+// the object and the rule.
+type Warning struct{ Rule, Message, Sent string }
 
 // Edit changes what has been noted.
 func (n *Notes) Edit(change func(*Taken)) {
@@ -59,12 +63,14 @@ func (n *Notes) Snapshot() (copied Taken) {
 // The API server passes on 4,096 characters of warnings in all, and no duplicates.
 const maxWarnings = 256
 
-// Warn adds a warning, in a form that the API server will not drop.
-func (n *Notes) Warn(text string) {
-	text = wire.OneLine(errs.Clip(text, errs.MaxText))
+// Warn adds a warning that is sent with lead in front, in a form that the API
+// server will not drop.
+func (n *Notes) Warn(rule, lead, message string) {
+	message = errs.Clip(message, errs.MaxText-min(len(lead), errs.MaxText/2))
+	w := Warning{rule, wire.OneLine(message), wire.OneLine(lead + message)}
 	n.Edit(func(t *Taken) {
-		if text != "" && len(t.Warnings) < maxWarnings && !slices.Contains(t.Warnings, text) {
-			t.Warnings = append(t.Warnings, text)
+		if w.Sent != "" && len(t.Warnings) < maxWarnings && !slices.ContainsFunc(t.Warnings, func(had Warning) bool { return had.Sent == w.Sent }) {
+			t.Warnings = append(t.Warnings, w)
 		}
 	})
 }

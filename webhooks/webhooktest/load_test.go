@@ -74,11 +74,11 @@ func TestBadManifestsNameTheCause(t *testing.T) {
 	for content, cause := range map[string]string{
 		"# nothing\n":                                      "holds no object",
 		yamlA + yamlB:                                      `put a line "---"`,
-		yamlA + "---\nkind: Pod\n":                         "document 2: want an apiVersion",
-		yamlA + "---\n- a\n":                               "document 2: want an object",
-		yamlA + "---\na:\n\tb: c\n":                        "line 2",
+		yamlA + "---\nkind: Pod\n":                         "objects.yaml:10: want an apiVersion",
+		yamlA + "---\n- a\n":                               "objects.yaml:10: want an object",
+		yamlA + "---\na:\n\tb: c\n":                        "objects.yaml:11: ",
 		"kind: Pod\nname: caf\xe9\n":                       "not UTF-8",
-		"apiVersion: v1\nkind: List\nitems: [{kind: Pod}]": "item 1",
+		"apiVersion: v1\nkind: List\nitems: [{kind: Pod}]": "objects.yaml:3: want an apiVersion",
 	} {
 		file := save(t, content)
 		wantFatal(t, cause, func(t webhooktest.TB) { webhooktest.Load(t, file) })

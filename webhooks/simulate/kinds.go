@@ -1,0 +1,149 @@
+package simulate
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/hookmux/hookmux/internal/apitype"
+	"github.com/hookmux/hookmux/internal/scope"
+	"github.com/hookmux/hookmux/webhooks"
+)
+
+// A kind is what discovery would say of one.
+type kind struct {
+	resource   string
+	namespaced bool
+	versions   []string // nil: not known
+	goTypes    map[string]reflect.Type
+	strategy   string // of a CRD's conversion
+}
+
+type kinds map[schema.GroupKind]*kind
+
+func kindsOf(wh *webhooks.WebHook, crds []*unstructured.Unstructured) (kinds, error) {
+	all := builtInKinds()
+	for _, crd := range crds {
+		if err := all.addCRD(crd); err != nil {
+			return nil, errors.Wrapf(err, "the CRD %.253q", crd.GetName())
+		}
+	}
+	for _, typed := range scope.RoutesOf(wh) {
+		r := typed.Resource
+		resource, subresource, _ := strings.Cut(r.Resource, "/")
+		named := schema.GroupKind{Group: r.Group, Kind: typed.Go.Name()}
+		if all[named] == nil && r.Group != webhooks.Any && resource != webhooks.Any && subresource != "scale" {
+			all[named] = &kind{resource: resource, namespaced: true}
+		}
+	}
+	return all, nil
+}
+
+// builtInKinds reads them off client-go, which has a method for each resource, such
+// as AppsV1().Deployments(namespace).
+func builtInKinds() kinds {
+	v1 := []string{"v1"}
+	all := kinds{
+		{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: {resource: "customresourcedefinitions", versions: v1},
+		{Group: "apiregistration.k8s.io", Kind: "APIService"}:             {resource: "apiservices", versions: v1},
+		{Kind: "Binding"}: {resource: "bindings", namespaced: true, versions: v1, goTypes: map[string]reflect.Type{"v1": reflect.TypeFor[corev1.Binding]()}},
+	}
+	for group := range reflect.TypeFor[kubernetes.Interface]().Methods() {
+		for resource := range group.Type.Out(0).Methods() {
+			if resource.Type.NumOut() != 1 || resource.Type.Out(0).Kind() != reflect.Interface {
+				continue
+			}
+			create, ok := resource.Type.Out(0).MethodByName("Create")
+			if !ok {
+				continue
+			}
+			goType := create.Type.Out(0).Elem()
+			id, _ := apitype.Kind(goType)
+			k := all[id.GroupKind()]
+			if k == nil {
+				k = &kind{resource: strings.ToLower(resource.Name), namespaced: resource.Type.NumIn() == 1, goTypes: map[string]reflect.Type{}}
+				all[id.GroupKind()] = k
+			}
+			k.versions, k.goTypes[id.Version] = append(k.versions, id.Version), goType
+		}
+	}
+	return all
+}
+
+func (all kinds) addCRD(object *unstructured.Unstructured) error {
+	var crd struct {
+		Spec struct {
+			Group string `json:"group"`
+			Scope string `json:"scope"`
+			Names struct {
+				Kind   string `json:"kind"`
+				Plural string `json:"plural"`
+			} `json:"names"`
+			Conversion struct {
+				Strategy string `json:"strategy"`
+			} `json:"conversion"`
+			Versions []struct {
+				Name   string `json:"name"`
+				Served bool   `json:"served"`
+			} `json:"versions"`
+		} `json:"spec"`
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd); err != nil {
+		return err
+	}
+	spec := crd.Spec
+	if spec.Group == "" || spec.Names.Kind == "" || spec.Names.Plural == "" || spec.Scope != "Namespaced" && spec.Scope != "Cluster" {
+		return errors.New("set spec.group, spec.names.kind, spec.names.plural and spec.scope")
+	}
+	k := &kind{resource: spec.Names.Plural, namespaced: spec.Scope == "Namespaced", versions: []string{}, strategy: cmp.Or(spec.Conversion.Strategy, "None")}
+	for _, v := range spec.Versions {
+		if v.Served {
+			k.versions = append(k.versions, v.Name)
+		}
+	}
+	all[schema.GroupKind{Group: spec.Group, Kind: spec.Names.Kind}] = k
+	return nil
+}
+
+// mappings is for the kinds of AddHandler. One that is not known gets a rule that
+// names its group, so that only its own objects need its CRD.
+func (all kinds) mappings(of schema.GroupKind) ([]*meta.RESTMapping, error) {
+	resource := "unknown-" + strings.ToLower(of.Kind)
+	if k := all[of]; k != nil {
+		resource = k.resource
+	}
+	return []*meta.RESTMapping{{Resource: schema.GroupVersionResource{Group: of.Group, Version: webhooks.Any, Resource: resource}}}, nil
+}
+
+func (k *kind) serves(version string) bool {
+	return k.versions == nil || slices.Contains(k.versions, version)
+}
+
+// goType returns what the API server reads a version into, as far as that is known.
+func (k *kind) goType(version string) reflect.Type {
+	if k != nil && k.goTypes[version] != nil {
+		return k.goTypes[version]
+	}
+	return reflect.TypeFor[metav1.PartialObjectMetadata]()
+}
+
+func (all kinds) withResource(resource schema.GroupResource) *kind {
+	var found *kind
+	for id, k := range all {
+		// What is known for certain beats the name of a handler's type.
+		if id.Group == resource.Group && k.resource == resource.Resource && (found == nil || k.versions != nil) {
+			found = k
+		}
+	}
+	return found
+}

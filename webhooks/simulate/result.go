@@ -1,0 +1,73 @@
+package simulate
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/hookmux/hookmux/webhooks"
+)
+
+// A Result is what became of a request.
+type Result struct {
+	// Outcome is the cluster's. A failure that failurePolicy Ignore lets through
+	// shows only in Paths. Unmatched means that no handler ran.
+	Outcome webhooks.Outcome
+	// Status is the error that the client gets, if the request is denied or fails.
+	Status *metav1.Status
+	// Sent is the object as the first path would get it, and Object as the last one
+	// left it. Both are nil on DELETE, and they are one object if no patch changed it.
+	Sent, Object *unstructured.Unstructured
+	// Violations holds the findings of every path that denied. A cluster shows its
+	// client only one validating path's.
+	Violations []Finding
+	Warnings   []Finding
+	// Paths has the mutating paths, then any second calls, then the validating paths.
+	Paths []Path
+}
+
+// A Finding is one violation or warning.
+type Finding struct {
+	Path string `json:"path"`
+	// Rule is the name from [webhooks.Named] or [webhooks.WarnOnly], if any.
+	Rule    string `json:"rule,omitempty"`
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+}
+
+// A Path is the part that one path had.
+type Path struct {
+	Path      string `json:"path"`
+	Reinvoked bool   `json:"reinvoked,omitempty"`
+	// SkippedBy is empty if the path was called.
+	SkippedBy Filter `json:"skippedBy,omitempty"`
+	// Condition names the match condition that was false.
+	Condition string `json:"condition,omitempty"`
+	// Outcome is empty if the path was skipped, unless that is because a match
+	// condition failed.
+	Outcome webhooks.Outcome `json:"outcome,omitempty"`
+	// Failure is the cause of OutcomeFailed.
+	Failure string `json:"failure,omitempty"`
+}
+
+// A Filter is what keeps a path from being called.
+type Filter string
+
+// The filters, in the order in which they are tried.
+const (
+	// ByEarlierPath means that the request had been denied, or had failed.
+	ByEarlierPath       Filter = "earlierPath"
+	ByRules             Filter = "rules"
+	ByNamespaceSelector Filter = "namespaceSelector"
+	ByObjectSelector    Filter = "objectSelector"
+	ByMatchCondition    Filter = "matchCondition"
+)
+
+// Called reports whether the API server would call path.
+func (r *Result) Called(path string) bool {
+	for _, p := range r.Paths {
+		if p.Path == path && p.SkippedBy == "" {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,109 @@
+package simulate
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+
+	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured/unstructuredscheme"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/hookmux/hookmux/webhooks"
+)
+
+// A run is the admission.ObjectInterfaces of its request, whose objects are all unstructured.
+
+func (*run) GetObjectCreater() runtime.ObjectCreater {
+	return unstructuredscheme.NewUnstructuredCreator()
+}
+func (*run) GetObjectTyper() runtime.ObjectTyper {
+	return unstructuredscheme.NewUnstructuredObjectTyper()
+}
+func (*run) GetObjectDefaulter() runtime.ObjectDefaulter {
+	return unstructuredscheme.NewUnstructuredDefaulter()
+}
+func (r *run) GetObjectConvertor() runtime.ObjectConvertor                   { return convertor{run: r} }
+func (r *run) GetEquivalentResourceMapper() runtime.EquivalentResourceMapper { return r }
+
+// EquivalentResourcesFor returns the resource in each version that it has, or may have.
+func (r *run) EquivalentResourcesFor(resource schema.GroupVersionResource, _ string) (all []schema.GroupVersionResource) {
+	for _, e := range slices.Concat(r.cluster.mutating, r.cluster.validating) {
+		for _, rule := range e.whole.GetRules() {
+			for _, version := range rule.APIVersions {
+				if other := resource.GroupResource().WithVersion(version); version != webhooks.Any && !slices.Contains(all, other) &&
+					(r.known == nil || r.known.serves(version)) {
+					all = append(all, other)
+				}
+			}
+		}
+	}
+	// The one resource that two groups serve.
+	if other, ok := map[string]string{"": "events.k8s.io", "events.k8s.io": ""}[resource.Group]; ok && resource.Resource == "events" {
+		all = append(all, schema.GroupVersionResource{Group: other, Version: "v1", Resource: "events"})
+	}
+	return all
+}
+
+// KindFor returns the kind that the request's objects have under resource.
+func (r *run) KindFor(resource schema.GroupVersionResource, subresource string) schema.GroupVersionKind {
+	if subresource != "" && r.kind.Group != r.resource.Group { // such as a Scale
+		return r.kind
+	}
+	return resource.GroupVersion().WithKind(r.kind.Kind)
+}
+
+type convertor struct {
+	runtime.ObjectConvertor // the plugins call only Convert
+	*run
+}
+
+func (c convertor) Convert(in, out, _ any) error {
+	from, to := in.(*unstructured.Unstructured), out.(*unstructured.Unstructured)
+	desired := to.GetAPIVersion()
+	var err error
+	switch {
+	case from.GetAPIVersion() == desired:
+		to.Object = from.Object
+	case c.known == nil || c.known.versions == nil:
+		err = errors.New("add its CRD")
+	case c.known.strategy == "None":
+		to.Object = from.DeepCopy().Object
+		to.SetAPIVersion(desired)
+	case c.known.strategy == "":
+		err = errors.New("only a cluster can do that for a built-in kind; write it in that version")
+	case c.cluster.options.Conversion == nil:
+		err = errors.New("its CRD has a conversion webhook, so set Options.Conversion")
+	default:
+		to.Object, err = c.callWebhook(from, desired)
+	}
+	if err != nil {
+		c.unconvertible = errors.Wrapf(err, "a rule needs the %.128s converted from %.128s to %s", from.GetKind(), from.GetAPIVersion(), desired)
+	}
+	return err
+}
+
+func (c convertor) callWebhook(object *unstructured.Unstructured, desired string) (map[string]any, error) {
+	body, _ := json.Marshal(map[string]any{ // it was JSON
+		"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview",
+		"request": map[string]any{"uid": "1", "desiredAPIVersion": desired, "objects": []any{object.Object}},
+	})
+	w := httptest.NewRecorder()
+	c.cluster.options.Conversion.ServeHTTP(w, httptest.NewRequestWithContext(c.ctx, http.MethodPost, "/?timeout=30s", bytes.NewReader(body)))
+	var review struct {
+		Response struct {
+			Result           metav1.Status    `json:"result"`
+			ConvertedObjects []map[string]any `json:"convertedObjects"`
+		} `json:"response"`
+	}
+	if err := utiljson.Unmarshal(w.Body.Bytes(), &review); err != nil || len(review.Response.ConvertedObjects) != 1 {
+		return nil, errors.Errorf("the conversion failed with HTTP %d: %s", w.Code, review.Response.Result.Message)
+	}
+	return review.Response.ConvertedObjects[0], nil
+}
