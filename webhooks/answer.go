@@ -39,7 +39,7 @@ func (x *exchange) answer(w http.ResponseWriter, reply reply) {
 		w.Header().Set(wire.UnmatchedHeader, "true")
 	}
 	if reply.failure != nil {
-		x.outlastShortTimeout()
+		x.outlastShortTimeout(reply.failure)
 		wire.WriteFailure(w, reply.failure.Error())
 		return
 	}

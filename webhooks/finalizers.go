@@ -36,7 +36,9 @@ func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest, n *sc
 		return false
 	}
 	return n.Remember(comparison{t, sha256.Sum256(r.OldObject.Raw), sha256.Sum256(r.Object.Raw)}, func() bool {
-		return t.Same(contentOf(r.OldObject.Raw), contentOf(r.Object.Raw))
+		// The API server keeps all but the first, even if a client leaves them out.
+		return t.Same(r.OldObject.Raw, r.Object.Raw, "finalizers", "managedFields", "resourceVersion", "uid", "generation",
+			"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 	})
 }
 
@@ -48,19 +50,4 @@ func finalizersOf(raw []byte) []string {
 	}
 	_ = codec.Unmarshal(raw, &object) // the API server has checked the metadata
 	return object.Metadata.Finalizers
-}
-
-// contentOf returns an object without its finalizers, and without what the API
-// server keeps even if a client leaves it out of an update.
-func contentOf(raw []byte) codec.Members {
-	object := codec.MembersOf(raw)
-	metadata := codec.MembersOf(object["metadata"])
-	for _, field := range [...]string{
-		"finalizers", "managedFields", "resourceVersion", "uid", "generation",
-		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
-	} {
-		delete(metadata, field)
-	}
-	object["metadata"], _ = codec.Marshal(metadata) // it was JSON
-	return object
 }

@@ -2,6 +2,9 @@ package webhooks_test
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +40,32 @@ func TestOnlyRemovesFinalizers(t *testing.T) {
 	wantEqual(t, received[struct{}](t, captured("pod-delete")).OnlyRemovesFinalizers(), false)
 }
 
+// link has a default of its own.
+type link struct {
+	TLS bool `json:"tls"`
+}
+
+func (l *link) UnmarshalJSON(data []byte) error {
+	type plain link
+	l.TLS = true
+	return json.Unmarshal(data, (*plain)(l))
+}
+
+func TestOnlyRemovesFinalizersTakesLittleMemoryOutsideT(t *testing.T) {
+	keys := make([]string, 150_000)
+	for i := range keys {
+		keys[i] = fmt.Sprintf(`"%d":0`, i)
+	}
+	// UTF-8 and UTF-16 sort these two keys differently.
+	nested := strings.Repeat(`"～":0,"😀":{`, 9_900) + `"a":"` + strings.Repeat("a", 1<<20) + `X"` + strings.Repeat("}", 9_900)
+	for _, spec := range []string{strings.Join(keys, ",") + `,"a":"X"`, nested} {
+		r := received[gizmo](t, webhooktest.Update(widget(`"finalizers":["a"]`, spec), widget("", strings.Replace(spec, "X", "Y", 1))))
+		if size := allocated(func() { wantEqual(t, r.OnlyRemovesFinalizers(), false) }); size > 16<<20 {
+			t.Errorf("%.20s: allocated %d bytes", spec, size)
+		}
+	}
+}
+
 func TestOnlyRemovesFinalizersSeesThroughATypedClientsSpelling(t *testing.T) {
 	type job struct {
 		Spec struct {
@@ -49,6 +78,8 @@ func TestOnlyRemovesFinalizersSeesThroughATypedClientsSpelling(t *testing.T) {
 			Selector  *metav1.LabelSelector       `json:"selector"`
 			Steps     []corev1.Container          `json:"steps"`
 			Env       map[string]string           `json:"env"`
+			Count     int                         `json:"count,string"`
+			Link      link                        `json:"link"`
 			Config    any                         `json:"config"`
 		} `json:"spec"`
 	}
@@ -60,6 +91,15 @@ func TestOnlyRemovesFinalizersSeesThroughATypedClientsSpelling(t *testing.T) {
 		{`"steps":[{"name":"a","future":{"x":1,"y":2}}]`, `"steps":[{"future":{"y":2,"x":1},"name":"a","resources":{}}]`}: true,
 		{`"since":"2027-01-01T01:00:00+01:00"`, `"since":"2027-01-01T00:00:00Z"`}:                                         true,
 
+		{``, `"count":"0","config":null`}:                         true,
+		{`"link":{"future":1}`, `"link":{"future":1,"tls":true}`}: true,
+
+		{`"link":{}`, `"link":{"tls":false}`}:                           false,
+		{`"link":{"future":1}`, `"link":{"tls":true}`}:                  false,
+		{`"future":[1,2]`, `"future":[2,1]`}:                            false,
+		{`"future":{"a":1,"b":2}`, `"future":{"a":2,"b":1}`}:            false,
+		{`"future":[[],1]`, `"future":[[1]]`}:                           false,
+		{`"future":"1"`, `"future":1`}:                                  false,
 		{`"wait":"90m"`, `"wait":"91m"`}:                                false,
 		{`"wait":"90m"`, ``}:                                            false,
 		{`"note":"90m"`, `"note":"1h30m0s"`}:                            false,

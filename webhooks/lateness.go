@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -17,9 +18,15 @@ import (
 
 func (x *exchange) isLate() bool { return !x.deadline.IsZero() && !time.Now().Before(x.deadline) }
 
-// unlessCrowdedOut returns v, or the denial of a review that waited and is late.
+// ranOutOfTime also knows the error of client-go's rate limiter, which gives up
+// ahead of a deadline. That error has no type.
+func (x *exchange) ranOutOfTime(failure error) bool {
+	return x.isLate() || failure != nil && strings.Contains(failure.Error(), "would exceed context deadline")
+}
+
+// unlessCrowdedOut returns v, or the denial of a review that waited and ran out of time.
 func (x *exchange) unlessCrowdedOut(v verdict) verdict {
-	if !x.body.Waited || !x.isLate() || x.standing.Load() != nil {
+	if !x.body.Waited || !x.ranOutOfTime(v.failure) || x.standing.Load() != nil {
 		return v
 	}
 	if logging.IsPanic(v.failure) {
@@ -61,8 +68,8 @@ var errGoexit = errors.New("a handler ended its goroutine")
 // outlastShortTimeout holds a late failure back if the timeout is shorter than
 // the path's. It is then what was left of the requester's own, and under Ignore an
 // early failure would leave the API server time to store the object.
-func (x *exchange) outlastShortTimeout() {
-	if !x.isLate() || !wire.HasCaller(x.post) {
+func (x *exchange) outlastShortTimeout(failure error) {
+	if !x.ranOutOfTime(failure) || !wire.HasCaller(x.post) {
 		return
 	}
 	x.wh.mu.RLock()

@@ -2,6 +2,7 @@ package webhooks_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/hookmux/hookmux/internal/fixture"
 	"github.com/hookmux/hookmux/webhooks"
@@ -116,7 +118,12 @@ func TestAReviewThatWaitedAndRunsOutOfTimeIsDenied(t *testing.T) {
 		"a plain error":       honouring(func(error) error { return errors.New("no answer") }),
 		"no error":            honouring(func(error) error { return nil }),
 		"a panic":             honouring(func(err error) error { panic(err) }),
-		"no regard for it":    func(context.Context) error { time.Sleep(2 * time.Second); return errors.New("forbidden") },
+		"a rate limiter's": func(ctx context.Context) error {
+			limiter := flowcontrol.NewTokenBucketRateLimiter(0.5, 1)
+			limiter.Accept()
+			return cmp.Or(webhooks.Failure(limiter.Wait(ctx)), errors.New("forbidden"))
+		},
+		"no regard for it": func(context.Context) error { time.Sleep(2 * time.Second); return errors.New("forbidden") },
 	} {
 		for _, inMiddleware := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {

@@ -35,14 +35,23 @@ func Named[T any](rule string, fn func(context.Context, *Request[T]) error) func
 // fn denies is allowed, with a warning, a log line and the audit annotation
 // "warn-only.<rule>". If fn fails or panics, that is a warning and a log line.
 // Around a mutator, it drops the edits of a call that did not succeed.
+//
+// The context of fn ends halfway through the review's time, so that a trial that
+// hangs leaves the other half to the rules that are enforced.
 func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) func(context.Context, *Request[T]) error {
 	checkRule("WarnOnly", rule, fn == nil)
 	return Named(rule, func(ctx context.Context, r *Request[T]) error {
+		s, hadNew := scope.Of(r), r.New != nil
+		if s.Notes != nil {
+			trial := wire.NewContext(ctx, s.Notes.TrialsEnd)
+			defer trial.Close()
+			ctx = trial
+		}
 		err := contained(ctx, fn, r)
 		if err == nil {
+			s.Waived = s.Waived || hadNew && r.New == nil
 			return nil
 		}
-		s := scope.Of(r)
 		if s.Waived = true; isFailure(ctx, err) {
 			s.Notes.Warn(rule, subjectOf(r.AdmissionRequest)+s.Quote(""), "could not be checked: "+err.Error())
 			logging.WithFailure(r.Logger().WithFields(nil), err).Error("a warn-only rule failed")

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/pkg/errors"
 	"github.com/sirupsen/logrus"
@@ -67,6 +68,17 @@ func TestWarnOnlyNeverBlocksAndAlwaysLogs(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTrialsThatHangLeaveTimeForTheRulesAfterThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		wh := newWebHook()
+		for range 10 {
+			webhooks.Validate(wh, onPods, webhooks.WarnOnly("trial", func(ctx context.Context, _ *podRequest) error { <-ctx.Done(); return ctx.Err() }))
+		}
+		webhooks.Validate(wh, onPods, func(ctx context.Context, _ *podRequest) error { time.Sleep(4 * time.Second); return ctx.Err() })
+		webhooktest.Send(t, wh, path, createPod()).WantAllowed().WantWarning("could not be checked")
+	})
 }
 
 type podRule = func(context.Context, *podRequest) error

@@ -89,6 +89,9 @@ func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
 	x.object = patch.NewDocument(x.review.Request.Object.Raw)
 	x.decoded.seed(x.review)
 	x.notes = &scope.Notes{Logs: x.endpoint}
+	if !x.deadline.IsZero() {
+		x.notes.TrialsEnd = x.received.Add(x.deadline.Sub(x.received) / 2)
+	}
 	return nil
 }
 

@@ -37,7 +37,7 @@ func ceilingOf(root *layout) (c ceiling) {
 			return
 		}
 		state[l] = visiting
-		c.quantity, c.recursive, guessed = c.quantity || l.quantity, c.recursive || l.recursive, guessed || l.custom && l.perItem > 0
+		c.quantity, c.recursive, guessed = c.quantity || l.quantity, c.recursive || l.recursive, guessed || l.wide
 		for _, field := range l.fields {
 			visit(field, 0)
 		}

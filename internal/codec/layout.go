@@ -31,6 +31,7 @@ type layout struct {
 	perItem   int64
 
 	custom    bool // the type decodes itself, so the rest is a guess
+	wide      bool // the guess is that an item may be a struct
 	quoted    bool // the "string" option
 	quantity  bool // a string or a number here may be parsed as a Quantity
 	recursive bool // each level of nesting may scan all that is below it again
@@ -50,6 +51,15 @@ func (l *layout) takes(kind jsontext.Kind) bool {
 
 // open reports whether l takes any JSON at all, and so says nothing about it.
 func (l *layout) open() bool { return l.entry == l && l.item == l }
+
+// alone returns a Type that decodes a value of l by itself, once that is wrapped.
+func (l *layout) alone() (t *Type, wrap func([]byte) []byte) {
+	if !l.quoted {
+		return TypeOf(l.goType), func(value []byte) []byte { return value }
+	}
+	holder := reflect.StructOf([]reflect.StructField{{Name: "V", Type: l.goType, Tag: `json:",string"`}})
+	return TypeOf(holder), func(value []byte) []byte { return slices.Concat([]byte(`{"V":`), value, []byte(`}`)) }
+}
 
 type layouts map[reflect.Type]*layout
 
@@ -80,7 +90,7 @@ func (all layouts) of(t reflect.Type) *layout {
 		all.fillList(l, t)
 	}
 	if decodesItself(t) && !isTrusted(t) && !isAtom(t) {
-		l.guessInside(t)
+		l.guessInside(t, all.of(reflect.TypeFor[any]()))
 	}
 	return l
 }
@@ -125,25 +135,25 @@ func (all layouts) fillStruct(l *layout, t reflect.Type) {
 }
 
 // guessInside is for a type that decodes itself. Most such types fill their
-// fields as usual. Any other part of the value may become anything that t holds.
-func (l *layout) guessInside(t reflect.Type) {
-	guess := &layout{goType: t, custom: true}
-	guess.entry, guess.item = guess, guess
+// fields as usual. Any other part of the value may become anything that t holds,
+// or be decoded untyped first.
+func (l *layout) guessInside(t reflect.Type, untyped *layout) {
+	guess := new(*untyped)
+	guess.goType, guess.custom, guess.entry, guess.item = t, true, guess, guess
 	var widest int64
 	for inner := range reachable(t) {
-		if guess.quantity = guess.quantity || isQuantity(inner); isAtom(inner) {
-			continue
-		}
-		switch inner.Kind() {
-		case reflect.Pointer, reflect.Slice, reflect.Map:
+		guess.quantity = guess.quantity || isQuantity(inner)
+		if kind := inner.Kind(); !isAtom(inner) && (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map) {
 			widest = max(widest, int64(inner.Elem().Size()))
 			guess.recursive = guess.recursive || reachable(inner.Elem())[t]
-		case reflect.Interface:
-			widest = max(widest, mapGroup*2*boxed)
 		}
 	}
-	guess.perObject, guess.perItem, guess.perEntry = widest, widest, min(widest, growth*boxed)
-	l.custom, l.quantity, l.recursive = true, guess.quantity, guess.recursive
+	guess.perObject, guess.perItem = max(guess.perObject, widest), max(guess.perItem, widest)
+	guess.perGroup = max(0, guess.perGroup-widest)
+	texts := new(*guess)
+	texts.entry = untyped
+	guess.fields = map[string]*layout{"annotations": texts, "labels": texts} // which hold no quantity
+	l.custom, l.quantity, l.recursive, l.wide = true, guess.quantity, guess.recursive, widest > 0
 	if l.entry == nil {
 		l.entry, l.perEntry = guess, guess.perEntry
 	}
@@ -207,7 +217,7 @@ func isTrusted(t reflect.Type) bool {
 }
 
 func isQuantity(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[resource.Quantity]())
+	return t.Kind() == reflect.Struct && (t.ConvertibleTo(reflect.TypeFor[resource.Quantity]()) || t == reflect.TypeFor[resource.QuantityValue]())
 }
 
 func decodesItself(t reflect.Type) bool {

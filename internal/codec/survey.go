@@ -3,7 +3,6 @@ package codec
 import (
 	"bytes"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -154,15 +153,11 @@ func (s *survey) try(l *layout, raw jsontext.Value) bool {
 }
 
 func (l *layout) fits(raw jsontext.Value) bool {
-	t := l.goType
-	switch {
-	case l.pointer && raw.Kind() == 'n':
+	if l.pointer && raw.Kind() == 'n' {
 		return true
-	case l.quoted:
-		t = reflect.StructOf([]reflect.StructField{{Name: "V", Type: t, Tag: `json:",string"`}})
-		raw = slices.Concat([]byte(`{"V":`), raw, []byte(`}`))
 	}
-	_, err := TypeOf(t).decode(raw, onePass)
+	t, wrap := l.alone()
+	_, err := t.decode(wrap(raw), onePass)
 	return err == nil
 }
 

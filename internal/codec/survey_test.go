@@ -22,6 +22,8 @@ import (
 type (
 	promoted struct{ resource.Quantity }
 	renamed  resource.Quantity
+	// days holds no list, but may decode one on the way.
+	days int
 	// aliased calls encoding/json, as types that fill in defaults do.
 	aliased struct {
 		Note  string             `json:"note"`
@@ -36,6 +38,8 @@ type (
 	}
 	holder struct {
 		Direct   resource.Quantity               `json:"direct"`
+		Flag     resource.QuantityValue          `json:"flag"`
+		Days     days                            `json:"days"`
 		Promoted promoted                        `json:"promoted"`
 		Renamed  *renamed                        `json:"renamed"`
 		Aliased  []aliased                       `json:"aliased"`
@@ -56,6 +60,8 @@ func (r *renamed) UnmarshalJSON(data []byte) error {
 }
 func (u *union) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &u.One) }
 
+func (*days) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, new(any)) }
+
 func (a *aliased) UnmarshalJSON(data []byte) error {
 	type plain aliased
 	return json.Unmarshal(data, (*plain)(a))
@@ -74,6 +80,7 @@ func TestACostlyQuantityIsFoundWhereverItWouldBeParsed(t *testing.T) {
 		`{"direct":X}`: "direct", `{"promoted":X}`: "promoted", `{"renamed":X}`: "renamed", `{"keyed":{"1":X}}`: "keyed[1]",
 		`{"aliased":[{"size":X}]}`: "aliased[0].size", `{"aliased":[{"SIZE":X}]}`: "aliased[0].SIZE", `{"\u0064irect":X}`: "direct",
 		`{"other":{"cpu":X}}`: "other.cpu", `{"LOOSE":X}`: "LOOSE",
+		`{"flag":X}`: "flag", `{"aliased":[{"other":{"annotations":X}}]}`: "aliased[0].other.annotations", `{"aliased":[{"other":{"annotations":{"a":X}}}]}`: "",
 		`{"any":X}`: "", `{"aliased":[{"note":X}]}`: "", `{"steps":[{"image":X,"future":X}]}`: "",
 	} {
 		for shift := range 8 {
@@ -123,6 +130,7 @@ func TestEveryWayToAmplifyIsTooLarge(t *testing.T) {
 		"pointers":            `{"pointers":{` + repeated(`"#":{}`, 250_000) + `}}`,
 		"small maps":          `{"any":[` + repeated(`{"":0}`, 400_000) + `]}`,
 		"lists":               `{"lists":[` + repeated(`[]`, 1_500_000) + `]}`,
+		"on the way":          `{"days":[` + repeated(`{"":0}`, 400_000) + `]}`,
 		"in an unmarshaler":   `{"aliased":[{"steps":[` + repeated(`0`, 100_000) + `]}]}`,
 		"in another case":     `{"aliased":[{"STEPS":[` + repeated(`0`, 200_000) + `]}]}`,
 		"nested unmarshalers": `{"tree":` + strings.Repeat(`{"items":`, 5000) + `{"text":"` + strings.Repeat("a", 1<<20) + `"` + strings.Repeat("}", 5002),

@@ -69,8 +69,8 @@ func (n *node) open() map[string]*node {
 		return n.children
 	}
 	n.children = map[string]*node{}
-	for name, value := range codec.MembersOf(n.raw) {
-		n.children[name] = &node{raw: value}
+	for name, value := range codec.Members(n.raw) {
+		n.children[string(name)] = &node{raw: value}
 	}
 	var items []json.RawMessage
 	if n.raw[0] == '[' && json.Unmarshal(n.raw, &items) == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -18,6 +19,8 @@ import (
 // itself, discards everything. It is safe for concurrent use.
 type Notes struct {
 	Logs Logs
+	// TrialsEnd is when the time for warn-only rules is up, if ever.
+	TrialsEnd time.Time
 
 	mu    sync.Mutex
 	taken Taken
