@@ -1,5 +1,6 @@
 // Package clone copies decoded objects, which is several times faster than
-// decoding them again.
+// decoding them again, and marks the list items of a copy so that they can be
+// recognised after a handler has edited it.
 //
 // It does not call generated DeepCopy methods. One that is out of date shares
 // its new fields with the original, and an edit to those would never be seen.
@@ -46,7 +47,10 @@ type fieldPlan struct {
 	*plan
 }
 
-var plans sync.Map // reflect.Type to *plan
+var (
+	plans        sync.Map // reflect.Type to *plan
+	quantityType = reflect.TypeFor[resource.Quantity]()
+)
 
 func planFor(t reflect.Type) *plan {
 	p, ok := plans.Load(t)
@@ -60,7 +64,7 @@ func newPlan(t reflect.Type, started map[reflect.Type]*plan) *plan {
 	if p, ok := started[t]; ok {
 		return p
 	}
-	p := &plan{kind: t.Kind(), typ: t, quantity: t == reflect.TypeFor[resource.Quantity]()}
+	p := &plan{kind: t.Kind(), typ: t, quantity: t == quantityType}
 	started[t] = p
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Array:
