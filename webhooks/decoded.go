@@ -5,6 +5,7 @@ import (
 
 	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/patch"
 	"github.com/hookmux/hookmux/internal/wire"
 )
 
@@ -12,6 +13,7 @@ import (
 type decodedObjects struct {
 	new, old pristine
 	room     [2]wire.Decoded
+	marks    *clone.Marks // of the running mutator's copy
 }
 
 // pristine holds one object in each type, as values that no handler has seen.
@@ -58,12 +60,16 @@ func (p *pristine) keepCopy(t *codec.Type, value any) {
 // takeNew returns the object for s to own. neededAgain says that a later handler
 // takes the same type.
 func (x *exchange) takeNew(s *step, neededAgain bool) (any, error) {
-	return x.decoded.new.take(s.objectType, x.object.Bytes(), neededAgain || s.mutates)
+	value, err := x.decoded.new.take(s.objectType, x.object.Bytes(), neededAgain || s.mutates)
+	if err == nil && s.mutates {
+		x.decoded.marks = clone.Mark(x.decoded.new.find(s.objectType), value)
+	}
+	return value, err
 }
 
 // keepEdits adds to the patch what the mutator s did to the value from takeNew.
 func (x *exchange) keepEdits(s *step, edited any, neededAgain bool) error {
-	changed, err := x.object.Diff(x.decoded.new.find(s.objectType), edited)
+	changed, err := x.object.Diff(patch.Edit{Before: x.decoded.new.find(s.objectType), After: edited, Marks: x.decoded.marks})
 	if changed {
 		x.decoded.new = x.decoded.new[:0]
 		if neededAgain {

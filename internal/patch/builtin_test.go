@@ -12,9 +12,31 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/hookmux/hookmux/internal/apitype"
+	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/patch"
 )
+
+// fillNilEntries makes each nil list in a map empty, as a patch does to avoid a null.
+func fillNilEntries(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		fillNilEntries(v.Elem())
+	case reflect.Struct:
+		for f, value := range v.Fields() {
+			if f.IsExported() {
+				fillNilEntries(value)
+			}
+		}
+	case reflect.Slice, reflect.Map:
+		for key, value := range v.Seq2() {
+			if v.Kind() == reflect.Map && value.Kind() == reflect.Slice && value.IsNil() {
+				v.SetMapIndex(key, reflect.MakeSlice(value.Type(), 0, 0))
+			}
+			fillNilEntries(value)
+		}
+	}
+}
 
 // For random objects of every built-in type: they decode as the API server's
 // codec decodes them, they encode as it encodes them, and a patch leads from any
@@ -41,6 +63,7 @@ func TestEveryBuiltInType(t *testing.T) {
 		random := func() ([]byte, any) {
 			v := reflect.New(goType).Interface()
 			filler.Fill(v)
+			fillNilEntries(reflect.ValueOf(v))
 			data := marshal(t, v)
 			got, err := codec.TypeOf(goType).Decode(data)
 			if err != nil || !reflect.DeepEqual(got, reference(data)) {
@@ -51,13 +74,13 @@ func TestEveryBuiltInType(t *testing.T) {
 		for range 5 {
 			from, before := random()
 			to, after := random()
-			members, err := patch.AppendMembers([]byte("{"), after)
-			if err != nil {
+			converted := patch.NewDocument([]byte("{}"))
+			if err := converted.Convert(patch.Edit{Before: &struct{}{}, After: after}); err != nil {
 				t.Fatalf("%v: %v in %s", kind, err, to)
 			}
-			wantJSON(t, "the members of "+kind.String(), append(members, '}'), marshal(t, after))
+			wantJSON(t, "the conversion to "+kind.String(), marshal(t, reference(converted.Bytes())), marshal(t, after))
 			doc := patch.NewDocument(from)
-			changed, err := doc.Diff(before, after)
+			changed, err := doc.Diff(patch.Edit{Before: before, After: after, Marks: new(clone.Marks)})
 			if err == nil && changed {
 				from, err = applyAsAPIServer(from, doc.Patch())
 			}

@@ -1,220 +1,142 @@
 package patch
 
 import (
-	"bytes"
 	"hash/maphash"
 	"maps"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 )
 
-// same reports whether a and b encode to equal JSON. One of them must be free
-// of cycles, as every decoded value is.
-func same(a, b view) bool {
-	if a.s == b.s && a.s != nil {
-		switch a.s.kind {
-		case scalarShape:
-			return sameScalar(a.v, b.v)
-		case structShape:
-			return sameFields(a, b)
-		case pointerShape:
-			if !a.v.IsNil() && !b.v.IsNil() {
-				return same(view{a.v.Elem(), a.s.elem}, view{b.v.Elem(), b.s.elem})
-			}
-		case opaqueShape:
-			if reflect.DeepEqual(a.receiver(), b.receiver()) {
-				return true
-			}
-		case interfaceShape:
-			return sameUntyped(a.v.Interface(), b.v.Interface())
-		}
+// untouched reports whether b is a plain copy of a, down to the addresses of its
+// strings. Values that are not may still be equal. a must be free of cycles.
+func untouched(a, b view) bool {
+	if a.s != b.s && (a.isNull() || b.isNull() || a.v.Type() != b.v.Type()) {
+		return false
 	}
-	return sameResolved(a.resolve(), b.resolve())
+	return a.isNull() || a.s.untouched(a.v, b.v)
 }
 
-func sameResolved(a, b view) bool {
-	switch {
-	case a.isNull() || b.isNull():
-		return a.isNull() && b.isNull()
-	case a.s.kind != b.s.kind:
-		return false
-	case a.is(structShape):
-		return sameFields(a, b)
-	case a.is(mapShape):
-		return sameEntries(a, b)
-	case a.is(listShape):
-		n := a.v.Len()
-		if n != b.v.Len() {
-			return false
+func (s *shape) untouched(a, b reflect.Value) bool {
+	switch s.kind {
+	case scalarShape:
+		if a.Kind() == reflect.String {
+			return a.Len() == b.Len() && (a.Len() == 0 || a.Pointer() == b.Pointer())
 		}
-		for i := range n {
-			if !same(a.item(i), b.item(i)) {
+		return a.Equal(b)
+	case pointerShape:
+		return a.IsNil() == b.IsNil() && (a.IsNil() || s.elem.untouched(a.Elem(), b.Elem()))
+	case structShape:
+		for i := range s.fields {
+			if !s.fields[i].untouched(a, b) {
 				return false
 			}
 		}
-		return true
-	case a.v.Type() == b.v.Type():
-		return sameScalar(a.v, b.v)
-	default:
-		return bytes.Equal(appendScalar(nil, a), appendScalar(nil, b))
-	}
-}
-
-func sameScalar(a, b reflect.Value) bool {
-	if a.Kind() == reflect.String {
-		return a.String() == b.String()
-	}
-	return a.Equal(b)
-}
-
-func sameFields(a, b view) bool {
-	for i := range a.s.fields {
-		f := &a.s.fields[i]
-		if len(f.index) == 1 && plainlySame(f.shape.kind, a.v.Field(f.index[0]), b.v.Field(f.index[0])) {
-			continue
-		}
-		x, inA := f.in(a)
-		y, inB := f.in(b)
-		if inA != inB || inA && !same(x, y) {
+		return s.rest == nil || s.rest.untouched(a, b)
+	case listShape:
+		if a.Len() != b.Len() {
 			return false
 		}
-	}
-	return true
-}
-
-// plainlySame settles most fields of an API type, which are scalars or unset.
-func plainlySame(kind shapeKind, a, b reflect.Value) bool {
-	switch a.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Map:
-		return a.IsNil() && b.IsNil()
+		for i := range a.Len() {
+			if !s.elem.untouched(a.Index(i), b.Index(i)) {
+				return false
+			}
+		}
+		return a.Kind() == reflect.Array || a.IsNil() == b.IsNil()
+	case mapShape:
+		return a.Len() == b.Len() && a.IsNil() == b.IsNil() && (a.Len() == 0 || s.untouchedEntries(a, b))
+	case interfaceShape:
+		return sameUntyped(a.Interface(), b.Interface())
 	default:
-		return kind == scalarShape && sameScalar(a, b)
+		return a.CanInterface() && reflect.DeepEqual(view{a, s}.receiver(), view{b, s}.receiver())
 	}
 }
 
-func sameEntries(a, b view) bool {
-	if a.v.Len() != b.v.Len() {
-		return false
+func (f *field) untouched(a, b reflect.Value) bool {
+	if len(f.index) == 1 {
+		return f.shape.untouched(a.Field(f.index[0]), b.Field(f.index[0]))
 	}
-	if x, ok := reflect.TypeAssert[map[string]string](a.v); ok {
-		y, _ := reflect.TypeAssert[map[string]string](b.v)
+	return untouched(f.of(view{v: a}).view, f.of(view{v: b}).view)
+}
+
+func (s *shape) untouchedEntries(a, b reflect.Value) bool {
+	if x, ok := reflect.TypeAssert[map[string]string](a); ok {
+		y, _ := reflect.TypeAssert[map[string]string](b)
 		return maps.Equal(x, y)
 	}
-	for entry := a.v.MapRange(); entry.Next(); {
-		other := b.v.MapIndex(entry.Key())
-		if !other.IsValid() || !same(view{entry.Value(), a.s.elem}, view{other, b.s.elem}) {
+	for e := a.MapRange(); e.Next(); {
+		if other := b.MapIndex(e.Key()); !other.IsValid() || !s.elem.untouched(e.Value(), other) {
 			return false
 		}
 	}
 	return true
 }
 
-// sameUntyped is same without the cost of reflection, for Unstructured.
+// sameUntyped spares Unstructured the cost of reflection.
 func sameUntyped(a, b any) bool {
 	switch x := a.(type) {
 	case map[string]any:
-		if y, ok := b.(map[string]any); ok {
-			return (x == nil) == (y == nil) && maps.EqualFunc(x, y, sameUntyped)
-		}
+		y, ok := b.(map[string]any)
+		return ok && (x == nil) == (y == nil) && maps.EqualFunc(x, y, sameUntyped)
 	case []any:
-		if y, ok := b.([]any); ok {
-			return (x == nil) == (y == nil) && slices.EqualFunc(x, y, sameUntyped)
-		}
-	case nil, string, bool, int64, float64:
-		if a == b {
-			return true
-		}
+		y, ok := b.([]any)
+		return ok && (x == nil) == (y == nil) && slices.EqualFunc(x, y, sameUntyped)
+	default:
+		return reflect.DeepEqual(a, b)
 	}
-	return sameResolved(held(a).resolve(), held(b).resolve())
 }
 
-func held(v any) view { return viewOf(&v) }
-
-// A hasher digests values such that the same values have equal digests. Its
-// seed is random, so that no object can be built to collide.
+// A hasher gives equal digests to values of any types that encode to equal JSON.
+// Its seed is random, so that no object can be built to collide.
 type hasher struct {
 	seed    maphash.Seed
 	scratch []byte
+	lists   map[listID]uint64 // or each list around one would digest it again
 }
 
-func (h *hasher) mix(a, b uint64) uint64 {
-	return maphash.Comparable(h.seed, [2]uint64{a, b})
+type listID struct {
+	items  any // the address of the first
+	length int
+	shape  *shape
 }
 
-func (h *hasher) scalar(w view) uint64 {
-	h.scratch = appendValue(h.scratch[:0], w, 0)
-	return maphash.Bytes(h.seed, h.scratch)
-}
+func (h *hasher) equal(a, b view) bool { return h.digest(a, 0) == h.digest(b, 0) }
+
+func (h *hasher) mix(a, b uint64) uint64 { return maphash.Comparable(h.seed, [2]uint64{a, b}) }
 
 func (h *hasher) digest(w view, depth int) (sum uint64) {
 	switch w = w.resolve(); {
+	case w.isNull():
+		return 1
+	case w.is(opaqueShape):
+		return rand.Uint64() // what has no JSON equals nothing
 	case w.isObject():
-		sum = h.mix(0, 0) // not that of an empty list
-		for name, value := range w.members() {
-			sum += h.mix(maphash.String(h.seed, name), h.digest(value, deeper(depth)))
-		}
-	case w.is(listShape):
-		for i := range w.v.Len() {
-			sum = h.mix(sum, h.digest(w.item(i), deeper(depth)))
-		}
-	default:
-		sum = h.scalar(w)
-	}
-	return sum
-}
-
-// values returns the sorted set of the scalars in w, each digested with the
-// names that lead to it.
-func (h *hasher) values(w view) []uint64 {
-	set := h.appendValues(nil, w, 0, 0)
-	if len(set) == 0 {
-		return []uint64{0} // empty items are alike
-	}
-	slices.Sort(set)
-	return slices.Compact(set)
-}
-
-func (h *hasher) appendValues(set []uint64, w view, path uint64, depth int) []uint64 {
-	switch w = w.resolve(); {
-	case w.isObject():
-		for name, value := range w.members() {
-			// Two items are not alike for leaving the same fields unset.
-			if w.is(mapShape) || !value.v.IsZero() {
-				set = h.appendValues(set, value, h.mix(path, maphash.String(h.seed, name)), deeper(depth))
+		for m := range w.members() {
+			if value, ok := m.encoded(); ok {
+				sum += h.mix(maphash.String(h.seed, m.name), h.digest(value, deeper(depth)))
 			}
 		}
+		return h.mix(sum, 2)
 	case w.is(listShape):
-		for i := range w.v.Len() {
-			set = h.appendValues(set, w.item(i), h.mix(path, 0), deeper(depth))
-		}
+		return h.digestList(w, deeper(depth))
 	default:
-		set = append(set, h.mix(path, h.scalar(w)))
+		h.scratch = appendScalar(h.scratch[:0], w)
+		return maphash.Bytes(h.seed, h.scratch)
 	}
-	return set
 }
 
-// hides reports whether raw holds members or items that w, its view, does not.
-func hides(raw *node, w view) bool {
-	raw.open(nil, true)
-	if len(raw.children) == 0 {
-		return false
-	}
-	w = w.resolve()
-	if raw.isArray() && (!w.is(listShape) || w.v.Len() < len(raw.children)) {
-		return true
-	}
-	for i := range raw.children {
-		child := &raw.children[i]
-		if child.raw == nil {
-			continue
+func (h *hasher) digestList(w view, depth int) (sum uint64) {
+	if w.v.Kind() == reflect.Slice && w.s.elem.kind != scalarShape {
+		id := listID{w.v.UnsafePointer(), w.v.Len(), w.s}
+		if known, ok := h.lists[id]; ok {
+			return known
+		} else if h.lists == nil {
+			h.lists = map[listID]uint64{}
 		}
-		value, seen := w.member(string(child.name))
-		if raw.isArray() {
-			value, seen = w.item(i), true
-		}
-		if !seen || hides(child, value) {
-			return true
-		}
+		defer func() { h.lists[id] = sum }()
 	}
-	return false
+	for i := range w.v.Len() {
+		sum = h.mix(sum, h.digest(w.item(i), depth))
+	}
+	return h.mix(sum, 3)
 }

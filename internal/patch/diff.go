@@ -1,153 +1,215 @@
 package patch
 
 import (
+	"hash/maphash"
+	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/codec"
 )
 
-// Diff does to the document what a handler did to a Go value, and reports
-// whether that was anything. before is the document decoded, after is the
-// handler's copy, and both are pointers to one type.
-func (d *Document) Diff(before, after any) (changed bool, err error) {
+// An Edit is what a function made of an object.
+type Edit struct {
+	// Before points to the document decoded, and After to the function's result.
+	Before, After any
+	// Marks were given to Before and to the copy of it that the function got.
+	Marks *clone.Marks
+}
+
+// Diff does to the document what a handler did to its copy of the object, and
+// reports whether that was anything.
+func (d *Document) Diff(e Edit) (changed bool, err error) {
 	defer recoverAbort(&err)
-	length := len(d.ops)
-	w := differ{doc: d, path: make([]string, 0, 8)}
-	w.value(rootView(before), rootView(after), false)
-	return len(d.ops) > length, nil
+	w := newDiffer(d, e)
+	// Each operation spells its whole path, so many under one long path would take
+	// quadratic space. Past this much, one operation replaces the object.
+	w.arrived.raw, w.room = d.Bytes(), 4*len(d.Bytes())+1<<16
+	w.value(&place{node: &d.root}, w.before, w.after)
+	if w.unrecorded {
+		d.ops = nil
+		d.record(replace, nil, d.root.bytes())
+	}
+	return w.changed, nil
+}
+
+// Convert is like Diff for a result of any type, and leaves the top-level members
+// in skip alone. It builds no patch. It fails rather than drop a field that e.Before lacks.
+func (d *Document) Convert(e Edit, skip ...string) (err error) {
+	defer recoverAbort(&err)
+	w := newDiffer(d, e)
+	w.converting, w.skip = true, skip
+	w.value(&place{node: &d.root, quiet: true}, w.before, w.after)
+	return nil
+}
+
+// A differ walks two views in step, and edits the document where they differ.
+type differ struct {
+	doc           *Document
+	before, after view
+	origins
+	hasher
+
+	converting bool
+	skip       []string
+
+	changed    bool
+	room       int // left in the patch, in bytes
+	unrecorded bool
+}
+
+func newDiffer(d *Document, e Edit) *differ {
+	return &differ{
+		doc: d, before: rootView(e.Before), after: rootView(e.After),
+		origins: origins{marks: e.Marks}, hasher: hasher{seed: maphash.MakeSeed()},
+	}
 }
 
 func rootView(pointer any) view {
 	if u, ok := pointer.(*unstructured.Unstructured); ok {
-		return held(u.Object)
+		pointer = &u.Object
 	}
 	return viewOf(pointer)
 }
 
-// A differ walks two views in step. It looks at the document only where they differ.
-type differ struct {
-	doc   *Document
-	path  []string
-	lists int // being matched, along path
-}
-
-func (d *differ) enter(step string) { d.path = append(d.path, step) }
-func (d *differ) leave()            { d.path = d.path[:len(d.path)-1] }
-
-// value edits the document at d.path. custom says that a type above codes itself.
-func (d *differ) value(before, after view, custom bool) {
-	custom = custom || before.isCustom()
-	b, a := before.resolve(), after.resolve()
-	switch {
-	case b.isObject() && a.isObject() && (!custom || d.holdsObjectOrNothing()):
-		if b.is(structShape) {
-			d.fields(b, a, custom)
-		} else {
-			d.entries(b, a, custom)
-		}
+func (d *differ) value(at *place, before, after view) {
+	at.custom = at.custom || before.isCustom()
+	switch b, a := before.resolve(), after.resolve(); {
+	case b.isObject() && a.isObject() && (!at.custom || at.find().isNull() || at.find().isObject()):
+		d.object(at, b, a)
 	case b.is(listShape) && a.is(listShape):
-		d.list(b, a, custom)
-	case !sameResolved(b, a):
-		d.set(a)
-	}
-}
-
-func (d *differ) holdsObjectOrNothing() bool {
-	raw := d.doc.find(d.path)
-	return raw.isNull() || raw.isObject()
-}
-
-// unchanged spares the walk of a subtree. Asked at every level of a deep
-// object, it would take quadratic time.
-func (d *differ) unchanged(before, after view) bool {
-	return len(d.path) < shallow && same(before, after)
-}
-
-func (d *differ) fields(before, after view, custom bool) {
-	for i := range before.s.fields {
-		f := &before.s.fields[i]
-		b, was := f.in(before)
-		a, is := f.in(after)
-		if !was && !is || was && is && d.unchanged(b, a) {
-			continue
-		}
-		d.enter(f.name)
-		switch {
-		case was && is, is && f.isStruct && !b.isNull():
-			d.value(b, a, custom)
-		case is:
-			d.set(a)
-		case f.isStruct && !a.isNull() && d.hidesFrom(b):
-			d.value(b, a, custom) // empty to the handler, but not in the object
-		default:
-			d.unset()
-		}
-		d.leave()
-	}
-}
-
-func (d *differ) hidesFrom(w view) bool {
-	raw := d.doc.find(d.path)
-	return raw != nil && hides(raw, w)
-}
-
-func (d *differ) entries(before, after view, custom bool) {
-	var names []string
-	for name, b := range before.members() {
-		if a, is := after.member(name); !is || !d.unchanged(b, a) {
-			names = append(names, name)
-		}
-	}
-	for name := range after.members() {
-		if _, was := before.member(name); !was {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	for _, name := range names {
-		b, was := before.member(name)
-		a, is := after.member(name)
-		d.enter(name)
-		switch {
-		case was && is:
-			d.value(b, a, custom)
-		case is:
-			d.set(a)
-		default:
-			d.unset()
-		}
-		d.leave()
-	}
-}
-
-// set writes w at d.path, inside whichever parents are missing or null.
-func (d *differ) set(w view) {
-	if len(d.path) == 0 && !w.isObject() {
+		d.list(at, b, a)
+	case at.depth == 0 && !a.isObject():
 		fail(errors.New("the handler left no object: return an error to deny"))
+	case !d.equal(b, a):
+		d.set(at, before, after)
 	}
-	value := appendValue(nil, w, len(d.path))
-	path := d.path
-	for ; len(path) > 0; path = path[:len(path)-1] {
-		step, parent := path[len(path)-1], d.doc.find(path[:len(path)-1])
-		if parent.isNull() {
-			value = slices.Concat(codec.AppendString([]byte{'{'}, step), []byte{':'}, value, []byte{'}'})
+}
+
+// spared reports whether a child of at needs no walk. Asked at every level of a
+// deep object, that would take quadratic time.
+func (d *differ) spared(at *place, before, after view) bool {
+	return (at.depth < shallow || before.target().is(opaqueShape)) && (!d.converting || !at.custom) && untouched(before, after)
+}
+
+func (d *differ) object(at *place, before, after view) {
+	var changes [][2]member
+	sameFields := before.s == after.s && before.is(structShape) && before.s.rest == nil
+	for b := range before.members() {
+		var a member
+		if sameFields {
+			a = b.field.of(after)
+		} else {
+			a = after.member(b.name)
+		}
+		if at.depth == 0 && slices.Contains(d.skip, b.name) || a.field != nil && a.field.quoted == b.field.quoted && d.spared(at, b.view, a.view) {
 			continue
 		}
-		if parent.child(step) == nil {
-			d.doc.perform(add, path, value)
+		changes = append(changes, [2]member{b, a})
+	}
+	if !sameFields {
+		for a := range after.members() {
+			if before.member(a.name).field == nil && (at.depth > 0 || !slices.Contains(d.skip, a.name)) {
+				changes = append(changes, [2]member{{name: a.name}, a})
+			}
+		}
+		slices.SortFunc(changes, func(x, y [2]member) int { return strings.Compare(x[0].name, y[0].name) })
+	}
+	for _, change := range changes {
+		d.member(at.member(change[0]), change[0], change[1])
+	}
+}
+
+func (d *differ) member(at *place, before, after member) {
+	if before.field == nil && after.field != entry && at.find() != nil {
+		if after.isNull() {
 			return
 		}
-		break
+		// Only the result's type knows the field, so what the function left zero stays.
+		before = member{view: view{reflect.Zero(after.v.Type()), after.s}, field: after.field}
 	}
-	d.doc.perform(replace, path, value)
+	b, was := before.encoded()
+	a, is := after.encoded()
+	bothStructs := b.is(structShape) && a.is(structShape)
+	switch {
+	case is && d.converting && at.custom && at.find() == nil && !a.v.IsZero():
+		d.set(at, b, a) // the type made it up while decoding, and the next type may not
+	case was && is, bothStructs && (is || !was || holdsTrue(b) || at.unknown(b) != nil):
+		d.value(at, b, a)
+	case is:
+		d.set(at, b, a)
+	case b.target().isBool() && a.isBool() && b.target().v.Bool():
+		d.set(at, b, a) // removed, it would get the schema's default, which may be true
+	case !a.isNull() && d.emptyAlike(b, a, was):
+	case at.find() != nil:
+		d.drop(at, b)
+		d.perform(remove, at, nil)
+	}
 }
 
-func (d *differ) unset() {
-	last := len(d.path) - 1
-	if d.doc.find(d.path[:last]).child(d.path[last]) != nil {
-		d.doc.perform(remove, d.path, nil)
+// emptyAlike reports whether after, which JSON leaves out, is the same empty value as before.
+func (d *differ) emptyAlike(before, after view, was bool) bool {
+	if before.is(listShape) || before.is(mapShape) {
+		return before.v.Len() == 0 && before.s.kind == after.s.kind && (!was || d.converting)
+	}
+	return !was && before.isUnset() || d.equal(before, after)
+}
+
+func holdsTrue(w view) bool {
+	for i := range w.s.fields {
+		if m := w.s.fields[i].of(w); m.isBool() && m.v.Bool() || m.is(structShape) && holdsTrue(m.view) {
+			return true
+		}
+	}
+	return false
+}
+
+// set writes after at its place, inside whichever parents are missing or null.
+func (d *differ) set(at *place, before, after view) {
+	d.drop(at, before)
+	value := d.appendValue(nil, after, at)
+	for ; at.parent != nil && at.parent.open(at.step).isNull(); at = at.parent {
+		value = slices.Concat(codec.AppendString([]byte{'{'}, at.step), []byte{':'}, value, []byte{'}'})
+	}
+	if at.find() == nil {
+		d.perform(add, at, value)
+	} else {
+		d.perform(replace, at, value)
+	}
+}
+
+// drop is told of each value that is about to go. A mutator means to drop all of
+// it. A conversion function has moved what it knows of it, and would lose the rest.
+func (d *differ) drop(at *place, before view) {
+	if !d.converting {
+		return
+	}
+	if lost := at.unknown(before); lost != nil {
+		fail(errors.Errorf("%s would be lost: the Go type lacks it, and %s is gone from the result; add the field to the types", lost, at))
+	}
+}
+
+func (d *differ) perform(op verb, at *place, value []byte) {
+	if op == replace {
+		*at.node = node{name: at.node.name, raw: value}
+	} else if !at.parent.open().edit(op, at.step, value) {
+		fail(errors.Errorf("cannot %s %s", op, at))
+	}
+	d.record(op, at, &node{raw: value})
+}
+
+func (d *differ) record(op verb, at *place, value *node) {
+	d.changed, d.doc.current = true, nil
+	if at.quiet {
+		return
+	}
+	if d.unrecorded = d.room < 0; !d.unrecorded {
+		length := len(d.doc.ops)
+		d.doc.record(op, at.path(), value.bytes())
+		d.room -= len(d.doc.ops) - length
 	}
 }

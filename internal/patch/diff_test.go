@@ -178,15 +178,15 @@ func TestDiffFollowsEncodingJSON(t *testing.T) {
 	})
 }
 
-func TestAppendMembersFollowsEncodingJSON(t *testing.T) {
+func TestConvertWritesWhatEncodingJSONDoes(t *testing.T) {
 	full := oddities{base{"hidden", "i"}, &Extra{1}, "s", "<u>", "x", 2, step{"z"}, runtime.RawExtension{Raw: []byte(`{"a": 1.0}`)},
 		"1.50", map[int]string{1: "a"}, sortedSet{"b"}, [1]step{{"p"}}, 1e21, &oddities{}}
 	for _, v := range []any{&full, &oddities{}, &widget{}, &map[string]any{"a": []int{1}, "b": nil, "c": uint64(1 << 63)}} {
-		got, err := patch.AppendMembers([]byte("{"), v)
-		if err != nil {
+		doc := patch.NewDocument([]byte("{}"))
+		if err := doc.Convert(patch.Edit{Before: &struct{}{}, After: v}); err != nil {
 			t.Fatal(err)
 		}
-		wantJSON(t, "the members", append(got, '}'), marshal(t, v))
+		wantJSON(t, "the result", doc.Bytes(), marshal(t, v))
 	}
 }
 

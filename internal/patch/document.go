@@ -48,6 +48,9 @@ func (d *Document) Bytes() []byte {
 	return d.current
 }
 
+// AppendTo appends the object as patched so far.
+func (d *Document) AppendTo(dst []byte) []byte { return d.root.appendTo(dst) }
+
 // Changed reports whether the patch holds an operation.
 func (d *Document) Changed() bool { return len(d.ops) > 0 }
 
@@ -111,13 +114,14 @@ func (d *Document) applyPlain(op operation) bool {
 	if writes := *op.Op == add || *op.Op == replace; *op.Op != remove && (!writes || op.Value == nil) {
 		return false
 	}
-	path := strings.Split((*op.Path)[1:], "/")
-	for i, step := range path {
+	at := &place{node: &d.root}
+	for step := range strings.SplitSeq((*op.Path)[1:], "/") {
 		if strings.Contains(step, "~") {
-			path[i] = unescapeStep.Replace(step)
+			step = unescapeStep.Replace(step)
 		}
+		at = at.child(step)
 	}
-	return d.edit(*op.Op, path, op.Value)
+	return at.parent.open().edit(*op.Op, at.step, op.Value)
 }
 
 // replay leaves everything else, every refusal included, to the API server's
@@ -136,33 +140,8 @@ func (d *Document) replay() (err error) {
 	return errors.Wrap(err, "the patch does not apply")
 }
 
-// find returns the value at path, opened, or nil.
-func (d *Document) find(path []string) *node {
-	n := &d.root
-	for depth, step := range path {
-		n.open(path[depth:], depth >= shallow)
-		if n = n.child(step); n == nil {
-			return nil
-		}
-	}
-	n.open(nil, len(path) >= shallow)
-	return n
-}
-
-func (d *Document) edit(op verb, path []string, value []byte) bool {
-	last := len(path) - 1
-	if last < 0 {
-		d.root = node{raw: value}
-		return true
-	}
-	return d.find(path[:last]).edit(op, path[last], value)
-}
-
-// perform applies an operation that is known to fit, and adds it to the patch.
-func (d *Document) perform(op verb, path []string, value []byte) {
-	if !d.edit(op, path, value) {
-		fail(errors.Errorf("cannot %s %s", op, codec.FieldPath(path)))
-	}
+// record adds to the patch an operation that has been performed already.
+func (d *Document) record(op verb, path []string, value []byte) {
 	pointer := make([]byte, 0, 64)
 	for _, step := range path {
 		pointer = append(append(pointer, '/'), escapeStep.Replace(step)...)

@@ -1,126 +1,103 @@
 package patch
 
-import "slices"
+import (
+	"slices"
 
-// equalByChance reports whether an edit may have made one item equal to another,
-// as "m/"+image does to [a, m/a], in a list whose names the handler cannot see.
-func (m *matcher) equalByChance() bool {
-	fresh := open(m.new)
-	replaced := len(fresh) > 0 && slices.ContainsFunc(open(m.old), m.hidesName)
-	if !replaced && !m.isReordered(fresh) {
-		return false
+	"github.com/pkg/errors"
+
+	"github.com/hookmux/hookmux/internal/clone"
+)
+
+// refuseDoubt fails if the item at from, whose fate in list is unclear, has unknown fields.
+func (d *differ) refuseDoubt(list, from *place, item view) {
+	unknown := from.unknown(item)
+	switch {
+	case unknown == nil:
+	case d.converting:
+		fail(errors.Errorf("%s would be lost: the Go type lacks it, and its item cannot be found in the result; add the field to the types", unknown))
+	default:
+		fail(errors.Errorf("%s: cannot tell which item became which, and the handler's type lacks %s; "+
+			"split the edit over two Mutate handlers, or give the type another field, such as the list's key", list, unknown))
 	}
-	shifted := replaced && len(m.new) != len(m.old) // then even the same index proves nothing
+}
+
+// settleDoubts looks at each old item whose pairing or loss is not proven.
+func (m *matcher) settleDoubts() {
+	var isGone func(int) bool
+	reordered, last := false, none
 	for j := range m.new {
-		i := m.new[j].partner
-		if i == unmatched || i == j && !shifted || !replaced && !m.hidesName(i) {
+		if fresh := &m.new[j]; fresh.isPaired() {
+			reordered, last = reordered || fresh.partner < last, fresh.partner
+		}
+	}
+	for i := range m.old {
+		old := &m.old[i]
+		if !old.isPaired() && isGone == nil {
+			isGone = m.goneTest()
+		}
+		if old.isPaired() && (!old.twin || !reordered) && m.isSame(i) || !old.isPaired() && !m.converting && isGone(i) {
 			continue
 		}
-		if copied, other := traces(m.old[i].view, m.new[j].view); !copied || other {
+		m.refuseDoubt(m.at, m.at.item(i), old.view)
+		old.known = true
+		// Only spellings are at stake, and these belong to the slot.
+		if !old.isPaired() && i < len(m.new) && !m.new[i].isPaired() && !m.new[i].foreign {
+			m.pair(i, i)
+		}
+	}
+}
+
+// isSame reports whether a paired item cannot be a new one that borrowed a string.
+// Under another name, it has to be in place and otherwise unchanged.
+func (m *matcher) isSame(i int) bool {
+	old, fresh := &m.old[i], &m.new[m.old[i].partner]
+	if fresh.untouched || m.converting {
+		return true
+	}
+	if key := m.keyOf(old); key != 0 && key == m.keyOf(fresh) || old.name() != "" && old.name() == fresh.name() {
+		return true
+	}
+	if old.name() != "" {
+		after := fresh.resolve()
+		for b := range old.resolve().members() {
+			if b.name != "name" && !m.equal(b.view, after.member(b.name).view) {
+				return false
+			}
+		}
+		// An equal text at another address was assigned, as a new item's would be.
+		if old.partner != i || slices.ContainsFunc(fresh.strings, func(s clone.String) bool { return s.Address == 0 && s.Text != fresh.name() }) {
+			return false
+		}
+	}
+	return !old.held || slices.Equal(old.strings, fresh.strings) || !m.isOutdone(old, fresh.strings)
+}
+
+// goneTest returns a test of whether an unpaired old item cannot be any of the new ones.
+func (m *matcher) goneTest() func(i int) bool {
+	anyNew, anyLocal, names, texts := false, false, map[string]bool{}, map[string]bool{}
+	for _, fresh := range unpaired(m.new) {
+		if anyNew = true; !fresh.foreign {
+			anyLocal, names[fresh.name()] = true, true
+			for _, s := range fresh.strings {
+				texts[s.Text] = true
+			}
+		}
+	}
+	return func(i int) bool {
+		old := &m.old[i]
+		switch name := old.name(); {
+		case !anyNew && !m.rebuilt:
 			return true
-		}
-	}
-	return false
-}
-
-func (m *matcher) hidesName(old int) bool {
-	m.raw[old].open(nil, false)
-	name := m.raw[old].child("name")
-	return m.old[old].name == "" && name != nil && string(name.raw) != `""`
-}
-
-// alikeByChance reports whether edits may have made items like others, as doubling
-// does to [100, 200], in a list whose names the handler cannot see. There, an edited
-// item has to keep a string of its own, or its distance from the unedited ones around it.
-func (m *matcher) alikeByChance() bool {
-	isUnedited := func(j int) bool { i := m.new[j].partner; return i != unmatched && m.new[j].equals(&m.old[i]) }
-	var owners stringOwners
-	shiftBefore, next := 0, 0
-	for j := range m.new {
-		i := m.new[j].partner
-		if isUnedited(j) {
-			shiftBefore = j - i
-			continue
-		}
-		if i == unmatched || !m.hidesName(i) {
-			continue
-		}
-		for next = max(next, j); next < len(m.new) && !isUnedited(next); {
-			next++
-		}
-		shiftAfter := len(m.new) - len(m.old)
-		if next < len(m.new) {
-			shiftAfter = next - m.new[next].partner
-		}
-		if shiftBefore == shiftAfter && j-i == shiftBefore {
-			continue
-		}
-		if owners == nil {
-			owners = ownersOf(m.old)
-		}
-		if !owners.pointOnlyAt(i, m.new[j].view) {
+		case name == "" && m.isFaint(i):
+			return false
+		case !anyLocal:
 			return true
+		case len(old.strings) < 2 || old.held:
+			return false
+		case name != "":
+			return !names[name]
+		default:
+			return !slices.ContainsFunc(old.strings, func(s clone.String) bool { return texts[s.Text] })
 		}
 	}
-	return false
-}
-
-// dropReplaced keeps one shared value from making a rename of an item that left
-// its place and a new one elsewhere.
-func (m *matcher) dropReplaced() {
-	const nameAndOneMore = 2
-	names := m.namesOf(open(m.new))
-	for _, g := range m.gaps() {
-		var nearby map[uint64]bool // the values of the new items that are as small
-		for _, i := range g.old {
-			old := &m.old[i]
-			if old.name == "" || names[old.name] {
-				continue
-			}
-			if old.values = m.values(old.view); len(old.values) > nameAndOneMore {
-				continue
-			}
-			if nearby == nil {
-				nearby = m.valuesOf(m.new, slices.DeleteFunc(g.new, func(j int) bool { return len(m.values(m.new[j].view)) > nameAndOneMore }))
-			}
-			if !slices.ContainsFunc(old.values, func(value uint64) bool { return nearby[value] }) {
-				old.partner = dropped
-			}
-		}
-	}
-}
-
-func (m *matcher) namesOf(fresh []int) map[string]bool {
-	names := make(map[string]bool, len(fresh))
-	for _, j := range fresh {
-		names[m.new[j].name] = true
-	}
-	return names
-}
-
-func (m *matcher) isReordered(fresh []int) bool { return len(m.inOrder()) < len(m.new)-len(fresh) }
-
-func (m *matcher) hidesFields(old int) bool { return hides(&m.raw[old], m.old[old].view) }
-
-// inDoubt reports whether an old item that is about to be dropped, with fields
-// that the handler cannot see, may well live on as one of the new items.
-func (m *matcher) inDoubt(gaps []gap, fresh []int) bool {
-	names, reordered := m.namesOf(fresh), m.isReordered(fresh)
-	for _, g := range gaps {
-		for _, i := range g.old {
-			old := &m.old[i]
-			suspect := old.group.score > 0 || old.name != "" && names[old.name] ||
-				old.name == "" && names[""] && (reordered || len(g.new) > 0) && m.isBlind(i)
-			if suspect && m.hidesFields(i) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// isBlind reports whether the handler's type sees too little of a nameless item
-// to recognise it after an edit.
-func (m *matcher) isBlind(old int) bool {
-	return len(m.old[old].values) < 2 || m.hidesName(old)
 }

@@ -32,9 +32,10 @@ func mutate[T any](t testing.TB, object string, edit func(*T)) (result []byte, o
 	if copied, ok := clone.Of(before); ok {
 		after = copied.(*T)
 	}
+	marks := clone.Mark(before, after)
 	edit(after)
 	doc := patch.NewDocument([]byte(object))
-	changed, err := doc.Diff(before, after)
+	changed, err := doc.Diff(patch.Edit{Before: before, After: after, Marks: marks})
 	if err != nil || !changed {
 		return []byte(object), 0, err
 	}

@@ -1,135 +1,128 @@
 package patch
 
 import (
-	"strconv"
+	"slices"
+	"sort"
 
 	"github.com/pkg/errors"
-
-	"github.com/hookmux/hookmux/internal/codec"
 )
 
 // The API server copies a list for each item that it adds or removes. Past this
 // many, one operation rewrites the list.
 const maxListOps = 32
 
-// Matching a list reads all that its items hold, so each list around an edit
-// costs another pass. Lists of one item need no matching, and do not count.
-const maxNestedLists = 16
-
-func (d *differ) list(before, after view, custom bool) {
-	raw := d.doc.find(d.path)
-	if !linesUp(raw, before, custom) {
-		if sameResolved(before, after) {
+func (d *differ) list(at *place, before, after view) {
+	if !linesUp(at, before) {
+		if d.equal(before, after) {
 			return
 		}
-		if raw.isArray() && hides(raw, before) {
+		if at.find().isArray() && at.unknown(before) != nil {
 			fail(errors.Errorf("%s: the handler's type drops or reorders items as it decodes them, "+
-				"so its edits cannot be placed; use a plain slice", codec.FieldPath(d.path)))
+				"so its edits cannot be placed; use a plain slice", at))
 		}
-		d.set(after)
+		d.set(at, before, after)
 		return
 	}
-	if before.v.Len() == 1 && after.v.Len() == 1 && nameOf(before.item(0)) == nameOf(after.item(0)) {
-		d.enter("0")
-		d.value(before.item(0), after.item(0), custom)
-		d.leave()
-		return
-	}
-	if d.lists++; d.lists > maxNestedLists && !sameResolved(before, after) {
-		fail(errors.Errorf("%.200s: the edit lies inside more than %d nested lists", codec.FieldPath(d.path), maxNestedLists))
-	}
-	defer func() { d.lists-- }()
-	m := newMatcher(raw.children, before, after)
-	if !m.match() {
-		fail(errors.Errorf("%s: cannot tell which item became which, and they hold fields that the handler's type lacks; "+
-			"add the list's key (such as name) to the type", codec.FieldPath(d.path)))
-	}
-	d.arrange(m)
-	for i := range m.new {
-		if item := &m.new[i]; item.partner != unmatched && !item.equals(&m.old[item.partner]) {
-			d.enter(strconv.Itoa(i))
-			d.value(m.old[item.partner].view, item.view, custom)
-			d.leave()
+	m := d.match(at, before, after)
+	m.arrange()
+	for j := range m.new {
+		if item := &m.new[j]; item.isPaired() && !item.untouched {
+			if old := &m.old[item.partner]; !d.spared(at, old.view, item.view) {
+				inside := at.item(j)
+				inside.known = inside.known || old.known
+				d.value(inside, old.view, item.view)
+			}
 		}
 	}
 }
 
-// linesUp reports whether item i of before was decoded from item i of raw.
-func linesUp(raw *node, before view, custom bool) bool {
+// linesUp reports whether item i of before was decoded from item i of the JSON.
+func linesUp(at *place, before view) bool {
+	raw := at.open()
 	if !raw.isArray() || len(raw.children) != before.v.Len() {
 		return false
 	}
-	for i := 0; custom && i < len(raw.children); i++ {
-		if !agrees(parse(raw.children[i].appendTo(nil)), before.item(i).resolve()) {
+	for i := 0; at.custom && i < len(raw.children); i++ {
+		if !agrees(at.item(i).open(), before.item(i)) {
 			return false
 		}
 	}
 	return true
 }
 
-// agrees tells whether two resolved items have one name, or else no scalar on
-// which they differ.
-func agrees(raw, decoded view) bool {
-	if !raw.isObject() || !decoded.isObject() {
-		return sameUntyped(asUntyped(raw), asUntyped(decoded))
+// agrees tells whether an open item and a decoded one have one name, or else no
+// scalar on which they differ.
+func agrees(raw *node, decoded view) bool {
+	differs := func(raw *node, w view) bool {
+		w = w.resolve()
+		return !raw.isNull() && !raw.isContainer() && w.is(scalarShape) && string(appendScalar(nil, parse(raw.raw))) != string(appendScalar(nil, w))
 	}
-	if name := nameOf(decoded); name != "" {
-		return name == nameOf(raw)
+	if decoded = decoded.resolve(); !raw.isObject() {
+		return !differs(raw, decoded)
 	}
-	for name, value := range raw.members() {
-		other, ok := decoded.member(name)
-		if value = value.resolve(); ok && value.is(scalarShape) && !sameResolved(value, other.resolve()) {
-			return false
-		}
+	if name := raw.child("name"); name != nil && decoded.name() != "" {
+		return !differs(name, decoded.member("name").view)
 	}
-	return true
-}
-
-func asUntyped(w view) any {
-	if w.isNull() {
-		return nil
-	}
-	return w.v.Interface()
+	return !slices.ContainsFunc(raw.children, func(child node) bool {
+		value, ok := decoded.member(string(child.name)).encoded()
+		return ok && child.raw != nil && differs(&child, value)
+	})
 }
 
 // arrange gives the list its new items in their new order. An item that was
 // there before is carried over as it arrived, still without the handler's edits.
-func (d *differ) arrange(m *matcher) {
+func (m *matcher) arrange() {
 	stays := m.inOrder()
 	ops := len(m.old) + len(m.new) - 2*len(stays)
 	if ops == 0 {
 		return
 	}
-	render := func(dst []byte, i int) []byte {
-		if from := m.new[i].partner; from != unmatched {
-			return m.raw[from].appendTo(dst)
+	list, items := m.at.node, make([]node, len(m.new))
+	for j := range m.new {
+		if item := &m.new[j]; item.isPaired() {
+			items[j] = list.children[item.partner]
+		} else {
+			items[j].raw = writer{m.differ, m.at}.item(nil, item.view, deeper(m.at.depth))
 		}
-		return appendValue(dst, m.new[i].view, len(d.path))
 	}
-	if ops > maxListOps {
-		list := []byte{'['}
-		for i := range m.new {
-			list = render(codec.AppendComma(list), i)
-		}
-		d.doc.perform(replace, d.path, append(list, ']'))
+	if list.children = items; ops > maxListOps {
+		m.record(replace, m.at, list)
 		return
 	}
-	keptOld, arriving := make([]bool, len(m.old)), make([][]byte, len(m.new))
-	for i := range m.new {
-		if len(stays) > 0 && stays[0] == i {
-			keptOld[m.new[i].partner], stays = true, stays[1:]
-		} else {
-			arriving[i] = render(nil, i) // before removals shift m.raw
-		}
+	for _, j := range stays {
+		m.new[j].stays, m.old[m.new[j].partner].stays = true, true
 	}
 	for i := len(m.old) - 1; i >= 0; i-- {
-		if !keptOld[i] {
-			d.doc.perform(remove, append(d.path, strconv.Itoa(i)), nil)
+		if !m.old[i].stays {
+			m.record(remove, m.at.item(i), &node{})
 		}
 	}
-	for i, value := range arriving {
-		if value != nil {
-			d.doc.perform(add, append(d.path, strconv.Itoa(i)), value)
+	for j := range m.new {
+		if !m.new[j].stays {
+			m.record(add, m.at.item(j), &items[j])
 		}
 	}
+}
+
+// inOrder returns the most new items whose partners are in the same order.
+func (m *matcher) inOrder() []int {
+	ends := make([]int, 0, len(m.new)) // ends[k] ends the run of length k+1 with the lowest partner
+	previous := make([]int, len(m.new))
+	for j := range m.new {
+		if !m.new[j].isPaired() {
+			continue
+		}
+		k := sort.Search(len(ends), func(k int) bool { return m.new[ends[k]].partner > m.new[j].partner })
+		if k > 0 {
+			previous[j] = ends[k-1]
+		}
+		if k == len(ends) {
+			ends = append(ends, j)
+		}
+		ends[k] = j
+	}
+	for k := len(ends) - 1; k > 0; k-- {
+		ends[k-1] = previous[ends[k]]
+	}
+	return ends
 }

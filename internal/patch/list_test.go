@@ -9,8 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/patch"
 )
+
+const doubt = "cannot tell which item became which"
 
 func spec(key string, items ...string) string {
 	return `{"spec":{"` + key + `":[` + strings.Join(items, ",") + `]}}`
@@ -18,7 +21,7 @@ func spec(key string, items ...string) string {
 
 func TestListItemsKeepTheirIdentity(t *testing.T) {
 	const a, b = `{"name":"a","future":"x"}`, `{"name":"b","future":"y"}`
-	const addKey = "spec.containers: cannot tell which item became which, and they hold fields that the handler's type lacks; add the list's key"
+	const addKey = "spec.containers: " + doubt
 	twins := spec("containers", `{"name":"a","image":"i"}`, `{"name":"b","image":"i"}`)
 	prefixed := spec("containers", `{"name":"a","image":"nginx"}`, `{"name":"b","image":"m/nginx"}`)
 	type ports struct {
@@ -31,8 +34,8 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 			spec("steps", `{"name":"new"}`, a), 1),
 		"drop the first": edits(spec("steps", a, b), func(w *widget) { w.Spec.Steps = w.Spec.Steps[1:] }, spec("steps", b), 1),
 		"swap":           edits(spec("steps", a, b), func(w *widget) { slices.Reverse(w.Spec.Steps) }, spec("steps", b, a), 2),
-		"another name in the same place inherits nothing": edits(spec("steps", a), func(w *widget) { w.Spec.Steps[0].Name = "c" },
-			spec("steps", `{"name":"c"}`), 2),
+		"renamed, and T shows nothing else": edits(spec("steps", a), func(w *widget) { w.Spec.Steps[0].Name = "c" },
+			spec("steps", `{"name":"c","future":"x"}`), 1),
 		"emptied": edits(spec("steps", a), func(w *widget) { w.Spec.Steps = nil }, `{"spec":{}}`, 1),
 		"scalars": edits(spec("tags", `"p"`, `"q"`, `"r"`, `"s"`), func(w *widget) { w.Spec.Tags = []string{"s", "p"} },
 			spec("tags", `"s"`, `"p"`), anyOps),
@@ -45,23 +48,19 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 			slices.Reverse(p.Spec.Containers)
 			p.Spec.Containers[0].Image, p.Spec.Containers[1].TTY = "i", true
 		}, spec("containers", `{"name":"b","future":"y","image":"i"}`, `{"name":"a","future":"x","tty":true}`), anyOps),
-		"one name twice, by likeness": edits(spec("containers", `{"name":"c","volumeMounts":[{"name":"v","mountPath":"/a","future":1},{"name":"v","mountPath":"/b","future":2}]}`),
+		"one name twice": edits(spec("containers", `{"name":"c","volumeMounts":[{"name":"v","mountPath":"/a","future":1},{"name":"v","mountPath":"/b","future":2}]}`),
 			func(p *corev1.Pod) {
 				mounts := p.Spec.Containers[0].VolumeMounts
 				slices.Reverse(mounts)
 				mounts[0].ReadOnly, mounts[1].ReadOnly = true, true
 			}, spec("containers", `{"name":"c","volumeMounts":[{"name":"v","mountPath":"/b","future":2,"readOnly":true},{"name":"v","mountPath":"/a","future":1,"readOnly":true}]}`), anyOps),
-		"nameless, by likeness": edits(spec("rules", `{"key":"a","value":"1","future":"x"}`), func(w *widget) {
-			w.Spec.Rules = []rule{{Key: "new"}, {Key: "a", Value: "2"}}
+		"nameless, by a string that it kept": edits(spec("rules", `{"key":"a","value":"1","future":"x"}`), func(w *widget) {
+			w.Spec.Rules = []rule{{Key: "new"}, {Key: w.Spec.Rules[0].Key, Value: "2"}}
 		}, spec("rules", `{"key":"new"}`, `{"key":"a","value":"2","future":"x"}`), 2),
-		"equally alike, by position": edits(spec("rules", `{"key":"a","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
+		"one text twice": edits(spec("rules", `{"key":"a","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
 			func(w *widget) { w.Spec.Rules[0].Key, w.Spec.Rules[1].Key = "c", "d" },
 			spec("rules", `{"key":"c","effect":"e","future":"x"}`, `{"key":"d","effect":"e","future":"y"}`), 2),
-		"a value that all share does not outweigh position": edits(
-			spec("rules", `{"key":"a","value":"1","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
-			func(w *widget) { w.Spec.Rules = []rule{{Key: "c", Effect: "e"}, {Key: "d", Value: "2", Effect: "e"}} },
-			spec("rules", `{"key":"c","effect":"e","future":"x"}`, `{"key":"d","value":"2","effect":"e","future":"y"}`), anyOps),
-		"unlike items in an uneven gap are new": edits(spec("rules", `{"key":"a","value":"1","future":"x"}`),
+		"an item that shares no text is gone": edits(spec("rules", `{"key":"a","value":"1","future":"x"}`),
 			func(w *widget) { w.Spec.Rules = []rule{{Key: "b"}, {Key: "c"}} }, spec("rules", `{"key":"b"}`, `{"key":"c"}`), anyOps),
 		"a null item": edits(spec("rules", `null`), func(w *widget) { w.Spec.Rules[0].Key = "a" }, spec("rules", `{"key":"a"}`), 1),
 		"images rewritten through a small struct": edits(twins, func(p *images) { p.Spec.Containers = []image{{"m/i"}, {"m/i"}} },
@@ -71,14 +70,18 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 		"equal items keep their order": edits(twins, func(p *images) { p.Spec.Containers = []image{{"j"}, {"i"}, {"i"}} },
 			spec("containers", `{"image":"j"}`, `{"name":"a","image":"i"}`, `{"name":"b","image":"i"}`), 1),
 		"either of two identical items may go": edits(spec("steps", a, a), func(w *widget) { w.Spec.Steps = w.Spec.Steps[1:] }, spec("steps", a), 1),
-		"the first is dropped and one is added, through a small struct": edits(prefixed,
-			func(p *images) { p.Spec.Containers = append(p.Spec.Containers[1:], image{"proxy"}) },
-			spec("containers", `{"name":"b","image":"m/nginx"}`, `{"image":"proxy"}`), 2),
 		"reversed through a small struct": edits(prefixed, func(p *images) { slices.Reverse(p.Spec.Containers) },
 			spec("containers", `{"name":"b","image":"m/nginx"}`, `{"name":"a","image":"nginx"}`), 2),
-		"one is added and a later one edited, through a small struct": edits(prefixed,
-			func(p *images) { p.Spec.Containers = []image{{"proxy"}, p.Spec.Containers[0], {"j"}} },
-			spec("containers", `{"image":"proxy"}`, `{"name":"a","image":"nginx"}`, `{"name":"b","image":"j"}`), 2),
+		"one of two that look equal is dropped": edits(twins, func(p *images) { p.Spec.Containers = p.Spec.Containers[1:] },
+			spec("containers", `{"name":"b","image":"i"}`), 1),
+		"two that look equal are swapped": edits(twins, func(p *images) { slices.Reverse(p.Spec.Containers) },
+			spec("containers", `{"name":"b","image":"i"}`, `{"name":"a","image":"i"}`), 2),
+		"numbers are sorted": edits(`{"ports":[{"name":"admin","port":8080},{"name":"http","port":80}]}`, func(s *ports) { slices.Reverse(s.Ports) },
+			`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`, 2),
+		"by the merge key, with no string": edits(spec("containers", `{"name":"c","ports":[{"containerPort":1,"future":1},{"containerPort":2,"future":2}]}`),
+			func(p *corev1.Pod) {
+				p.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 2, HostPort: 4}, {ContainerPort: 1, HostPort: 3}}
+			}, spec("containers", `{"name":"c","ports":[{"containerPort":2,"hostPort":4,"future":2},{"containerPort":1,"hostPort":3,"future":1}]}`), anyOps),
 		"one shared value does not make a new item elsewhere a renamed one": edits(
 			spec("containers", `{"name":"debug","image":"i","future":"x"}`, b), func(p *corev1.Pod) {
 				p.Spec.Containers = append(p.Spec.Containers[1:], corev1.Container{Name: "proxy", Image: "i"})
@@ -89,7 +92,7 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 		"nor if the others are reordered": edits(spec("containers", `{"name":"debug","image":"i","future":"x"}`, a, b), func(p *corev1.Pod) {
 			p.Spec.Containers = []corev1.Container{p.Spec.Containers[2], p.Spec.Containers[1], {Name: "logs", Image: "i"}}
 		}, spec("containers", b, a, `{"name":"logs","image":"i"}`), anyOps),
-		"renamed in place, by likeness": edits(spec("containers", `{"name":"a","image":"i","future":"x"}`, b),
+		"renamed in place": edits(spec("containers", `{"name":"a","image":"i","future":"x"}`, b),
 			func(p *corev1.Pod) { p.Spec.Containers[0].Name = "c" }, spec("containers", `{"name":"c","image":"i","future":"x"}`, b), 1),
 
 		"an edit makes one image equal to another": fails(prefixed, func(p *images) {
@@ -98,21 +101,26 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 			}
 		}, addKey),
 		"an edit makes one port equal to another": fails(`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`,
-			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 8080, 16080 }, "add the list's key"),
+			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 8080, 16080 }, doubt),
 		"an edit empties one item and fills an empty one": fails(`{"ports":[{"name":"http"},{"name":"admin","port":8080}]}`,
-			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 80, 0 }, "add the list's key"),
+			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 80, 0 }, doubt),
 		"edits and an insertion leave an equal port in place": fails(`{"ports":[{"name":"http","port":80},{"name":"admin","port":160}]}`,
 			func(s *ports) {
 				s.Ports = slices.Insert(s.Ports, 0, s.Ports[0])
 				s.Ports[0].Port, s.Ports[1].Port, s.Ports[2].Port = 1, 160, 320
-			}, "add the list's key"),
-		"edits make two ports each other's": fails(`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`,
-			func(s *ports) { s.Ports[0].Port, s.Ports[1].Port = 8080, 80 }, "add the list's key"),
-		"one of two that look equal is dropped": fails(twins, func(p *images) { p.Spec.Containers = p.Spec.Containers[1:] }, addKey),
-		"a third that looks equal is added":     fails(twins, func(p *images) { p.Spec.Containers = []image{{"i"}, {"i"}, {"i"}} }, addKey),
-		"all are rewritten and one is added":    fails(twins, func(p *images) { p.Spec.Containers = []image{{"j"}, {"k"}, {"l"}} }, addKey),
+			}, doubt),
+		"rebuilt from literals, with a text in common": fails(
+			spec("rules", `{"key":"a","value":"1","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
+			func(w *widget) { w.Spec.Rules = []rule{{Key: "c", Effect: "e"}, {Key: "d", Value: "2", Effect: "e"}} }, doubt),
+		"one is added and a later one edited, through a small struct": fails(prefixed,
+			func(p *images) { p.Spec.Containers = []image{{"proxy"}, p.Spec.Containers[0], {"j"}} }, addKey),
+		"an edit makes one image equal to one that is dropped": fails(prefixed, func(p *images) { p.Spec.Containers = []image{{"m/nginx"}} }, addKey),
+		"equal numbers are reordered": fails(`{"ports":[{"name":"a","port":1},{"name":"b","port":1},{"name":"c","port":2}]}`,
+			func(s *ports) { slices.Reverse(s.Ports) }, doubt),
+		"a third that looks equal is added":  fails(twins, func(p *images) { p.Spec.Containers = []image{{"i"}, {"i"}, {"i"}} }, addKey),
+		"all are rewritten and one is added": fails(twins, func(p *images) { p.Spec.Containers = []image{{"j"}, {"k"}, {"l"}} }, addKey),
 		"two are equally like the one that is left": fails(spec("rules", `{"key":"a","effect":"e","future":"x"}`, `{"key":"b","effect":"e","future":"y"}`),
-			func(w *widget) { w.Spec.Rules = []rule{{Key: "c", Effect: "e"}} }, "add the list's key"),
+			func(w *widget) { w.Spec.Rules = []rule{{Key: "c", Effect: "e"}} }, doubt),
 	})
 }
 
@@ -127,12 +135,14 @@ func TestAnEditInPlaceNeverCrossesItemsWhoseNamesAreUnseen(t *testing.T) {
 			Containers []container `json:"containers"`
 		} `json:"spec"`
 	}
-	random, patched := rand.New(rand.NewSource(1)), 0
+	random := rand.New(rand.NewSource(1))
 	for range 2000 {
 		var sent, want []string
+		before, after := map[container]bool{}, []container{}
 		for i := range 2 + random.Intn(3) {
 			const format = `{"name":"c%d","cpu":%d,"memory":%d}`
 			cpu, memory := 100<<random.Intn(5), 64<<random.Intn(5)
+			before[container{cpu, memory}], after = true, append(after, container{2 * cpu, 2 * memory})
 			sent, want = append(sent, fmt.Sprintf(format, i, cpu, memory)), append(want, fmt.Sprintf(format, i, 2*cpu, 2*memory))
 		}
 		sidecar := random.Intn(2) == 0
@@ -147,15 +157,13 @@ func TestAnEditInPlaceNeverCrossesItemsWhoseNamesAreUnseen(t *testing.T) {
 				p.Spec.Containers = append(p.Spec.Containers, container{1, 1})
 			}
 		})
+		// With an item added, or one equal to what another was, the slots prove nothing.
+		unclear := sidecar || slices.ContainsFunc(after, func(c container) bool { return before[c] })
 		if err == nil {
-			patched++
 			wantJSON(t, spec("containers", sent...), got, []byte(spec("containers", want...)))
-		} else if !strings.Contains(err.Error(), "add the list's key") {
-			t.Fatal(err)
+		} else if !unclear || !strings.Contains(err.Error(), doubt) {
+			t.Fatalf("%s: %v", sent, err)
 		}
-	}
-	if patched < 100 {
-		t.Errorf("only %d were patched", patched)
 	}
 }
 
@@ -189,8 +197,8 @@ func TestAnEditBesideAnInsertionOrARemoval(t *testing.T) {
 	runAll(t, map[string]func(*testing.T){
 		"an insertion":            edits(pair("nginx", "redis"), prependWithImage, spec("containers", `{"image":"proxy","cpu":9,"memory":9}`, a, b), 3),
 		"a removal":               edits(pair("nginx", "redis"), dropFirst, spec("containers", b), 2),
-		"an image that both have": fails(pair("nginx", "nginx"), dropFirst, "add the list's key"),
-		"numbers that recur":      fails(spec("containers", `{"name":"a","cpu":1,"memory":2}`, `{"name":"b","cpu":3,"memory":2}`), prepend, "add the list's key"),
+		"an image that both have": edits(pair("redis", "redis"), dropFirst, spec("containers", b), 2),
+		"numbers that recur":      fails(spec("containers", `{"name":"a","cpu":1,"memory":2}`, `{"name":"b","cpu":3,"memory":2}`), prepend, doubt),
 	})
 }
 
@@ -206,8 +214,7 @@ func TestNestedLists(t *testing.T) {
 		return strings.Repeat(`{"l":[`, depth) + leaf + strings.Repeat(sibling+"]}", depth)
 	}
 	edits(nest(500, "", `{"n":1}`), editInnermost, nest(500, "", `{"n":2}`), 1)(t)
-	edits(nest(16, ",0", `{"n":1}`), editInnermost, nest(16, ",0", `{"n":2}`), 1)(t)
-	fails(nest(17, ",0", `{"n":1}`), editInnermost, "more than 16 nested lists")(t)
+	edits(nest(500, ",0", `{"n":1}`), editInnermost, nest(500, ",0", `{"n":2}`), 1)(t)
 }
 
 func longList(key string, n int, format string) string {
@@ -263,11 +270,12 @@ func TestTwentyThousandNamelessItems(t *testing.T) {
 func (e longEdit) differ(t testing.TB, n int) func() {
 	object := longList("rules", n, e.format)
 	before, after := decode[widget](t, object), decode[widget](t, object)
+	marks := clone.Mark(before, after)
 	e.apply(after)
 	raw := []byte(object)
 	return func() {
 		doc := patch.NewDocument(raw)
-		if changed, err := doc.Diff(before, after); err != nil || !changed {
+		if changed, err := doc.Diff(patch.Edit{Before: before, After: after, Marks: marks}); err != nil || !changed {
 			t.Fatalf("got changed %v and error %v", changed, err)
 		}
 	}

@@ -24,11 +24,13 @@ func (n *node) isObject() bool { return n != nil && n.raw[0] == '{' }
 func (n *node) isArray() bool  { return n != nil && n.raw[0] == '[' }
 func (n *node) isNull() bool   { return n == nil || n.raw[0] == 'n' }
 
+func (n *node) isContainer() bool { return n.isObject() || n.isArray() }
+
 // open finds the children of n, and in the same scan those of the values along
 // path. With all set it opens every descendant, where opening level by level
 // would scan each once for every level above it.
 func (n *node) open(path []string, all bool) {
-	if n.isOpen || !n.isObject() && !n.isArray() {
+	if !n.isContainer() || n.isOpen {
 		return
 	}
 	s := codec.NewScanner(n.raw)
@@ -151,6 +153,14 @@ func (n *node) edit(op verb, step string, value []byte) bool {
 		*child = node{name: child.name, raw: value}
 	}
 	return true
+}
+
+// bytes returns the value as it is now.
+func (n *node) bytes() []byte {
+	if n.isOpen {
+		return n.appendTo(make([]byte, 0, len(n.raw)))
+	}
+	return n.raw
 }
 
 func (n *node) appendTo(dst []byte) []byte {

@@ -6,76 +6,83 @@ import (
 	"maps"
 	"math/rand/v2"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/hookmux/hookmux/internal/codec"
 )
 
-// A thing knows every field. With the Future fields cut from what it decodes, it
-// stands for a type that lacks them.
-type thing struct {
-	Future string            `json:"future,omitempty"`
+type (
+	future interface{ knows | lacks }
+	knows  struct {
+		Future string `json:"future,omitempty"`
+	}
+	lacks struct{}
+)
+
+// A thing[knows] is the whole object, and a thing[lacks] the type that a handler has.
+type thing[F future] struct {
+	Future F                 `json:",embed"`
 	Name   string            `json:"name,omitempty"`
 	ID     string            `json:"id,omitempty"`
 	Size   int64             `json:"size,omitempty"`
 	On     *bool             `json:"on,omitempty"`
 	Tags   []string          `json:"tags,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
-	Child  *thing            `json:"child,omitempty"`
-	Named  []thing           `json:"named,omitempty"`
-	Rows   []row             `json:"rows,omitempty"`
+	Child  *thing[F]         `json:"child,omitempty"`
+	Named  []thing[F]        `json:"named,omitempty"`
+	Rows   []row[F]          `json:"rows,omitempty"`
 }
 
-// A row has no name, and edits leave at least half of it alone.
-type row struct {
-	Future string `json:"future,omitempty"`
+type row[F future] struct {
+	Future F      `json:",embed"`
 	A      string `json:"a,omitempty"`
 	B      string `json:"b,omitempty"`
 	Size   int64  `json:"size,omitempty"`
 }
 
-type generator struct {
+type generator[F future] struct {
 	*rand.Rand
 	serial int
 	stored bool // making the object that arrives, which has unknown fields
-	vague  bool // items may look alike, and edits may make them unrecognisable
+	vague  bool // items may look alike
 }
 
-func (g *generator) unique() string {
+func (g *generator[F]) unique() string {
 	g.serial++
 	return fmt.Sprint(g.stored, g.serial)
 }
 
-func (g *generator) key() string {
-	if g.vague {
+func (g *generator[F]) key() string {
+	if g.vague && g.stored {
 		return g.word()
 	}
 	return g.unique()
 }
 
-func (g *generator) word() string { return []string{"p", "q", "a/b", "~1", "<é>"}[g.IntN(5)] }
+func (g *generator[F]) word() string { return []string{"p", "q", "a/b", "~1", "<é>"}[g.IntN(5)] }
 
-func (g *generator) future() string {
-	if !g.stored || g.IntN(4) == 0 {
-		return ""
+func (g *generator[F]) future() (f F) {
+	if known, ok := any(&f).(*knows); ok && g.stored && g.IntN(4) > 0 {
+		known.Future = g.unique()
 	}
-	return g.unique()
+	return f
 }
 
-func (g *generator) length() int {
+func (g *generator[F]) length() int {
 	if g.IntN(40) == 0 {
 		return 30 + g.IntN(30)
 	}
 	return g.IntN(5)
 }
 
-func (g *generator) row() row {
-	return row{Future: g.future(), A: g.key(), B: g.key(), Size: g.Int64N(3)}
+func (g *generator[F]) row() row[F] {
+	return row[F]{Future: g.future(), A: g.key(), B: g.key(), Size: g.Int64N(3)}
 }
 
-func (g *generator) thing(depth int) thing {
-	t := thing{Future: g.future(), Name: g.key(), ID: g.key(), Size: g.Int64()}
+func (g *generator[F]) thing(depth int) thing[F] {
+	t := thing[F]{Future: g.future(), Name: g.key(), ID: g.key(), Size: g.Int64()}
 	for range g.IntN(4) {
 		t.Tags = append(t.Tags, g.word())
 	}
@@ -91,10 +98,10 @@ func (g *generator) thing(depth int) thing {
 	return t
 }
 
-func rearrange[E any](g *generator, list []E, fresh func() E, mayDrop bool) []E {
+func rearrange[E any, F future](g *generator[F], list []E, fresh func() E, mayDrop bool) []E {
 	for range g.IntN(3) {
 		switch n := len(list); {
-		case !mayDrop && g.IntN(2) == 0 || g.vague && g.IntN(3) == 0:
+		case !mayDrop && g.IntN(2) == 0 || g.IntN(3) == 0:
 			list = slices.Insert(list, g.IntN(n+1), fresh())
 		case mayDrop && n > 0 && g.IntN(2) == 0:
 			i := g.IntN(n)
@@ -106,7 +113,7 @@ func rearrange[E any](g *generator, list []E, fresh func() E, mayDrop bool) []E 
 	return list
 }
 
-func (g *generator) edit(t *thing) {
+func (g *generator[F]) edit(t *thing[F]) {
 	switch g.IntN(8) {
 	case 0:
 		t.Size = g.Int64N(2) * g.Int64()
@@ -132,53 +139,34 @@ func (g *generator) edit(t *thing) {
 			t.Rows[i].Size = g.Int64N(3)
 		}
 	}
-	fresh := func() thing { return thing{Name: g.key(), ID: g.key()} }
+	fresh := func() thing[F] { return thing[F]{Name: g.key(), ID: g.key()} }
 	t.Named = rearrange(g, rearrange(g, t.Named, fresh, false), fresh, true)
-	// A nameless item put in the place of another is by definition that item, edited.
 	t.Rows = rearrange(g, t.Rows, g.row, g.IntN(2) == 0)
 }
 
-var futures = regexp.MustCompile(`"future":"[^"]*",`)
-
-// diffRandom edits one random object twice: seeing all its fields, and through
-// the patch builder without the unknown ones.
-func diffRandom(t *testing.T, seed uint64, vague bool) (got, want []byte, err error) {
-	object := marshal(t, (&generator{Rand: rand.New(rand.NewPCG(seed, 1)), stored: true, vague: vague}).thing(2))
-	edit := func(v *thing) { (&generator{Rand: rand.New(rand.NewPCG(seed, 2)), vague: vague}).edit(v) }
-	full := decode[thing](t, string(object))
-	edit(full)
-	got, _, err = mutate(t, string(object), func(v *partial) { edit((*thing)(v)) })
-	return got, marshal(t, full), err
-}
-
-type partial thing
-
-func (p *partial) UnmarshalJSON(data []byte) error {
-	return json.Unmarshal(futures.ReplaceAll(data, nil), (*thing)(p))
-}
-
+// checkRandomEdits edits one random object twice: seeing all its fields, and through
+// the patch builder without the unknown ones. Each item keeps a string, so none is in doubt.
 func checkRandomEdits(t *testing.T, seed uint64) {
-	got, want, err := diffRandom(t, seed, false)
-	if err != nil {
-		t.Fatalf("seed %d: %v", seed, err)
-	}
-	wantJSON(t, fmt.Sprintf("seed %d", seed), got, want)
-
-	// Where items cannot be told apart, a patch must still give all that the
-	// handler sees, and put no unknown field in two places.
-	got, want, err = diffRandom(t, seed, true)
-	if err != nil {
-		if !strings.Contains(err.Error(), "add the list's key") {
-			t.Fatalf("vague seed %d: %v", seed, err)
+	random := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
+	for _, vague := range []bool{false, true} {
+		object := spell(t, new((&generator[knows]{Rand: random(1), stored: true, vague: vague}).thing(2)))
+		full := decode[thing[knows]](t, object)
+		(&generator[knows]{Rand: random(2)}).edit(full)
+		got, _, err := mutate(t, object, (&generator[lacks]{Rand: random(2)}).edit)
+		if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
 		}
-		return
+		wantJSON(t, fmt.Sprintf("seed %d", seed), got, []byte(spell(t, full)))
 	}
-	got = marshal(t, decode[thing](t, string(got)))
-	wantJSON(t, fmt.Sprintf("vague seed %d", seed), futures.ReplaceAll(got, nil), futures.ReplaceAll(want, nil))
-	found := futures.FindAllString(string(got), -1)
-	if slices.Sort(found); len(slices.Compact(slices.Clone(found))) != len(found) {
-		t.Fatalf("vague seed %d: an unknown field was copied: %s", seed, got)
+}
+
+// spell is marshal for a type with the embed option, which encoding/json lacks.
+func spell(t *testing.T, v any) string {
+	data, err := codec.Marshal(v)
+	if err != nil {
+		t.Fatal(err)
 	}
+	return string(data)
 }
 
 func TestRandomEditsGiveWhatAFullTypeWould(t *testing.T) {
@@ -202,9 +190,6 @@ func FuzzDiffUntyped(f *testing.F) {
 			return
 		}
 		got, _, err := mutate(t, strings.TrimSpace(from), func(m *map[string]any) { *m = *decode[map[string]any](t, to) })
-		if err != nil && strings.Contains(err.Error(), "nested lists") && strings.Count(from, "[") > 16 {
-			return
-		}
 		if err != nil {
 			t.Fatal(err)
 		}

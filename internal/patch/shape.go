@@ -1,24 +1,29 @@
 package patch
 
 import (
+	"cmp"
 	"encoding"
-	"encoding/json"
+	stdjson "encoding/json"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/hookmux/hookmux/internal/codec"
 )
 
-// A shape says how encoding/json lays out a Go type.
+// A shape says how the decoder lays out a Go type.
 type shape struct {
 	kind   shapeKind
 	elem   *shape
 	fields []field
-	// custom marks a type that decodes or encodes itself, so that the JSON which
-	// arrived need not be laid out as its value is.
-	custom bool
+	byName map[string]*field
+	rest   *field // embedded, it holds the members that no other field does
+	custom bool   // the type decodes or encodes itself
 }
 
 type shapeKind uint8
@@ -34,16 +39,18 @@ const (
 )
 
 type field struct {
-	name      string
-	label     string // `"name":`
-	index     []int
-	shape     *shape
-	tagged    bool // the name comes from a tag
-	omitEmpty bool
-	omitZero  bool
-	quoted    bool // the "string" option
-	isStruct  bool // held by value, so Go cannot tell it from absent
+	name     string // empty: see shape.rest
+	label    string // `"name":`
+	index    []int
+	shape    *shape
+	mergeKey string
+	tagged   bool // the name comes from a tag
+
+	omitEmpty, omitZero, quoted, anyCase bool
 }
+
+// entry stands in for the field of a map's member.
+var entry = &field{}
 
 var shapes sync.Map // reflect.Type to *shape
 
@@ -64,81 +71,79 @@ func newShape(t reflect.Type, started map[reflect.Type]*shape) *shape {
 		return s
 	}
 	s := &shape{kind: kindOf(t)}
-	s.custom = s.kind == opaqueShape || implements[json.Unmarshaler](t)
+	s.custom = s.kind == opaqueShape || implements[stdjson.Unmarshaler](t) || implements[json.UnmarshalerFrom](t)
 	started[t] = s
 	switch s.kind {
 	case pointerShape, listShape, mapShape:
 		s.elem = newShape(t.Elem(), started)
 	case structShape:
-		s.fields = visible(collectFields(t, nil, []reflect.Type{t}, started))
+		s.byName = map[string]*field{}
+		for _, f := range visible(collectFields(t, nil, []reflect.Type{t}, started)) {
+			if f.name == "" {
+				s.rest = &f
+			} else {
+				s.fields, s.byName[f.name] = append(s.fields, f), &f
+			}
+		}
 	}
 	return s
 }
 
 func kindOf(t reflect.Type) shapeKind {
-	if implements[json.Marshaler](t) || implements[encoding.TextMarshaler](t) {
+	switch k := t.Kind(); {
+	case implements[stdjson.Marshaler](t), implements[json.MarshalerTo](t), implements[encoding.TextMarshaler](t):
+		return opaqueShape
+	case k == reflect.Pointer:
+		return pointerShape
+	case k == reflect.Interface:
+		return interfaceShape
+	case k == reflect.Struct:
+		return structShape
+	case k == reflect.Map && t.Key().Kind() == reflect.String:
+		return mapShape
+	case k == reflect.Array, k == reflect.Slice && t.Elem().Kind() != reflect.Uint8:
+		return listShape
+	case k == reflect.String, k >= reflect.Bool && k <= reflect.Float64:
+		return scalarShape
+	default:
 		return opaqueShape
 	}
-	switch t.Kind() {
-	case reflect.Pointer:
-		return pointerShape
-	case reflect.Interface:
-		return interfaceShape
-	case reflect.Struct:
-		return structShape
-	case reflect.Map:
-		if t.Key().Kind() == reflect.String {
-			return mapShape
-		}
-	case reflect.Slice, reflect.Array:
-		if t.Elem().Kind() != reflect.Uint8 {
-			return listShape
-		}
-	}
-	if isScalar(t.Kind()) {
-		return scalarShape
-	}
-	return opaqueShape
 }
 
-func isScalar(k reflect.Kind) bool {
-	return k == reflect.String || k >= reflect.Bool && k <= reflect.Float64
-}
+// A tag's name ends at a comma. Before a quote or a backslash, only an identifier counts.
+var tagName = regexp.MustCompile("^(?:([^,\\\\'\"`]*)(?:,|$)|([\\pL_][\\pL\\pN_]*))")
 
 // collectFields lists the fields of t and of the structs that it embeds.
-func collectFields(t reflect.Type, at []int, embedding []reflect.Type, started map[reflect.Type]*shape) []field {
-	var fields []field
+func collectFields(t reflect.Type, at []int, embedding []reflect.Type, started map[reflect.Type]*shape) (fields []field) {
 	for f := range t.Fields() {
-		target := f.Type
+		target, tag, name := f.Type, f.Tag.Get("json"), ""
 		if target.Kind() == reflect.Pointer && target.Name() == "" {
 			target = target.Elem()
 		}
-		embedsStruct := f.Anonymous && target.Kind() == reflect.Struct
-		tag := f.Tag.Get("json")
-		if tag == "-" || !f.IsExported() && !embedsStruct {
+		isStruct := target.Kind() == reflect.Struct
+		if tag == "-" || !f.IsExported() && (!f.Anonymous || !isStruct) {
 			continue
 		}
-		options := strings.Split(tag, ",")
-		name, options := options[0], options[1:]
-		index := append(slices.Clip(at), f.Index...)
-		if name == "" && embedsStruct {
+		if match := tagName.FindStringSubmatch(tag); match != nil {
+			name = match[1] + match[2]
+		}
+		has := func(option string) bool { return slices.Contains(strings.Split(tag, ",")[1:], option) }
+		index, embedded := append(slices.Clip(at), f.Index...), name == "" && (has("embed") || f.Anonymous && isStruct)
+		switch {
+		case embedded && isStruct:
 			if !slices.Contains(embedding, target) {
 				fields = append(fields, collectFields(target, index, append(slices.Clip(embedding), target), started)...)
 			}
-			continue
+		case embedded && (kindOf(target) == mapShape || target == reflect.TypeFor[jsontext.Value]()):
+			fields = append(fields, field{index: index, shape: newShape(f.Type, started)})
+		default:
+			fields = append(fields, field{
+				name: cmp.Or(name, f.Name), label: string(codec.AppendString(nil, cmp.Or(name, f.Name))) + ":",
+				index: index, shape: newShape(f.Type, started), mergeKey: f.Tag.Get("patchMergeKey"), tagged: name != "",
+				omitEmpty: has("omitempty"), omitZero: has("omitzero"), anyCase: has("case:ignore"),
+				quoted: has("string") && kindOf(target) == scalarShape,
+			})
 		}
-		found := field{
-			name: name, index: index, shape: newShape(f.Type, started), tagged: name != "",
-			omitEmpty: slices.Contains(options, "omitempty"),
-			omitZero:  slices.Contains(options, "omitzero"),
-			quoted:    slices.Contains(options, "string") && kindOf(target) == scalarShape,
-			isStruct:  f.Type.Kind() == reflect.Struct,
-		}
-		if !found.tagged {
-			found.name = f.Name
-		}
-		found.label = string(codec.AppendString(nil, found.name)) + ":"
-		fields = append(fields, found)
 	}
 	return fields
 }

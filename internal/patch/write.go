@@ -7,74 +7,32 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pkg/errors"
-
 	"github.com/hookmux/hookmux/internal/codec"
 )
 
-// A writer encodes views.
+// appendValue encodes a value that a function made, to be put at or below at.
+func (d *differ) appendValue(dst []byte, w view, at *place) []byte {
+	return writer{d, at}.value(dst, w, at.depth)
+}
+
 type writer struct {
-	// sparse leaves out the fields that are there only because Go has no way to
-	// leave them unset: nil ones, and structs held by value that are empty.
-	// Otherwise the JSON is equal to encoding/json's.
-	sparse bool
-}
-
-// appendValue encodes a value that a mutator made.
-func appendValue(dst []byte, w view, depth int) []byte {
-	return writer{sparse: true}.value(dst, w, depth)
-}
-
-// AppendMembers continues the JSON object in dst with the members that
-// encoding/json would give *pointer, but for those named in skip.
-func AppendMembers(dst []byte, pointer any, skip ...string) (_ []byte, err error) {
-	defer recoverAbort(&err)
-	object := rootView(pointer).resolve()
-	if !object.isObject() {
-		return nil, errors.Errorf("a %T does not encode as an object", pointer)
-	}
-	for name, value := range object.members() {
-		if !slices.Contains(skip, name) {
-			dst = writer{}.value(appendName(dst, name), value, 1)
-		}
-	}
-	return dst, nil
-}
-
-// Excerpt encodes the named members of one member of *pointer, and nothing else of
-// it. A map that is empty but not nil is {}, whatever its tag says.
-func Excerpt(pointer any, member string, names ...string) (_ []byte, err error) {
-	defer recoverAbort(&err)
-	dst := append(make([]byte, 0, 256), '{')
-	if parent, ok := rootView(pointer).resolve().member(member); ok {
-		parent = parent.resolve()
-		for _, name := range names {
-			if value, ok := parent.member(name); ok || value.is(mapShape) && value.v.IsValid() {
-				dst = writer{}.value(appendName(dst, name), value, 1)
-			}
-		}
-	}
-	return append(dst, '}'), nil
+	*differ
+	at *place
 }
 
 func (wr writer) value(dst []byte, w view, depth int) []byte {
-	if w.is(scalarShape) {
-		return appendScalar(dst, w)
-	}
-	if !wr.sparse && w.is(opaqueShape) {
-		return append(dst, w.marshal()...)
+	if w = w.target(); w.is(opaqueShape) {
+		return append(dst, must(w.marshal())...)
 	}
 	switch w = w.resolve(); {
 	case w.isNull():
 		return append(dst, "null"...)
-	case w.is(structShape):
-		return append(wr.fields(append(dst, '{'), w, deeper(depth)), '}')
-	case w.is(mapShape):
-		return append(wr.entries(append(dst, '{'), w, deeper(depth)), '}')
+	case w.isObject():
+		return append(wr.entries(wr.fields(append(dst, '{'), w, deeper(depth)), w, deeper(depth)), '}')
 	case w.is(listShape):
 		dst = append(dst, '[')
 		for i := range w.v.Len() {
-			dst = wr.value(codec.AppendComma(dst), w.item(i), deeper(depth))
+			dst = wr.item(codec.AppendComma(dst), w.item(i), deeper(depth))
 		}
 		return append(dst, ']')
 	default:
@@ -82,51 +40,51 @@ func (wr writer) value(dst []byte, w view, depth int) []byte {
 	}
 }
 
-// AppendStrings continues the JSON object in dst with the entries of m, sorted.
-func AppendStrings(dst []byte, m map[string]string) []byte {
-	entries := make([][2]string, 0, 8)
-	for name, value := range m {
-		entries = append(entries, [2]string{name, value})
+// item writes a list item. One that was copied or moved starts from the JSON that it arrived as.
+func (wr writer) item(dst []byte, w view, depth int) []byte {
+	from := wr.originOf(w, wr.at)
+	if from == nil {
+		return wr.value(dst, w, depth)
 	}
-	slices.SortFunc(entries, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
-	for _, entry := range entries {
-		dst = codec.AppendString(appendName(dst, entry[0]), entry[1])
-	}
-	return dst
-}
-
-func (wr writer) entries(dst []byte, w view, depth int) []byte {
-	if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
-		return AppendStrings(dst, labels)
-	}
-	type member struct {
-		name string
-		view
-	}
-	members := make([]member, 0, 8)
-	for name, value := range w.members() {
-		members = append(members, member{name, value})
-	}
-	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
-	for _, m := range members {
-		dst = wr.value(appendName(dst, m.name), m.view, depth)
-	}
-	return dst
+	at := *wr.at // for the paths in errors
+	at.node, at.depth, at.custom, at.known, at.quiet = &node{raw: from.at.find().raw}, depth, from.at.custom, false, true
+	wr.differ.value(&at, from.view, w)
+	return at.node.appendTo(dst)
 }
 
 func (wr writer) fields(dst []byte, w view, depth int) []byte {
 	for i := range w.s.fields {
 		f := &w.s.fields[i]
-		value, ok := f.in(w)
-		if !ok || wr.sparse && f.isStruct && f.omitEmpty && value.v.IsZero() {
+		m := f.of(w)
+		// omitempty has no effect on a struct, but says that a mutator need not set it.
+		if f.omitEmpty && m.v.Kind() == reflect.Struct && !wr.converting && m.v.IsZero() {
 			continue
 		}
-		without := len(dst)
-		dst = append(codec.AppendComma(dst), f.label...)
-		start := len(dst)
-		dst = wr.value(dst, value, depth)
-		if text := dst[start:]; wr.sparse && (string(text) == "null" || string(text) == "{}") && value.v.IsZero() {
-			dst = dst[:without]
+		if value, ok := m.encoded(); ok {
+			dst = wr.value(append(codec.AppendComma(dst), f.label...), value, depth)
+		}
+	}
+	return dst
+}
+
+func (wr writer) entries(dst []byte, w view, depth int) []byte {
+	if w = w.entries(); w.isNull() {
+		return dst
+	}
+	if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
+		names := make([]string, 0, 8)
+		for name := range labels {
+			names = append(names, name)
+		}
+		slices.Sort(names)
+		for _, name := range names {
+			dst = codec.AppendString(appendName(dst, name), labels[name])
+		}
+		return dst
+	}
+	for _, m := range slices.SortedFunc(w.members(), func(a, b member) int { return strings.Compare(a.name, b.name) }) {
+		if value, ok := m.encoded(); ok {
+			dst = wr.value(appendName(dst, m.name), value, depth)
 		}
 	}
 	return dst
@@ -145,6 +103,6 @@ func appendScalar(dst []byte, w view) []byte {
 	case v.CanInt():
 		return strconv.AppendInt(dst, v.Int(), 10)
 	default:
-		return append(dst, w.marshal()...)
+		return append(dst, must(json.Marshal(v.Interface()))...)
 	}
 }

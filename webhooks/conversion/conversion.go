@@ -48,14 +48,16 @@ func (h *Handler) known() kinds {
 }
 
 // Add links spokeVersion to the hub version of its kind. Hub and Spoke are
-// structs, maps or unstructured.Unstructured; what they lack, apart from
-// metadata, is lost in conversion.
+// structs, maps or unstructured.Unstructured. A field that neither has stays where
+// it is, and the conversion fails if the result has no such place. A value that
+// ends up equal at the same path keeps its spelling.
 //
 // Before each function runs, its last argument has its apiVersion, kind and
 // metadata. Its edits to labels and annotations count; all other metadata stays
 // as it arrived.
 //
-// Add panics on a mistake, such as a second hub for one kind.
+// Add panics on a mistake, such as a second hub for one kind, or functions that
+// are the wrong way round by the versions in their types' package names.
 func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion string,
 	toHub func(context.Context, *Spoke, *Hub) error, fromHub func(context.Context, *Hub, *Spoke) error,
 ) {

@@ -1,84 +1,83 @@
 package conversion
 
 import (
-	"reflect"
+	"maps"
+	"slices"
 
 	"github.com/pkg/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/patch"
 )
 
-// editable is the metadata that a function may change, and what shows whether it
-// edited that or replaced it.
+// editable is the metadata that a function may change.
 type editable struct {
-	Name         string            `json:"name"`
-	GenerateName string            `json:"generateName"`
-	Namespace    string            `json:"namespace"`
-	UID          types.UID         `json:"uid"`
-	Labels       map[string]string `json:"labels"`
-	Annotations  map[string]string `json:"annotations"`
-
-	marked  bool           // it is an ObjectMeta whose managedFields are not nil
-	untyped map[string]any // the metadata itself, if it is a map
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
-// mark lets an ObjectMeta with no UID, as on CREATE, be told from one that a
-// function builds. Whole copies keep the mark, and JSON does not show it.
-func mark(value any) {
-	if m := objectMetaOf(value); m != nil && m.UID == "" && m.ManagedFields == nil {
-		m.ManagedFields = []metav1.ManagedFieldsEntry{}
-	}
+// An editableChange leads from an object's metadata as it arrived to what the functions made of it.
+type editableChange struct {
+	arrived, now editable
 }
 
-func editableOf(value any) (editable, error) {
-	if m := objectMetaOf(value); m != nil {
-		return editable{m.Name, m.GenerateName, m.Namespace, m.UID, m.Labels, m.Annotations, m.ManagedFields != nil, nil}, nil
+// keepEdits does to the object what a function did to its view, which may have only some keys.
+func (o *object) keepEdits(before, after editable) error {
+	if maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) {
+		return nil
 	}
-	var e editable
-	switch object := value.(type) {
-	case *unstructured.Unstructured:
-		e.untyped, _ = object.Object["metadata"].(map[string]any)
-	case *map[string]any:
-		e.untyped, _ = (*object)["metadata"].(map[string]any)
+	if o.edited == nil {
+		o.edited = &editableChange{}
+		if err := codec.Unmarshal(o.metadata(), &o.edited.arrived); err != nil {
+			return errors.Wrap(codec.NewMisfitError(err), "read its metadata")
+		}
+		o.edited.now = o.edited.arrived
 	}
-	encoded, err := patch.Excerpt(value, "metadata", "name", "generateName", "namespace", "uid", "labels", "annotations")
-	if err == nil {
-		if err = codec.Unmarshal(encoded, &e); err != nil {
-			err = codec.NewMisfitError(err)
+	type root struct {
+		Metadata editable `json:"metadata"`
+	}
+	was := o.edited.now
+	o.edited.now = editable{withEdits(was.Labels, before.Labels, after.Labels), withEdits(was.Annotations, before.Annotations, after.Annotations)}
+	return o.doc.Convert(patch.Edit{Before: &root{was}, After: &root{o.edited.now}})
+}
+
+// withEdits returns a copy of all in which after takes the place of before.
+func withEdits(all, before, after map[string]string) map[string]string {
+	edited := maps.Collect(maps.All(all))
+	for key := range before {
+		delete(edited, key)
+	}
+	maps.Copy(edited, after)
+	return edited
+}
+
+// check refuses what the API server would, which looks only at a map that changed.
+func (c *editableChange) check() error {
+	if c == nil {
+		return nil
+	}
+	if err := checkMap("label", c.arrived.Labels, c.now.Labels, metavalidation.ValidateLabels); err != nil {
+		return err
+	}
+	return checkMap("annotation", c.arrived.Annotations, c.now.Annotations, apivalidation.ValidateAnnotations)
+}
+
+// checkMap words the error itself, as validate's would quote the value.
+func checkMap(what string, arrived, now map[string]string, validate func(map[string]string, *field.Path) field.ErrorList) error {
+	if maps.Equal(arrived, now) {
+		return nil
+	}
+	all := validate(now, nil)
+	if len(all) == 0 {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(now)) {
+		if own := validate(map[string]string{key: now[key]}, nil); len(own) > 0 {
+			return errors.Errorf("the API server would refuse the %s %.320q: %s", what, key, own[0].Detail)
 		}
 	}
-	return e, errors.Wrapf(err, "read the metadata of %T", value)
-}
-
-// A fate is what a function did to the metadata of its result.
-type fate int
-
-const (
-	edited   fate = iota // it is the same, or a whole copy
-	replaced             // by a value that the function built
-	unclear              // the type has nothing to tell by
-)
-
-func fateOf(before, after *editable) fate {
-	lost := func(before, after string) bool { return before != "" && after == "" }
-	switch {
-	case lost(before.Name, after.Name), lost(before.GenerateName, after.GenerateName),
-		lost(before.Namespace, after.Namespace), lost(string(before.UID), string(after.UID)),
-		before.UID == "" && before.marked && !after.marked:
-		return replaced
-	case before.UID != "", before.marked,
-		before.untyped != nil && reflect.ValueOf(before.untyped).UnsafePointer() == reflect.ValueOf(after.untyped).UnsafePointer():
-		return edited
-	default:
-		return unclear
-	}
-}
-
-// spares reports whether the keys that one of the maps lost were not meant to go.
-func (f fate) spares(before, after map[string]string) bool {
-	return f == replaced || f == unclear && before != nil && after == nil
+	return errors.Errorf("the API server would refuse the %ss: %s", what, all[0].Detail)
 }

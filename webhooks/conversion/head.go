@@ -6,52 +6,38 @@ import (
 	"github.com/hookmux/hookmux/internal/codec"
 )
 
-// A head is the three members of an object that the library carries over.
+// A head is what is known of an object before it is decoded.
 type head struct {
 	apiVersion, kind string
-	metadata         metadata
+	data             []byte // starts with the object, and may go on or be cut short
+}
+
+func readHead(data []byte) head {
+	text := func(name string) string {
+		if value := member(data, name); len(value) > 0 && value[0] == '"' {
+			return string(codec.Unquote(value))
+		}
+		return ""
+	}
+	return head{text("apiVersion"), text("kind"), data}
 }
 
 func (h head) groupVersionKind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(h.apiVersion, h.kind)
 }
 
-// readHead reads no more of the object that data starts with than it has to. The
-// API server sorts an object's keys, so the head nearly always comes first.
-func readHead(data []byte) (h head) {
+// member returns a member of the object that data starts with, or nil. The API
+// server sorts an object's keys, so the ones that matter here come early.
+func member(data []byte, name string) []byte {
 	s := codec.NewScanner(data)
 	defer s.Close()
-	if token, err := s.ReadToken(); err != nil || token.Kind() != '{' {
-		return h
-	}
-	for hasMetadata := false; h.apiVersion == "" || h.kind == "" || !hasMetadata; {
-		name, err := s.ReadValue()
-		if err != nil {
-			break
-		}
-		switch name := codec.Unquote(name); {
-		case string(name) == "apiVersion":
-			h.apiVersion, err = readText(s)
-		case string(name) == "kind":
-			h.kind, err = readText(s)
-		case string(name) == "metadata" && s.PeekKind() == '{':
-			h.metadata, err = readMetadata(s, data)
-			hasMetadata = true
-		default:
-			_, err = s.ReadValue()
-		}
-		if err != nil {
-			break
+	for opening, err := s.ReadToken(); err == nil && opening.Kind() == '{'; {
+		var key, value []byte
+		if key, err = s.ReadValue(); err == nil {
+			if value, err = s.ReadValue(); err == nil && string(codec.Unquote(key)) == name {
+				return value
+			}
 		}
 	}
-	return h
-}
-
-// readText returns "" for a value that is not a string.
-func readText(s *codec.Scanner) (string, error) {
-	value, err := s.ReadValue()
-	if err != nil || value.Kind() != '"' {
-		return "", err
-	}
-	return string(codec.Unquote(value)), nil
+	return nil
 }

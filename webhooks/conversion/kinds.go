@@ -2,7 +2,6 @@ package conversion
 
 import (
 	"context"
-	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -20,13 +19,12 @@ type kind struct {
 type version struct {
 	kind           schema.GroupVersionKind
 	objectType     *codec.Type
-	opening        []byte   // of an object's JSON, up to the value of its metadata
+	apiVersion     string
 	toHub, fromHub function // nil for the hub
 }
 
 type function func(ctx context.Context, from, to any) error
 
 func newVersion(kind schema.GroupVersionKind, objectType *codec.Type) *version {
-	return &version{kind: kind, objectType: objectType, opening: fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,"metadata":`,
-		codec.AppendString(nil, kind.GroupVersion().String()), codec.AppendString(nil, kind.Kind))}
+	return &version{kind: kind, objectType: objectType, apiVersion: kind.GroupVersion().String()}
 }

@@ -1,77 +1,88 @@
 package conversion
 
 import (
+	"maps"
+	"reflect"
+
+	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/patch"
 )
 
-// metadata is an object's metadata as JSON, with the two members that a function
-// may edit set apart.
+// metadata is what a function's type shows of an object's metadata.
 type metadata struct {
-	labels, annotations []byte   // nil: absent
-	others              [][]byte // runs of members, as they arrived
-	edited              bool
+	editable
+	has     [len(witnesses)]bool
+	untyped map[string]any // the metadata itself, if it is a map
 }
 
-// readMetadata reads the object that comes next from s, whose input is data.
-func readMetadata(s *codec.Scanner, data []byte) (m metadata, err error) {
-	m.others = make([][]byte, 0, 3)
-	runStart := -1
-	for _, err = s.ReadToken(); err == nil && s.PeekKind() != '}'; {
-		var name, value []byte
-		if name, err = s.ReadValue(); err != nil {
-			break
-		}
-		start := int(s.InputOffset()) - len(name)
-		if value, err = s.ReadValue(); err != nil {
-			break
-		}
-		switch string(codec.Unquote(name)) {
-		case "labels":
-			m.labels, runStart = value, -1
-		case "annotations":
-			m.annotations, runStart = value, -1
-		default:
-			if runStart < 0 {
-				m.others, runStart = append(m.others, nil), start
-			}
-			m.others[len(m.others)-1] = data[runStart:s.InputOffset()]
-		}
+// A function that loses one of these has built new metadata. Nobody copies the
+// first two by hand, so one that keeps them has edited what it was given.
+var witnesses = [...]string{"uid", "managedFields", "name", "generateName", "namespace"}
+
+// objectMetaOf returns the ObjectMeta that value embeds, or nil.
+func objectMetaOf(value any) (meta *metav1.ObjectMeta) {
+	if accessor, ok := value.(metav1.ObjectMetaAccessor); ok {
+		meta, _ = accessor.GetObjectMeta().(*metav1.ObjectMeta)
 	}
-	if err == nil {
-		_, err = s.ReadToken()
+	return meta
+}
+
+// mark gives a witness to an ObjectMeta with no UID, as on CREATE. JSON does not show it.
+func mark(value any) {
+	if m := objectMetaOf(value); m != nil && m.UID == "" && m.ManagedFields == nil {
+		m.ManagedFields = []metav1.ManagedFieldsEntry{}
+	}
+}
+
+// metadataOf returns a snapshot.
+func metadataOf(value any) (m metadata, err error) {
+	for i, name := range witnesses {
+		found := patch.Lookup(value, "metadata", name)
+		m.has[i] = found != nil && !reflect.ValueOf(found).IsZero()
+	}
+	m.has[1] = m.has[1] && !m.has[0] // beside a UID, a function may clear managedFields
+	if objectMetaOf(value) == nil {
+		m.untyped, _ = patch.Lookup(value, "metadata").(map[string]any)
+	}
+	if m.Labels, err = stringMap(value, "labels"); err == nil {
+		m.Annotations, err = stringMap(value, "annotations")
 	}
 	return m, err
 }
 
-func (m *metadata) appendTo(out []byte) []byte {
-	out = append(out, '{')
-	if m.annotations != nil {
-		out = append(append(out, `"annotations":`...), m.annotations...)
+func stringMap(value any, name string) (texts map[string]string, _ error) {
+	found := patch.Lookup(value, "metadata", name)
+	if plain, ok := found.(map[string]string); ok || found == nil {
+		return maps.Clone(plain), nil
 	}
-	if m.labels != nil {
-		out = append(append(codec.AppendComma(out), `"labels":`...), m.labels...)
-	}
-	for _, run := range m.others {
-		out = append(codec.AppendComma(out), run...)
-	}
-	return append(out, '}')
-}
-
-// edit sets and removes keys of member, which is m's labels or annotations.
-func (m *metadata) edit(member *[]byte, set map[string]string, removed map[string]bool) {
-	edited := patch.AppendStrings(append(make([]byte, 0, len(*member)+64), '{'), set)
-	s := codec.NewScanner(*member)
-	defer s.Close()
-	if opening, _ := s.ReadToken(); opening.Kind() == '{' { // or it is absent or null
-		for s.PeekKind() == '"' { // it is valid JSON, so nothing fails
-			name, _ := s.ReadValue()
-			value, _ := s.ReadValue()
-			key := codec.Unquote(name)
-			if _, isSet := set[string(key)]; !isSet && !removed[string(key)] {
-				edited = append(append(append(codec.AppendComma(edited), name...), ':'), value...)
-			}
+	data, err := codec.Marshal(found)
+	if err == nil {
+		if err = codec.Unmarshal(data, &texts); err != nil {
+			return nil, errors.Errorf("%s.%s", name, codec.NewMisfitError(err))
 		}
 	}
-	m.edited, *member = true, keepIf(len(edited) > 1, append(edited, '}'))
+	return texts, errors.Wrapf(err, "read the %s of %T", name, value)
+}
+
+// restore puts back the keys of before that the function did not mean to delete,
+// and reports whether it found that there may be any.
+func (m *metadata) restore(before *metadata) (restored bool) {
+	rebuilt := false
+	for i := range witnesses {
+		rebuilt = rebuilt || before.has[i] && !m.has[i]
+	}
+	editedInPlace := before.has[0] || before.has[1] ||
+		m.untyped != nil && reflect.ValueOf(m.untyped).Pointer() == reflect.ValueOf(before.untyped).Pointer()
+	merged := func(before, after map[string]string) map[string]string {
+		if !rebuilt && (editedInPlace || after != nil || before == nil) {
+			return after
+		}
+		restored = true
+		return withEdits(before, nil, after)
+	}
+	m.Labels, m.Annotations = merged(before.Labels, m.Labels), merged(before.Annotations, m.Annotations)
+	return restored
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/hookmux/hookmux/webhooks/conversion"
@@ -41,7 +42,7 @@ func TestOnlyEditsToLabelsAndAnnotationsCount(t *testing.T) {
 			got := webhooktest.Convert(t, h, `{"apiVersion":"example.com/v1","kind":"Widget",
 				"metadata":{"name":"a","labels":{"keep":"1","drop":"1"},"annotations":{"keep":"1"}}}`, "v2")
 			text, _ := json.Marshal(got)
-			wantJSON(t, text, `{"apiVersion":"example.com/v2","kind":"Widget","spec":{"size":0},"metadata":`+tc.want+`}`)
+			wantJSON(t, text, `{"apiVersion":"example.com/v2","kind":"Widget","metadata":`+tc.want+`}`)
 		})
 	}
 }
@@ -203,17 +204,17 @@ func TestATypeWithSomeLabelsEditsOnlyThose(t *testing.T) {
 		} `json:"metadata"`
 	}
 	rename := func(_ context.Context, _, out *partial) error {
-		out.Metadata.Labels.Old, out.Metadata.Labels.New = "", out.Metadata.Labels.Old+"!"
+		out.Metadata.Labels.Old, out.Metadata.Labels.New = "", out.Metadata.Labels.Old+"x"
 		return nil
 	}
 	var h conversion.Handler
 	conversion.Add(&h, gadgetHub, "v1", rename, rename)
 	for sent, want := range map[string]string{
-		`{"labels":{"a":"1","old":"2","z":"3"},"annotations":{"a":"b"}}`: `{"labels":{"a":"1","new":"2!","z":"3"},"annotations":{"a":"b"}}`,
-		`{"labels":{"\u006fld":"2"}}`:                                    `{"labels":{"new":"2!"}}`,
-		`{"labels":null}`:                                                `{"labels":{"new":"!"}}`,
-		`{}`:                                                             `{"labels":{"new":"!"}}`,
-		`null`:                                                           `{"labels":{"new":"!"}}`,
+		`{"labels":{"a":"1","old":"2","z":"3"},"annotations":{"a":"b"}}`: `{"labels":{"a":"1","new":"2x","z":"3"},"annotations":{"a":"b"}}`,
+		`{"labels":{"\u006fld":"2"}}`:                                    `{"labels":{"new":"2x"}}`,
+		`{"labels":null}`:                                                `{"labels":{"new":"x"}}`,
+		`{}`:                                                             `{"labels":{"new":"x"}}`,
+		`null`:                                                           `{"labels":{"new":"x"}}`,
 	} {
 		wantJSON(t, post(&h, reviewOf("v1", "example.com/v2", `{"apiVersion":"example.com/v1","kind":"Gadget","metadata":`+sent+`}`)).Body.Bytes(),
 			success(`{"apiVersion":"example.com/v2","kind":"Gadget","metadata":`+want+`}`))
@@ -222,8 +223,9 @@ func TestATypeWithSomeLabelsEditsOnlyThose(t *testing.T) {
 
 // The answer has the metadata that arrived, with one label set and one removed.
 func FuzzMetadata(f *testing.F) {
-	f.Add(`{"name":"a","labels":{"a":"1","b":"2"},"future":[{"labels":1}],"annotations":{},"uid":"1"}`, "\"<", "a")
+	f.Add(`{"name":"a","labels":{"a":"1","b":"2"},"future":[{"labels":1}],"annotations":{},"uid":"1"}`, "c", "a")
 	f.Add(` { "labels" : null } `, "a", "")
+	f.Add(`{"labels":{"a":"1"}}`, "\"<", "a")
 	f.Fuzz(func(t *testing.T, metadata, set, removed string) {
 		var want map[string]any
 		var typed metav1.ObjectMeta
@@ -236,6 +238,11 @@ func FuzzMetadata(f *testing.F) {
 		}
 		delete(labels, removed)
 		labels[set], want["labels"] = set, labels
+		after := map[string]string{}
+		for key, value := range labels {
+			after[key] = value.(string)
+		}
+		refused := !maps.Equal(after, typed.Labels) && len(validation.ValidateLabels(after, nil)) > 0
 
 		edit := func(_ context.Context, _, out *gadgetV1) error {
 			delete(out.Labels, removed)
@@ -250,7 +257,10 @@ func FuzzMetadata(f *testing.F) {
 			} `json:"response"`
 		}
 		answer := post(&h, reviewOf("v1", "example.com/v2", `{"apiVersion":"example.com/v1","kind":"Gadget","metadata":`+metadata+`}`)).Body
-		if err := utiljson.Unmarshal(answer.Bytes(), &got); err != nil || len(got.Response.Objects) != 1 {
+		if refused && strings.Contains(answer.String(), "would refuse the label") {
+			return
+		}
+		if err := utiljson.Unmarshal(answer.Bytes(), &got); err != nil || refused || len(got.Response.Objects) != 1 {
 			t.Fatalf("got %s (%v)", answer, err)
 		}
 		if diff := cmp.Diff(any(want), got.Response.Objects[0]["metadata"]); diff != "" {

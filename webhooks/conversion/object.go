@@ -7,8 +7,10 @@ import (
 	"path"
 
 	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/patch"
@@ -17,8 +19,9 @@ import (
 // An object is one item of a review, on its way to the desired version.
 type object struct {
 	item
-	overwritten bool // the last function's result lacks metadata that the object keeps
-	event       Event
+	doc    patch.Document
+	edited *editableChange // nil until a function changes a label or an annotation
+	event  Event
 }
 
 // blame returns err with the name of the object, which has this index in its review.
@@ -27,14 +30,17 @@ func (o *item) blame(err error, index int, desired string) error {
 }
 
 func (o *item) describe(index int) string {
-	var meta struct {
-		Namespace string `json:"namespace"`
-		Name      string `json:"name"`
+	var named struct {
+		Metadata struct {
+			Namespace string `json:"namespace"`
+			Name      string `json:"name"`
+		} `json:"metadata"`
 	}
-	if codec.Unmarshal(o.head.metadata.appendTo(nil), &meta) != nil || meta.Name == "" {
+	_ = codec.Unmarshal(o.head.data, &named) // of one that is cut short, it takes what there is
+	if named.Metadata.Name == "" {
 		return fmt.Sprintf("object %d (%.128s)", index, cmp.Or(o.head.kind, "no kind"))
 	}
-	return fmt.Sprintf("%.128s %.320q from %.128s", o.head.kind, path.Join(meta.Namespace, meta.Name), o.head.apiVersion)
+	return fmt.Sprintf("%.128s %.320q from %.128s", o.head.kind, path.Join(named.Metadata.Namespace, named.Metadata.Name), o.head.apiVersion)
 }
 
 // convert appends o in the desired version to out.
@@ -61,44 +67,47 @@ func (o *object) convert(ctx context.Context, out []byte, all kinds, desired sch
 		return nil, errors.Errorf("the version %.64q is unknown: link it with conversion.Add", keepIf(!hasFrom, source.Version)+keepIf(hasFrom, desired.Version))
 	}
 
-	result, err := o.travel(ctx, from, k.hub, to)
-	if err != nil {
+	o.doc = patch.NewDocument(o.Raw)
+	if err := o.travel(ctx, from, k.hub, to); err != nil {
 		return nil, err
 	}
-	return o.appendAs(out, to, result)
+	return o.doc.AppendTo(out), nil
 }
 
-// travel returns o's value in version to. Either end may be the hub itself.
-func (o *object) travel(ctx context.Context, from, hub, to *version) (result any, err error) {
-	value := o.Decoded.Value
-	if value == nil {
-		if value, err = from.objectType.Decode(o.Raw); err != nil {
-			return nil, errors.Wrap(err, "it does not fit its Go type")
+// carried are the members that do not come from a function's result.
+var carried = []string{"apiVersion", "kind", "metadata"}
+
+// travel takes o.doc to version to. Either end may be the hub itself.
+func (o *object) travel(ctx context.Context, from, hub, to *version) (err error) {
+	arrived := o.Decoded.Value
+	if arrived == nil {
+		if arrived, err = from.objectType.Decode(o.Raw); err != nil {
+			return errors.Wrap(err, "it does not fit its Go type")
 		}
 	}
-	if result, err = o.newValue(to, value); err != nil {
-		return nil, err
+	value, ok := clone.Of(arrived) // a function may edit its input
+	if !ok {
+		if value, err = from.objectType.Decode(o.Raw); err != nil {
+			return err
+		}
 	}
-	switch hub {
-	case from:
-		return result, o.hop(ctx, to.fromHub, value, result)
-	case to:
-		return result, o.hop(ctx, from.toHub, value, result)
+	marks := clone.Mark(arrived, value)
+	if from != hub {
+		value, err = o.hop(ctx, from.toHub, arrived, value, hub, to != hub)
 	}
-	between, err := o.newValue(hub, value)
+	if to != hub && err == nil {
+		value, err = o.hop(ctx, to.fromHub, arrived, value, to, false)
+	}
 	if err == nil {
-		err = o.hop(ctx, from.toHub, value, between)
+		err = o.edited.check()
 	}
-	if err == nil && o.overwritten {
-		between, err = o.withMetadata(hub, between)
+	if err == nil {
+		err = o.doc.Convert(patch.Edit{Before: arrived, After: value, Marks: marks}, carried...)
 	}
-	if err == nil && o.head.metadata.edited {
-		result, err = o.newValue(to, nil)
+	if err == nil {
+		err = o.doc.Convert(patch.Edit{Before: &metav1.TypeMeta{}, After: &metav1.TypeMeta{APIVersion: to.apiVersion}})
 	}
-	if err != nil {
-		return nil, err
-	}
-	return result, o.hop(ctx, to.fromHub, between, result)
+	return err
 }
 
 func keepIf[T any](ok bool, v T) (kept T) {
@@ -106,24 +115,4 @@ func keepIf[T any](ok bool, v T) (kept T) {
 		return v
 	}
 	return kept
-}
-
-// appendHead opens a JSON object with what the library carries over.
-func (o *object) appendHead(out []byte, v *version) []byte {
-	return o.head.metadata.appendTo(append(out, v.opening...))
-}
-
-// withMetadata returns value as a review would deliver it.
-func (o *object) withMetadata(v *version, value any) (any, error) {
-	whole, err := o.appendAs(nil, v, value)
-	if err != nil {
-		return nil, err
-	}
-	return v.objectType.Decode(whole)
-}
-
-// appendAs appends value with the library's apiVersion, kind and metadata.
-func (o *object) appendAs(out []byte, v *version, value any) ([]byte, error) {
-	out, err := patch.AppendMembers(o.appendHead(out, v), value, "apiVersion", "kind", "metadata")
-	return append(out, '}'), errors.Wrap(err, "encode the result")
 }

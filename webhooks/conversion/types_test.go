@@ -3,6 +3,7 @@ package conversion_test
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -46,13 +47,16 @@ func wantWhole[T any](t *testing.T, reference func([]byte, any) error) {
 		return []byte(sent), post(h, reviewOf("v1", "example.com/v2", sent)).Body.Bytes()
 	}
 	for rest, kept := range map[string]string{
-		`"metadata":` + metadata + `,"spec":{"size":3}`:          metadata,
-		`"spec":{"metadata":{}}, "metadata" : ` + metadata + " ": metadata,
-		`"metadata":null`:       `{}`,
-		`"Metadata":{"uid":""}`: `{}`,
+		`"metadata":` + metadata:                                  `"metadata":` + metadata,
+		`"other":{"metadata":{}}, "metadata" : ` + metadata + " ": `"other":{"metadata":{}},"metadata":` + metadata,
+		`"metadata":null`:                                         `"metadata":null`,
+		`"Metadata":{"uid":""}`:                                   `"Metadata":{"uid":""}`,
 	} {
+		if _, hasSpec := reflect.TypeFor[T]().FieldByName("Spec"); hasSpec {
+			rest += `,"spec":{"size":3}`
+		}
 		object, answer := send(rest)
-		wantJSON(t, answer, success(`{"apiVersion":"example.com/v2","kind":"Gadget","count":0,"metadata":`+kept+`}`))
+		wantJSON(t, answer, success(`{"apiVersion":"example.com/v2","kind":"Gadget","count":0,`+kept+`}`))
 		send(`"metadata":{"labels":{"z":"` + strings.Repeat("z", 200) + `"}},"spec":1,"spec":[`) // reuses the body's memory
 		want := new(T)
 		if err := reference(object, want); err != nil {

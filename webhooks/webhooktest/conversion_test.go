@@ -41,9 +41,9 @@ func TestARoundTripFindsLostFields(t *testing.T) {
 	for seed := range int64(5) {
 		filled := webhooktest.Filled[job](t, hub, seed)
 		webhooktest.WantRoundTrip(t, &h, filled, "v1")
-		wantFatal(t, "got:\n  paused: sent true, got back null\n  pod.metadata.name: sent",
+		wantFatal(t, "got:\n  paused: sent true, got back false\n  pod.metadata.name: sent",
 			func(t webhooktest.TB) { webhooktest.WantRoundTrip(t, &h, filled, "v0") })
-		wantFatal(t, "pod.spec.containers[0].tty: sent true, got back null",
+		wantFatal(t, "pod.spec.containers[0].tty: sent true, got back false",
 			func(t webhooktest.TB) { webhooktest.WantRoundTrip(t, &h, filled, "v0") })
 	}
 	wantFatal(t, "is unknown", func(t webhooktest.TB) { webhooktest.Convert(t, &h, webhooktest.Filled[job](t, hub, 0), "v9") })

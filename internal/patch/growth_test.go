@@ -1,0 +1,83 @@
+package patch_test
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hookmux/hookmux/internal/clone"
+	"github.com/hookmux/hookmux/internal/patch"
+)
+
+type tree struct {
+	Text     string            `json:"text,omitempty"`
+	Size     int               `json:"size,omitempty"`
+	Children []tree            `json:"children,omitempty"`
+	Groups   map[string][]tree `json:"groups,omitempty"`
+}
+
+func (t *tree) each(edit func(*tree)) {
+	for i := range t.Children {
+		t.Children[i].each(edit)
+	}
+	for _, group := range t.Groups {
+		for i := range group {
+			group[i].each(edit)
+		}
+	}
+	edit(t)
+}
+
+// allocated returns the bytes that a patch takes to build, which stand in for time.
+func allocated[T any](t *testing.T, object string, edit func(*T)) uint64 {
+	before := decode[T](t, object)
+	after := decode[T](t, object)
+	marks, doc := clone.Mark(before, after), patch.NewDocument([]byte(object))
+	edit(after)
+	var start, end runtime.MemStats
+	runtime.ReadMemStats(&start)
+	if changed, err := doc.Diff(patch.Edit{Before: before, After: after, Marks: marks}); err != nil || !changed {
+		t.Fatalf("got changed %v and error %v", changed, err)
+	}
+	runtime.ReadMemStats(&end)
+	return end.TotalAlloc - start.TotalAlloc
+}
+
+func TestNoShapeOfObjectTakesQuadraticWork(t *testing.T) {
+	nested := func(members string) func(int) string {
+		return func(n int) string {
+			return strings.Repeat(`{`+members+`"children":[{"size":7},`, n) + "{}" + strings.Repeat("]}", n)
+		}
+	}
+	grow := func(t *tree) { t.each(func(t *tree) { t.Size += 10 }) }
+	for name, tc := range map[string]struct {
+		object func(n int) string
+		edit   func(*tree)
+	}{
+		"an edit at every depth":    {nested(`"text":"t","future":1,`), grow},
+		"the same, with no strings": {nested(`"future":1,`), grow},
+		"the same, all in doubt":    {nested(`"text":"t","size":1,`), func(t *tree) { t.each(func(t *tree) { t.Text += "u" }) }},
+		"a sort at every depth":     {nested(`"text":"t","future":1,`), func(t *tree) { t.each(func(t *tree) { slices.Reverse(t.Children) }) }},
+		"many edits under a long key": {func(n int) string {
+			return `{"groups":{"` + strings.Repeat("k", 20*n) + `":[{}` + strings.Repeat(`,{}`, n) + `]}}`
+		}, grow},
+	} {
+		if small, large := allocated(t, tc.object(500), tc.edit), allocated(t, tc.object(4000), tc.edit); large > 12*small {
+			t.Errorf("%s: %d bytes for 8 times the object, against %d", name, large, small)
+		}
+	}
+}
+
+func TestAPatchThatOutgrowsTheObjectReplacesIt(t *testing.T) {
+	object := func(item string) string {
+		return `{"future":1,"groups":{"` + strings.Repeat("k", 5000) + `":[` + item + strings.Repeat(","+item, 99) + `]}}`
+	}
+	edits(object(`{"future":2}`), func(t *tree) {
+		for _, group := range t.Groups {
+			for i := range group {
+				group[i].Size = 1
+			}
+		}
+	}, object(`{"future":2,"size":1}`), 1)(t)
+}

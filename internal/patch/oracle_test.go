@@ -1,0 +1,307 @@
+package patch_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The oracle is the mutator's own record of which item became which. Each stored
+// item has a number in the field "id", which no type here knows.
+
+type twoLists[E any] struct {
+	A []E `json:"a"`
+	B []E `json:"b"`
+}
+
+// An itemType describes the items of one test by the Go names of their fields.
+type itemType struct {
+	key       string   // a string that no other stored item has, or ""
+	texts     []string // strings that recur
+	number    string
+	hidesName bool
+}
+
+// faint says that the handler sees too little to keep a string through every edit.
+func (it itemType) faint() bool { return it.hidesName || len(it.strings()) == 0 }
+
+func (it itemType) strings() []string {
+	return slices.DeleteFunc(append([]string{it.key}, it.texts...), func(name string) bool { return name == "" })
+}
+
+// A record says where an item came from.
+type record struct {
+	id   int             // 0: it is new
+	kept map[string]bool // the strings that it still has from there
+}
+
+type mutator[E any] struct {
+	*rand.Rand
+	itemType
+	lists   [2]*[]E
+	records [2][]record
+	serial  int
+}
+
+var texts = []string{"nginx", "m/nginx", "redis", "x"}
+
+func (m *mutator[E]) field(list, i int, name string) reflect.Value {
+	return reflect.ValueOf(&(*m.lists[list])[i]).Elem().FieldByName(name)
+}
+
+func (m *mutator[E]) unique() string {
+	m.serial++
+	return fmt.Sprint("u", m.serial)
+}
+
+func (m *mutator[E]) fresh() (item E) {
+	v := reflect.ValueOf(&item).Elem()
+	for _, name := range m.texts {
+		v.FieldByName(name).SetString(texts[m.IntN(len(texts))])
+	}
+	if m.key != "" {
+		v.FieldByName(m.key).SetString(m.unique())
+	}
+	if m.number != "" {
+		v.FieldByName(m.number).SetInt(1 << m.IntN(3))
+	}
+	return item
+}
+
+func (m *mutator[E]) put(list int, item E, r record) int {
+	i := m.IntN(len(m.records[list]) + 1)
+	*m.lists[list], m.records[list] = slices.Insert(*m.lists[list], i, item), slices.Insert(m.records[list], i, r)
+	return i
+}
+
+func (m *mutator[E]) take(i int) (E, record) {
+	item, r := (*m.lists[0])[i], m.records[0][i]
+	*m.lists[0], m.records[0] = slices.Delete(*m.lists[0], i, i+1), slices.Delete(m.records[0], i, i+1)
+	return item, r
+}
+
+// overwrite sets a string, unless that is the last trace of an item that had several.
+func (m *mutator[E]) overwrite(i int, name, text string) {
+	if kept := m.records[0][i].kept; len(kept) > 1 || !kept[name] || m.faint() {
+		m.field(0, i, name).SetString(text)
+		delete(kept, name)
+	}
+}
+
+func (m *mutator[E]) step(name string) {
+	n := len(m.records[0])
+	if name == "insert" {
+		item := m.fresh()
+		if m.key == "" && len(m.texts) > 0 { // or it could be equal to one that was dropped
+			reflect.ValueOf(&item).Elem().FieldByName(m.texts[0]).SetString(m.unique())
+		}
+		m.put(0, item, record{})
+		return
+	}
+	if n == 0 {
+		return
+	}
+	i, other, text := m.IntN(n), m.IntN(n), ""
+	if len(m.texts) > 0 {
+		text = m.texts[m.IntN(len(m.texts))]
+	}
+	switch {
+	case name == "drop":
+		m.take(i)
+	case name == "sort":
+		m.Shuffle(n, func(a, b int) {
+			list, records := *m.lists[0], m.records[0]
+			list[a], list[b], records[a], records[b] = list[b], list[a], records[b], records[a]
+		})
+	case name == "edit":
+		for i := range n {
+			if text != "" && m.IntN(2) == 0 {
+				m.overwrite(i, text, "m/"+m.field(0, i, text).String())
+			}
+			if m.number != "" && m.IntN(2) == 0 {
+				m.field(0, i, m.number).SetInt(2 * m.field(0, i, m.number).Int())
+			}
+		}
+	case name == "rename" && m.key != "":
+		m.overwrite(i, m.key, m.unique())
+	case name == "borrow" && text != "" && i != other:
+		m.overwrite(i, text, m.field(0, other, text).String())
+	case name == "insert a borrower" && text != "" && m.key != "":
+		borrowed := m.field(0, other, text).String()
+		m.field(0, m.put(0, m.fresh(), record{}), text).SetString(borrowed)
+	case name == "move":
+		item, r := m.take(i)
+		m.put(1, item, r)
+	case name == "copy":
+		m.put(1, (*m.lists[0])[i], record{m.records[0][i].id, maps.Clone(m.records[0][i].kept)})
+	case name == "rebuild":
+		data, _ := json.Marshal(m.lists[0])
+		*m.lists[0] = nil
+		_ = json.Unmarshal(data, m.lists[0])
+		for _, r := range m.records[0] {
+			clear(r.kept)
+		}
+	}
+}
+
+// looksInPlace reports whether the steps left nothing that an edit in place could not
+// have, though they moved or replaced an item. No rule can tell, so slots count.
+func (m *mutator[E]) looksInPlace(length int) (looks bool) {
+	for i, r := range m.records[0] {
+		if r.id != i+1 && len(r.kept) > 0 {
+			return false
+		}
+		looks = looks || r.id != i+1
+	}
+	return looks && m.faint() && len(m.records[0]) == length
+}
+
+// looksNew reports whether an item that was moved or copied kept so little that a new
+// item could be the very same value: no string, or one that it may have borrowed.
+func (m *mutator[E]) looksNew() bool {
+	all, places := slices.Concat(m.records[0], m.records[1]), map[int]int{}
+	for _, r := range all {
+		places[r.id]++
+	}
+	return slices.ContainsFunc(m.records[1], func(r record) bool { return len(r.kept) == 0 }) ||
+		slices.ContainsFunc(all, func(r record) bool {
+			return places[r.id] > 1 && len(r.kept) == 1 && len(m.strings()) > 1 && !r.kept["Name"]
+		})
+}
+
+type tally struct{ right, refused, wrong, unknowable int }
+
+// judge runs the steps on a random object, and compares the patched object with the record.
+func judge[E any](t *testing.T, it itemType, seed uint64, unknown bool, steps []string, count *tally) (err error) {
+	m := &mutator[E]{Rand: rand.New(rand.NewPCG(seed, 1)), itemType: it}
+	hidden := func(item E, id int) map[string]any {
+		object := exact(t, marshal(t, item)).(map[string]any)
+		if delete(object, "resources"); id > 0 && unknown {
+			object["id"] = id
+			if it.hidesName {
+				object["name"] = fmt.Sprint("n", id)
+			}
+		}
+		return object
+	}
+	var stored [2][]any
+	for list, id := 0, 1; list < 2; list++ {
+		for range 1 + m.IntN(4) {
+			r := record{id, map[string]bool{}}
+			for _, name := range it.strings() {
+				r.kept[name] = true
+			}
+			stored[list], m.records[list], id = append(stored[list], hidden(m.fresh(), id)), append(m.records[list], r), id+1
+		}
+	}
+	object, want := string(marshal(t, twoLists[any]{stored[0], stored[1]})), [2][]any{{}, {}}
+	got, _, err := mutate(t, object, func(o *twoLists[E]) {
+		m.lists = [2]*[]E{&o.A, &o.B}
+		for _, name := range steps {
+			m.step(name)
+		}
+		for list, records := range m.records {
+			for i, r := range records {
+				want[list] = append(want[list], hidden((*m.lists[list])[i], r.id))
+			}
+		}
+	})
+	if err != nil {
+		if count.refused++; !strings.Contains(err.Error(), doubt) {
+			t.Fatal(err)
+		}
+		return fmt.Errorf("seed %d, %v on %s: %w", seed, steps, object, err)
+	}
+	got = []byte(strings.ReplaceAll(string(marshal(t, exact(t, got))), `"resources":{},`, ""))
+	if wanted := marshal(t, twoLists[any]{want[0], want[1]}); string(got) == string(wanted) {
+		count.right++
+	} else if unknown && (m.looksInPlace(len(stored[0])) || m.looksNew()) {
+		count.unknowable++
+	} else if count.wrong++; count.wrong < 4 {
+		t.Errorf("seed %d, %v on\n%s gave\n%s, want\n%s", seed, steps, object, got, wanted)
+	}
+	return nil
+}
+
+// Some pairs of steps leave the very same value as another edit: borrowing a string
+// and dropping its owner is a rename, and so the mixes keep those apart.
+var (
+	plain      = []string{"insert", "drop", "sort", "edit"}
+	travelling = append([]string{"rename", "move", "copy"}, plain...)
+	borrowing  = []string{"borrow", "insert a borrower", "rename", "copy", "insert", "sort", "edit"}
+	rebuilding = append([]string{"rebuild"}, plain...)
+	tracing    = append([]string{"borrow", "insert a borrower"}, travelling...)
+)
+
+const compoundEdits = 2500
+
+func oracle[E any](it itemType, mixes ...[]string) func(*testing.T) {
+	return func(t *testing.T) {
+		t.Parallel()
+		var single, compound tally
+		for seed := range uint64(compoundEdits) {
+			random := rand.New(rand.NewPCG(seed, 2))
+			mix, steps := mixes[random.IntN(len(mixes))], make([]string, 2+random.IntN(3))
+			for i := range steps {
+				steps[i] = mix[random.IntN(len(mix))]
+			}
+			_ = judge[E](t, it, seed, true, steps, &compound)
+			if seed%5 > 0 {
+				continue
+			}
+			if err := judge[E](t, it, seed, false, steps, &single); err != nil {
+				t.Errorf("with no unknown field: %v", err)
+			}
+			// Only where an edit makes a faint item equal to another is it refused.
+			if err := judge[E](t, it, seed, true, steps[:1], &single); err != nil && (steps[0] != "edit" || !it.faint()) {
+				t.Errorf("one step: %v", err)
+			}
+		}
+		t.Logf("compound edits: %+v; the others: %+v", compound, single)
+		if least := map[bool]int{true: 62, false: 75}[it.faint()]; 100*compound.right < least*compoundEdits || single.refused > 5 || single.unknowable > 0 {
+			t.Errorf("want %d%% of the compound edits patched, and nearly all others", least)
+		}
+	}
+}
+
+func TestNoUnknownFieldIsLostOrMisplaced(t *testing.T) {
+	type (
+		named struct {
+			Name   string `json:"name"`
+			Image  string `json:"image"`
+			Policy string `json:"policy"`
+		}
+		short struct {
+			Name  string `json:"name"`
+			Image string `json:"image"`
+		}
+		toleration struct {
+			Key    string `json:"key"`
+			Effect string `json:"effect"`
+		}
+		spread struct {
+			Key  string `json:"key"`
+			Skew int    `json:"skew"`
+		}
+		sized struct {
+			Image string `json:"image"`
+			CPU   int    `json:"cpu"`
+		}
+	)
+	runAll(t, map[string]func(*testing.T){
+		"Container":  oracle[corev1.Container](itemType{key: "Name", texts: []string{"Image", "ImagePullPolicy", "TerminationMessagePath"}}, tracing, rebuilding),
+		"named":      oracle[named](itemType{key: "Name", texts: []string{"Image", "Policy"}}, tracing, rebuilding),
+		"short":      oracle[short](itemType{key: "Name", texts: []string{"Image"}}, travelling, borrowing, rebuilding),
+		"toleration": oracle[toleration](itemType{key: "Key", texts: []string{"Effect"}}, travelling, borrowing, rebuilding),
+		"spread":     oracle[spread](itemType{key: "Key", number: "Skew"}, travelling, rebuilding),
+		"image":      oracle[image](itemType{texts: []string{"Image"}, hidesName: true}, travelling),
+		"sized":      oracle[sized](itemType{texts: []string{"Image"}, number: "CPU", hidesName: true}, travelling),
+	})
+}
