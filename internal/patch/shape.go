@@ -1,17 +1,13 @@
 package patch
 
 import (
-	"cmp"
 	"encoding"
 	stdjson "encoding/json"
 	"reflect"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
@@ -44,7 +40,6 @@ type field struct {
 	index    []int
 	shape    *shape
 	mergeKey string
-	tagged   bool // the name comes from a tag
 
 	omitEmpty, omitZero, quoted, anyCase bool
 }
@@ -78,7 +73,14 @@ func newShape(t reflect.Type, started map[reflect.Type]*shape) *shape {
 		s.elem = newShape(t.Elem(), started)
 	case structShape:
 		s.byName = map[string]*field{}
-		for _, f := range visible(collectFields(t, nil, []reflect.Type{t}, started)) {
+		for _, from := range codec.Fields(t) {
+			has := func(option string) bool { return slices.Contains(from.Options, option) }
+			f := field{
+				name: from.Key, label: string(codec.AppendString(nil, from.Key)) + ":", index: from.Index,
+				shape: newShape(from.Type, started), mergeKey: from.Tag.Get("patchMergeKey"),
+				omitEmpty: has("omitempty"), omitZero: has("omitzero"), anyCase: has("case:ignore"),
+				quoted: has("string") && (kindOf(from.Type) == scalarShape || from.Type.Kind() == reflect.Pointer && kindOf(from.Type.Elem()) == scalarShape),
+			}
 			if f.name == "" {
 				s.rest = &f
 			} else {
@@ -108,55 +110,4 @@ func kindOf(t reflect.Type) shapeKind {
 	default:
 		return opaqueShape
 	}
-}
-
-// A tag's name ends at a comma. Before a quote or a backslash, only an identifier counts.
-var tagName = regexp.MustCompile("^(?:([^,\\\\'\"`]*)(?:,|$)|([\\pL_][\\pL\\pN_]*))")
-
-// collectFields lists the fields of t and of the structs that it embeds.
-func collectFields(t reflect.Type, at []int, embedding []reflect.Type, started map[reflect.Type]*shape) (fields []field) {
-	for f := range t.Fields() {
-		target, tag, name := f.Type, f.Tag.Get("json"), ""
-		if target.Kind() == reflect.Pointer && target.Name() == "" {
-			target = target.Elem()
-		}
-		isStruct := target.Kind() == reflect.Struct
-		if tag == "-" || !f.IsExported() && (!f.Anonymous || !isStruct) {
-			continue
-		}
-		if match := tagName.FindStringSubmatch(tag); match != nil {
-			name = match[1] + match[2]
-		}
-		has := func(option string) bool { return slices.Contains(strings.Split(tag, ",")[1:], option) }
-		index, embedded := append(slices.Clip(at), f.Index...), name == "" && (has("embed") || f.Anonymous && isStruct)
-		switch {
-		case embedded && isStruct:
-			if !slices.Contains(embedding, target) {
-				fields = append(fields, collectFields(target, index, append(slices.Clip(embedding), target), started)...)
-			}
-		case embedded && (kindOf(target) == mapShape || target == reflect.TypeFor[jsontext.Value]()):
-			fields = append(fields, field{index: index, shape: newShape(f.Type, started)})
-		default:
-			fields = append(fields, field{
-				name: cmp.Or(name, f.Name), label: string(codec.AppendString(nil, cmp.Or(name, f.Name))) + ":",
-				index: index, shape: newShape(f.Type, started), mergeKey: f.Tag.Get("patchMergeKey"), tagged: name != "",
-				omitEmpty: has("omitempty"), omitZero: has("omitzero"), anyCase: has("case:ignore"),
-				quoted: has("string") && kindOf(target) == scalarShape,
-			})
-		}
-	}
-	return fields
-}
-
-// visible keeps each field that beats all others of its name, by being embedded
-// less deeply or else by having a tag.
-func visible(fields []field) []field {
-	return slices.DeleteFunc(slices.Clone(fields), func(f field) bool {
-		return slices.ContainsFunc(fields, func(rival field) bool {
-			if rival.name != f.name || slices.Equal(rival.index, f.index) {
-				return false
-			}
-			return len(rival.index) < len(f.index) || len(rival.index) == len(f.index) && (rival.tagged || !f.tagged)
-		})
-	})
 }

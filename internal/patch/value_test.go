@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -79,29 +78,21 @@ func TestValuesThatASchemaCaresAbout(t *testing.T) {
 }
 
 func TestThePatchAndTheDecoderAgreeOnTags(t *testing.T) {
-	type (
-		tags struct {
-			Embedded options           `json:",embed"`
-			Pointer  *Extra            `json:",embed"`
-			Rest     map[string]string `json:",embed"`
-			Named    step              `json:"named,embed,omitzero"`
-			Inline   step              `json:",inline,omitzero"`
-			AnyCase  string            `json:"anyCase,case:ignore,omitempty"`
-			Dash     string            `json:"-,omitempty"` //nolint:staticcheck // the name is the point
-			Quote    string            `json:"it's,omitempty"`
-			Bytes    [2]byte           `json:"bytes,omitzero"`
-		}
-		rawRest struct {
-			Size int            `json:"size"`
-			Rest jsontext.Value `json:",embed"`
-		}
-	)
-	full := tags{options{true}, &Extra{1}, map[string]string{"x": "y"}, step{"a"}, step{"b"}, "c", "d", "e", [2]byte{1, 2}}
-	const spelled = `{"on":true,"more":1,"x":"y","named":{"name":"a"},"Inline":{"name":"b"},"anyCase":"c","-":"d","it":"e","bytes":[1,2]}`
+	type tags struct {
+		Embedded options           `json:",embed"`
+		Pointer  *Extra            `json:",embed"`
+		Rest     map[string]string `json:",embed"`
+		Named    step              `json:"named,embed,omitzero"`
+		Inline   step              `json:",inline,omitzero"`
+		AnyCase  string            `json:"anyCase,case:ignore,omitempty"`
+		Dash     string            `json:"-,omitempty"` //nolint:staticcheck // the name is the point
+		Bytes    [2]byte           `json:"bytes,omitzero"`
+	}
+	full := tags{options{true}, &Extra{1}, map[string]string{"x": "y"}, step{"a"}, step{"b"}, "c", "d", [2]byte{1, 2}}
+	const spelled = `{"on":true,"more":1,"x":"y","named":{"name":"a"},"Inline":{"name":"b"},"anyCase":"c","-":"d","bytes":[1,2]}`
 	runAll(t, map[string]func(*testing.T){
 		"written":   edits(`{}`, func(v *tags) { *v = full }, spelled, anyOps),
 		"read back": edits(spelled, func(v *tags) { *v = full }, spelled, 0),
 		"edited":    edits(`{"ANYCASE":"a","x":"1","y":"2"}`, func(v *tags) { v.AnyCase += "b"; delete(v.Rest, "x") }, `{"ANYCASE":"ab","y":"2"}`, 2),
-		"raw rest":  edits(`{"size":1,"x":1}`, func(v *rawRest) { v.Size, v.Rest = 2, jsontext.Value(`{"y":2}`) }, `{"size":2,"y":2}`, 3),
 	})
 }

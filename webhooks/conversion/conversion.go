@@ -15,6 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hookmux/hookmux/internal/apitype"
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/hooks"
 	"github.com/hookmux/hookmux/internal/logging"
@@ -65,6 +66,8 @@ func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion s
 		return fmt.Sprintf("conversion: Add of %s %q: ", hub.GroupKind(), spokeVersion) + fmt.Sprintf(format, args...)
 	}
 	hubType, spokeType := codec.TypeFor[Hub](), codec.TypeFor[Spoke]()
+	hubShows, _ := apitype.Version(hubType.Go)
+	spokeShows, _ := apitype.Version(spokeType.Go)
 	switch {
 	case toHub == nil || fromHub == nil:
 		panic(mistake("a function is nil; pass both directions"))
@@ -72,6 +75,8 @@ func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion s
 		panic(mistake("give the hub's group, version and kind, and another version for the spoke"))
 	case hubType.Go.Kind() == reflect.Pointer || spokeType.Go.Kind() == reflect.Pointer:
 		panic(mistake("a function takes a pointer to a pointer; use *T"))
+	case hubShows != spokeShows && (hubShows == spokeVersion || spokeShows == hub.Version):
+		panic(mistake("the first function must convert to the hub, %s, but it takes a %s to a %s; swap the two functions", hub.Version, spokeType.Go, hubType.Go))
 	}
 	h.adding.Lock()
 	defer h.adding.Unlock()

@@ -19,6 +19,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/hookmux/hookmux/internal/fixture"
+	v2 "github.com/hookmux/hookmux/internal/fixture/v2"
 	"github.com/hookmux/hookmux/webhooks/conversion"
 )
 
@@ -164,12 +165,19 @@ func TestMalformedRequestsAreRefused(t *testing.T) {
 func TestMistakesInAddPanic(t *testing.T) {
 	ok := func(context.Context, *gadgetV2, *gadgetV2) error { return nil }
 	otherHub := func(context.Context, *gadgetV1, *gadgetV1) error { return nil }
+	toV2 := func(context.Context, *gadgetV1, *v2.Widget) error { return nil }
+	fromV2 := func(context.Context, *v2.Widget, *gadgetV1) error { return nil }
+	conversion.Add(&conversion.Handler{}, gadgetHub, "v1", toV2, fromV2)
 	for _, tc := range []struct {
 		mend string
 		add  func(*conversion.Handler)
 	}{
 		{"pass both directions", func(h *conversion.Handler) { conversion.Add(h, gadgetHub, "v4", ok, nil) }},
 		{"another version", func(h *conversion.Handler) { conversion.Add(h, gadgetHub, "v2", ok, ok) }},
+		{"swap the two functions", func(h *conversion.Handler) { conversion.Add(h, gadgetHub, "v4", fromV2, toV2) }},
+		{"swap the two functions", func(h *conversion.Handler) {
+			conversion.Add(h, gadgetHub.GroupKind().WithVersion("v1"), "v2", toV2, fromV2)
+		}},
 		{"add it once", func(h *conversion.Handler) { conversion.Add(h, gadgetHub, "v1", ok, ok) }},
 		{"the kind's hub is v2", func(h *conversion.Handler) { conversion.Add(h, gadgetHub.GroupKind().WithVersion("v5"), "v4", ok, ok) }},
 		{"the kind's hub is v2", func(h *conversion.Handler) { conversion.Add(h, gadgetHub, "v4", otherHub, otherHub) }},

@@ -3,7 +3,6 @@ package conversion
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -46,7 +45,7 @@ func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *versi
 
 // newValue returns a value of v that has only its apiVersion, kind and metadata.
 func (o *object) newValue(v *version, arrived any) (any, error) {
-	value := reflect.New(v.objectType.Go).Interface()
+	value := v.objectType.New()
 	typeMeta, ok := value.(schema.ObjectKind)
 	if src, dst := objectMetaOf(arrived), objectMetaOf(value); ok && src != nil && dst != nil && o.edited == nil {
 		typeMeta.SetGroupVersionKind(v.kind)

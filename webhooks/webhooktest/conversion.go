@@ -22,6 +22,11 @@ import (
 // [Review], to another version of its kind. It ends the test if that fails.
 func Convert(t TB, h http.Handler, object any, version string) *unstructured.Unstructured {
 	t.Helper()
+	return convert(t, h, object, version, "")
+}
+
+func convert(t TB, h http.Handler, object any, version, remark string) *unstructured.Unstructured {
+	t.Helper()
 	e, err := encode(object)
 	if err != nil {
 		t.Fatalf("convert: %v", err)
@@ -38,7 +43,7 @@ func Convert(t TB, h http.Handler, object any, version string) *unstructured.Uns
 	}
 	err = utiljson.Unmarshal(answer.Body.Bytes(), &review)
 	if r := review.Response; err != nil || r.Result.Status != metav1.StatusSuccess || len(r.ConvertedObjects) != 1 {
-		t.Fatalf("want the %s in %s, got HTTP %d: %.2000s", e.kind.Kind, desired, answer.Code, answer.Body)
+		t.Fatalf("want the %s%s in %s, got HTTP %d: %.2000s", e.kind.Kind, remark, desired, answer.Code, answer.Body)
 	}
 	return &unstructured.Unstructured{Object: review.Response.ConvertedObjects[0]}
 }
@@ -46,14 +51,22 @@ func Convert(t TB, h http.Handler, object any, version string) *unstructured.Uns
 // WantRoundTrip converts object to version and back, and ends the test with a
 // list of the fields that were lost or changed on the way. Pass it the result of
 // [Filled] to leave no field untried.
+//
+// It also wants both directions to convert an object that has only metadata, since
+// server-side apply sends those whatever the schema requires.
 func WantRoundTrip(t TB, h http.Handler, object any, version string) {
 	t.Helper()
 	there := Convert(t, h, object, version)
 	e, _ := encode(object) // Convert has checked it
-	var sent any
+	var sent map[string]any
 	_ = utiljson.Unmarshal(e.raw, &sent)
 	if found := differences(nil, sent, Convert(t, h, there, e.kind.Version).Object); found != nil {
 		t.Fatalf("want the %s unchanged after a trip to %s and back, got:\n%s", e.kind.Kind, version, strings.Join(found, "\n"))
+	}
+	for _, trip := range [][2]string{{e.kind.Version, version}, {version, e.kind.Version}} {
+		bare := &unstructured.Unstructured{Object: map[string]any{"metadata": sent["metadata"]}}
+		bare.SetGroupVersionKind(e.kind.GroupKind().WithVersion(trip[0]))
+		convert(t, h, bare, trip[1], " that has only metadata, as server-side apply sends,")
 	}
 }
 

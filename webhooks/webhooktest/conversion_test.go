@@ -49,6 +49,28 @@ func TestARoundTripFindsLostFields(t *testing.T) {
 	wantFatal(t, "is unknown", func(t webhooktest.TB) { webhooktest.Convert(t, &h, webhooktest.Filled[job](t, hub, 0), "v9") })
 }
 
+func TestARoundTripFindsWhatTheAPIServerWouldTripOver(t *testing.T) {
+	type sized struct {
+		metav1.ObjectMeta `json:"metadata"`
+		Size              *int `json:"size,omitempty"`
+	}
+	hub := schema.GroupVersionKind{Group: "example.com", Version: "v2", Kind: "Sized"}
+	whole := func(_ context.Context, in, out *sized) error { *out = *in; return nil }
+	trusting := func(_ context.Context, in, out *sized) error { out.Size = new(*in.Size); return nil }
+	labelling := func(_ context.Context, _, out *sized) error { out.Labels["size"] = "1 GiB"; return nil }
+	var h conversion.Handler
+	conversion.Add(&h, hub, "there", whole, trusting)
+	conversion.Add(&h, hub, "back", trusting, whole)
+	conversion.Add(&h, hub, "labelled", whole, labelling)
+	for version, text := range map[string]string{
+		"there": "the Sized that has only metadata", "back": "the Sized that has only metadata", "labelled": "would refuse the label",
+	} {
+		wantFatal(t, text, func(t webhooktest.TB) {
+			webhooktest.WantRoundTrip(t, &h, webhooktest.Filled[sized](t, hub, 1), version)
+		})
+	}
+}
+
 type (
 	flag  bool
 	color string
