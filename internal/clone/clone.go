@@ -26,10 +26,22 @@ const maxDepth = 30_000
 // references in unexported fields, values in fields that JSON skips, and Go values
 // other than JSON's inside any.
 func Of(pointer any) (any, bool) {
-	src := reflect.ValueOf(pointer).Elem()
-	dst := reflect.New(src.Type())
-	dst.Elem().Set(src)
-	return dst.Interface(), planFor(src.Type()).detach(dst.Elem(), 0)
+	var c copier
+	copied := c.copyOf(reflect.ValueOf(pointer).Elem())
+	return copied.Addr().Interface(), !c.shares
+}
+
+// A copier leaves shared what it cannot copy, and goes on.
+type copier struct {
+	shares bool
+	cycle  bool // it gave up
+}
+
+func (c *copier) copyOf(src reflect.Value) reflect.Value {
+	dst := reflect.New(src.Type()).Elem()
+	dst.Set(src)
+	c.detach(planFor(src.Type()), dst, src, 0)
+	return dst
 }
 
 // A plan lists where a type holds references. A nil plan: nowhere.
@@ -89,83 +101,70 @@ func newPlan(t reflect.Type, started map[reflect.Type]*plan) *plan {
 	return nil
 }
 
-// detach turns v from a shallow copy into a deep one.
-func (p *plan) detach(v reflect.Value, depth int) bool {
+// detach turns v from a shallow copy of src into a deep one.
+func (c *copier) detach(p *plan, v, src reflect.Value, depth int) {
 	switch {
 	case p == nil:
-		return true
 	case p.quantity && v.CanSet():
 		q := v.Addr().Interface().(*resource.Quantity)
 		*q = q.DeepCopy()
-		return true
 	case p.kind == reflect.Struct:
 		for _, f := range p.fields {
-			if field := v.Field(f.index); f.unread && !field.IsZero() || !f.detach(field, depth+1) {
-				return false
+			if field := v.Field(f.index); f.unread {
+				c.shares = c.shares || !field.IsZero()
+			} else if !isNil(field) {
+				c.detach(f.plan, field, src.Field(f.index), depth+1)
 			}
 		}
-		return true
 	case p.kind == reflect.Array:
-		return p.detachItems(v, depth)
+		c.detachItems(p.elem, v, src, depth)
 	case v.IsNil():
-		return true
-	case !v.CanSet() || depth > maxDepth:
-		return false
-	}
-	switch p.kind {
-	case reflect.Pointer:
-		copied := reflect.New(p.typ.Elem())
-		copied.Elem().Set(v.Elem())
-		v.Set(copied)
-		return p.elem.detach(copied.Elem(), depth+1)
-	case reflect.Slice:
-		n := v.Len()
-		copied := reflect.MakeSlice(p.typ, n, n)
-		reflect.Copy(copied, v)
-		v.Set(copied)
-		return p.detachItems(v, depth)
-	case reflect.Map:
-		return p.detachMap(v, depth)
-	case reflect.Interface:
-		copied, ok := untyped(v.Interface(), depth)
-		if ok {
-			v.Set(reflect.ValueOf(copied))
-		}
-		return ok
+	case depth > maxDepth || c.cycle:
+		c.shares, c.cycle = true, true
+	case !v.CanSet():
+		c.shares = true
+	case p.kind == reflect.Pointer:
+		v.Set(reflect.New(p.typ.Elem()))
+		v.Elem().Set(src.Elem())
+		c.detach(p.elem, v.Elem(), src.Elem(), depth+1)
+	case p.kind == reflect.Slice:
+		v.SetZero()
+		v.Grow(max(src.Len(), 1)) // MakeSlice would allocate twice
+		v.SetLen(src.Len())
+		reflect.Copy(v, src)
+		c.detachItems(p.elem, v, src, depth)
+	case p.kind == reflect.Map:
+		c.detachMap(p, v, depth)
 	default:
-		return false
-	}
-}
-
-func (p *plan) detachItems(v reflect.Value, depth int) bool {
-	if p.elem == nil {
-		return true
-	}
-	for i := range v.Len() {
-		if !p.elem.detach(v.Index(i), depth+1) {
-			return false
+		if copied, ok := untyped(v.Interface(), depth); ok {
+			v.Set(reflect.ValueOf(copied))
+		} else {
+			c.shares = true
 		}
 	}
-	return true
 }
 
-func (p *plan) detachMap(v reflect.Value, depth int) bool {
+func (c *copier) detachItems(elem *plan, v, src reflect.Value, depth int) {
+	for i := 0; elem != nil && i < v.Len(); i++ {
+		c.detach(elem, v.Index(i), src.Index(i), depth+1)
+	}
+}
+
+func (c *copier) detachMap(p *plan, v reflect.Value, depth int) {
 	if labels, ok := reflect.TypeAssert[*map[string]string](v.Addr()); ok {
 		*labels = maps.Clone(*labels)
-		return true
+		return
 	}
 	copied := reflect.MakeMapWithSize(p.typ, v.Len())
-	key, value := reflect.New(p.typ.Key()).Elem(), reflect.New(p.typ.Elem()).Elem()
+	key, original, value := reflect.New(p.typ.Key()).Elem(), reflect.New(p.typ.Elem()).Elem(), reflect.New(p.typ.Elem()).Elem()
 	for entry := v.MapRange(); entry.Next(); {
 		key.SetIterKey(entry)
-		value.SetIterValue(entry)
-		if !p.elem.detach(value, depth+1) {
-			return false
-		}
+		original.SetIterValue(entry)
+		value.Set(original)
+		c.detach(p.elem, value, original, depth+1)
 		copied.SetMapIndex(key, value)
 	}
 	v.Set(copied)
-	return true
 }
 
 func untyped(v any, depth int) (copied any, ok bool) {

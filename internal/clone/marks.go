@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+
+	"github.com/hookmux/hookmux/internal/codec"
 )
 
 // Marks tell where a list item came from. A Go slice does not record which item
@@ -15,12 +17,21 @@ type Marks struct {
 	blocks [][2]uintptr // from, to; the original keeps them alive
 }
 
-// Mark takes pointers to two equal values. It gives every string inside a list item
-// an address that only its counterpart in the other value shares. It leaves out
-// what an interface holds, as no field can be unknown to that.
+// Mark takes a decoded object and its copy from [Of], or a second decoding if that
+// failed. It gives every string inside a list item an address that only its counterpart
+// shares. It leaves out what an interface holds, as no field is unknown to that.
 func Mark(original, copied any) *Marks {
-	m, v := new(Marks), reflect.ValueOf(original)
-	m.mark(layoutFor(v.Type()), v, reflect.ValueOf(copied), false)
+	m, a, b := new(Marks), reflect.ValueOf(original).Elem(), reflect.ValueOf(copied).Elem()
+	var c copier
+	if codec.TypeOf(a.Type()).MayKeepInput {
+		// A type that decodes itself may point to defaults that the whole program shares.
+		if a.Set(c.copyOf(a)); c.shares {
+			b.Set(c.copyOf(b))
+		}
+	}
+	if !c.cycle {
+		m.mark(layoutFor(a.Type()), a, b, false)
+	}
 	return m
 }
 
@@ -28,14 +39,17 @@ func (m *Marks) mark(l *layout, a, b reflect.Value, inList bool) {
 	switch {
 	case l == nil:
 	case l.kind == reflect.String:
-		if inList && a.Len() > 0 {
-			text := m.place(a.String())
+		if text := a.String(); inList && text != "" {
+			text = m.place(text)
 			a.SetString(text)
 			b.SetString(text)
 		}
 	case l.kind == reflect.Struct:
 		for _, f := range l.fields {
-			if field := a.Field(f.index); f.kind == reflect.Struct || !field.IsZero() {
+			if f.kind == reflect.String && !inList {
+				continue
+			}
+			if field := a.Field(f.index); !isNil(field) {
 				m.mark(f.layout, field, b.Field(f.index), inList)
 			}
 		}
@@ -73,6 +87,12 @@ func (m *Marks) markMap(elem *layout, a, b reflect.Value, inList bool) {
 	}
 }
 
+// isNil is a quick test that spares most fields of an API type a call.
+func isNil(v reflect.Value) bool {
+	k := v.Kind()
+	return (k == reflect.Pointer || k == reflect.Slice || k == reflect.Map) && v.IsNil()
+}
+
 // place returns text at a new address.
 func (m *Marks) place(text string) string {
 	if text == "" {
@@ -80,7 +100,7 @@ func (m *Marks) place(text string) string {
 	}
 	if size := m.block.Cap(); size-m.block.Len() < len(text) {
 		m.block.Reset()
-		m.block.Grow(max(2*size, len(text), 256))
+		m.block.Grow(max(2*size, len(text), 512))
 	}
 	start := m.block.Len()
 	m.block.WriteString(text)
@@ -109,12 +129,16 @@ func (m *Marks) Strings(item reflect.Value, nested bool) (found []String) {
 	var visit func(l *layout, v reflect.Value, field uint64, depth int)
 	visit = func(l *layout, v reflect.Value, field uint64, depth int) {
 		switch {
-		case l == nil || depth > stringsDepth || l.kind != reflect.Struct && v.IsZero():
+		case l == nil || depth > stringsDepth || isNil(v):
 		case l.kind == reflect.String:
-			found = append(found, String{v.String(), m.marked(v.Pointer()), field})
+			if text := v.String(); text != "" {
+				found = append(found, String{text, m.marked(v.Pointer()), field})
+			}
 		case l.kind == reflect.Struct:
 			for _, f := range l.fields {
-				visit(f.layout, v.Field(f.index), 31*field+f.id, depth+1)
+				if inner := v.Field(f.index); !isNil(inner) {
+					visit(f.layout, inner, 31*field+f.id, depth+1)
+				}
 			}
 		case l.kind == reflect.Pointer:
 			visit(l.elem, v.Elem(), field, depth+1)

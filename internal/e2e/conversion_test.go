@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -126,6 +127,34 @@ func TestLabelsOutliveAConversionOnCreate(t *testing.T) {
 	})
 	wantEqual(t, labels["a"], "b")
 	check(t, errOf(kubectl("", "delete", "--wait=false", "crd/widgets."+w.group)))
+}
+
+func TestAConversionKeepsWhatItsFunctionDoesNotChange(t *testing.T) {
+	type gadget struct {
+		metav1.ObjectMeta `json:"metadata"`
+		Spec              struct {
+			Enabled bool            `json:"enabled,omitempty"`
+			Every   metav1.Duration `json:"every,omitempty"`
+			Tags    []string        `json:"tags"`
+		} `json:"spec"`
+	}
+	hub := schema.GroupVersion{Group: "keep.example.com", Version: "v2"}
+	installGadgets(t, hub.Group)
+	var converter conversion.Handler
+	var calls atomic.Int64
+	whole := func(_ context.Context, in, out *gadget) error { *out = *in; calls.Add(1); return nil }
+	conversion.Add(&converter, hub.WithKind("Gadget"), "v1", whole, whole)
+	d := install(t, standalone.Options{Conversion: &converter, CRDs: []string{"gadgets." + hub.Group}})
+	d.await(d.start(guarding(d.target)))
+
+	api := anyAPI.Resource(hub.WithResource("gadgets")).Namespace(newNamespace())
+	sent := gadgetOf(hub.String(), `"spec":{"enabled":false,"every":"90m","future":"x"},"status":{"ready":true}`)
+	eventually(t, "the CRD calls the webhook", func() bool { return errOf(api.Create(ctx, sent, dryRun)) == nil && calls.Load() > 0 })
+	for range 3 {
+		got, err := api.Apply(ctx, "a", sent, metav1.ApplyOptions{FieldManager: "test"})
+		check(t, err)
+		wantEqual(t, []any{got.Object["spec"], got.Object["status"], got.GetGeneration()}, []any{sent.Object["spec"], sent.Object["status"], int64(1)})
+	}
 }
 
 func startOperator(t *testing.T, program, namespace, ip string) (stop func() (log string)) {

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // untouched reports whether b is a plain copy of a, down to the addresses of its
@@ -21,7 +23,8 @@ func (s *shape) untouched(a, b reflect.Value) bool {
 	switch s.kind {
 	case scalarShape:
 		if a.Kind() == reflect.String {
-			return a.Len() == b.Len() && (a.Len() == 0 || a.Pointer() == b.Pointer())
+			n := len(a.String())
+			return n == len(b.String()) && (n == 0 || a.Pointer() == b.Pointer())
 		}
 		return a.Equal(b)
 	case pointerShape:
@@ -48,15 +51,35 @@ func (s *shape) untouched(a, b reflect.Value) bool {
 	case interfaceShape:
 		return sameUntyped(a.Interface(), b.Interface())
 	default:
-		return a.CanInterface() && reflect.DeepEqual(view{a, s}.receiver(), view{b, s}.receiver())
+		if !a.CanInterface() {
+			return false
+		}
+		if x, ok := reflect.TypeAssert[resource.Quantity](a); ok { // the commonest by far
+			if y, _ := reflect.TypeAssert[resource.Quantity](b); x == y {
+				return true
+			}
+		}
+		if a.CanAddr() && b.CanAddr() { // an interface would hold a copy
+			a, b = a.Addr(), b.Addr()
+		}
+		return reflect.DeepEqual(a.Interface(), b.Interface())
 	}
 }
 
 func (f *field) untouched(a, b reflect.Value) bool {
-	if len(f.index) == 1 {
-		return f.shape.untouched(a.Field(f.index[0]), b.Field(f.index[0]))
+	for depth, i := range f.index {
+		a, b = a.Field(i), b.Field(i)
+		switch a.Kind() {
+		case reflect.Pointer, reflect.Slice, reflect.Map:
+			if a.IsNil() || b.IsNil() { // as most fields of an API type are
+				return a.IsNil() && b.IsNil()
+			}
+			if depth < len(f.index)-1 {
+				a, b = a.Elem(), b.Elem()
+			}
+		}
 	}
-	return untouched(f.of(view{v: a}).view, f.of(view{v: b}).view)
+	return f.shape.untouched(a, b)
 }
 
 func (s *shape) untouchedEntries(a, b reflect.Value) bool {
@@ -64,8 +87,11 @@ func (s *shape) untouchedEntries(a, b reflect.Value) bool {
 		y, _ := reflect.TypeAssert[map[string]string](b)
 		return maps.Equal(x, y)
 	}
+	key, value := reflect.New(a.Type().Key()).Elem(), reflect.New(a.Type().Elem()).Elem()
 	for e := a.MapRange(); e.Next(); {
-		if other := b.MapIndex(e.Key()); !other.IsValid() || !s.elem.untouched(e.Value(), other) {
+		key.SetIterKey(e)
+		value.SetIterValue(e)
+		if other := b.MapIndex(key); !other.IsValid() || !s.elem.untouched(value, other) {
 			return false
 		}
 	}
@@ -81,6 +107,8 @@ func sameUntyped(a, b any) bool {
 	case []any:
 		y, ok := b.([]any)
 		return ok && (x == nil) == (y == nil) && slices.EqualFunc(x, y, sameUntyped)
+	case nil, string, bool, int64, float64:
+		return a == b
 	default:
 		return reflect.DeepEqual(a, b)
 	}

@@ -97,7 +97,7 @@ func (d *differ) spared(at *place, before, after view) bool {
 }
 
 func (d *differ) object(at *place, before, after view) {
-	var changes [][2]member
+	changes := make([][2]member, 0, 4)
 	sameFields := before.s == after.s && before.is(structShape) && before.s.rest == nil
 	for b := range before.members() {
 		var a member
@@ -171,7 +171,7 @@ func holdsTrue(w view) bool {
 // set writes after at its place, inside whichever parents are missing or null.
 func (d *differ) set(at *place, before, after view) {
 	d.drop(at, before)
-	value := d.appendValue(nil, after, at)
+	value := writer{d, at}.value(make([]byte, 0, 256), after, at.depth)
 	for ; at.parent != nil && at.parent.open(at.step).isNull(); at = at.parent {
 		value = slices.Concat(codec.AppendString([]byte{'{'}, at.step), []byte{':'}, value, []byte{'}'})
 	}

@@ -81,3 +81,17 @@ func TestAPatchThatOutgrowsTheObjectReplacesIt(t *testing.T) {
 		}
 	}, object(`{"future":2,"size":1}`), 1)(t)
 }
+
+// The API server's library takes quadratic time on this, so the patch is not applied.
+func TestTheDeepestObjectThatTheAPIServerTakes(t *testing.T) {
+	const lists = 4999 // and as many objects, and one more
+	nest := func(size string) string {
+		return strings.Repeat(`{"future":1,"children":[`, lists) + `{"size":` + size + `}` + strings.Repeat(`,{}]}`, lists)
+	}
+	before, after := decode[tree](t, nest("1")), decode[tree](t, nest("1"))
+	marks, doc := clone.Mark(before, after), patch.NewDocument([]byte(nest("1")))
+	after.each(func(t *tree) { t.Size *= 2 })
+	if _, err := doc.Diff(patch.Edit{Before: before, After: after, Marks: marks}); err != nil || string(doc.Bytes()) != nest("2") {
+		t.Errorf("got the error %v, or another object", err)
+	}
+}

@@ -15,9 +15,14 @@ type member struct {
 
 // of returns the field of a struct, which is null inside an embedded nil pointer.
 func (f *field) of(parent view) member {
-	v, err := parent.v.FieldByIndexErr(f.index)
-	if err != nil {
-		return member{name: f.name, field: f}
+	v := parent.v
+	for _, i := range f.index {
+		if v.Kind() == reflect.Pointer {
+			if v = v.Elem(); !v.IsValid() {
+				return member{name: f.name, field: f}
+			}
+		}
+		v = v.Field(i)
 	}
 	return member{view{v, f.shape}, f.name, f}
 }

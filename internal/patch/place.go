@@ -2,6 +2,7 @@ package patch
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,7 +93,7 @@ func (p *place) unknown(w view) *place {
 // firstUnknown reads a container, and returns the steps to its first unknown
 // field, last step first.
 func firstUnknown(s *codec.Scanner, w view) []string {
-	if w = w.resolve(); w.is(scalarShape) || w.is(mapShape) && w.s.elem.kind == scalarShape {
+	if w = w.resolve(); w.is(scalarShape) || w.v.Kind() != reflect.Array && (w.is(mapShape) || w.is(listShape)) && w.s.elem.kind == scalarShape {
 		must(s.ReadValue())
 		return nil
 	}

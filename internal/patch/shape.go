@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
@@ -81,7 +82,9 @@ func newShape(t reflect.Type, started map[reflect.Type]*shape) *shape {
 				omitEmpty: has("omitempty"), omitZero: has("omitzero"), anyCase: has("case:ignore"),
 				quoted: has("string") && (kindOf(from.Type) == scalarShape || from.Type.Kind() == reflect.Pointer && kindOf(from.Type.Elem()) == scalarShape),
 			}
-			if f.name == "" {
+			if has("embed") && from.Type == reflect.TypeFor[jsontext.Value]() {
+				s.kind, s.custom = opaqueShape, true // only encoding it shows its members
+			} else if f.name == "" {
 				s.rest = &f
 			} else {
 				s.fields, s.byName[f.name] = append(s.fields, f), &f

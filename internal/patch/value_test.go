@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -88,11 +89,16 @@ func TestThePatchAndTheDecoderAgreeOnTags(t *testing.T) {
 		Dash     string            `json:"-,omitempty"` //nolint:staticcheck // the name is the point
 		Bytes    [2]byte           `json:"bytes,omitzero"`
 	}
+	type rawRest struct {
+		Size int            `json:"size"`
+		Rest jsontext.Value `json:",embed"`
+	}
 	full := tags{options{true}, &Extra{1}, map[string]string{"x": "y"}, step{"a"}, step{"b"}, "c", "d", [2]byte{1, 2}}
 	const spelled = `{"on":true,"more":1,"x":"y","named":{"name":"a"},"Inline":{"name":"b"},"anyCase":"c","-":"d","bytes":[1,2]}`
 	runAll(t, map[string]func(*testing.T){
 		"written":   edits(`{}`, func(v *tags) { *v = full }, spelled, anyOps),
 		"read back": edits(spelled, func(v *tags) { *v = full }, spelled, 0),
+		"raw rest":  edits(`{"size":1,"x":1}`, func(v *rawRest) { v.Size, v.Rest = 2, jsontext.Value(`{"y":2}`) }, `{"size":2,"y":2}`, 3),
 		"edited":    edits(`{"ANYCASE":"a","x":"1","y":"2"}`, func(v *tags) { v.AnyCase += "b"; delete(v.Rest, "x") }, `{"ANYCASE":"ab","y":"2"}`, 2),
 	})
 }

@@ -10,23 +10,19 @@ import (
 	"github.com/hookmux/hookmux/internal/codec"
 )
 
-// appendValue encodes a value that a function made, to be put at or below at.
-func (d *differ) appendValue(dst []byte, w view, at *place) []byte {
-	return writer{d, at}.value(dst, w, at.depth)
-}
-
+// A writer encodes a value that a function made, to be put at or below a place.
 type writer struct {
 	*differ
 	at *place
 }
 
 func (wr writer) value(dst []byte, w view, depth int) []byte {
-	if w = w.target(); w.is(opaqueShape) {
+	if w = w.target(); w.is(scalarShape) {
+		return appendScalar(dst, w)
+	} else if w.is(opaqueShape) {
 		return append(dst, must(w.marshal())...)
 	}
 	switch w = w.resolve(); {
-	case w.isNull():
-		return append(dst, "null"...)
 	case w.isObject():
 		return append(wr.entries(wr.fields(append(dst, '{'), w, deeper(depth)), w, deeper(depth)), '}')
 	case w.is(listShape):
@@ -36,7 +32,7 @@ func (wr writer) value(dst []byte, w view, depth int) []byte {
 		}
 		return append(dst, ']')
 	default:
-		return appendScalar(dst, w)
+		return append(dst, "null"...)
 	}
 }
 
@@ -46,8 +42,8 @@ func (wr writer) item(dst []byte, w view, depth int) []byte {
 	if from == nil {
 		return wr.value(dst, w, depth)
 	}
-	at := *wr.at // for the paths in errors
-	at.node, at.depth, at.custom, at.known, at.quiet = &node{raw: from.at.find().raw}, depth, from.at.custom, false, true
+	at := *from.at
+	at.node, at.depth, at.quiet = &node{raw: from.at.find().raw}, depth, true
 	wr.differ.value(&at, from.view, w)
 	return at.node.appendTo(dst)
 }
@@ -72,13 +68,13 @@ func (wr writer) entries(dst []byte, w view, depth int) []byte {
 		return dst
 	}
 	if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
-		names := make([]string, 0, 8)
-		for name := range labels {
-			names = append(names, name)
+		pairs := make([][2]string, 0, 8)
+		for name, value := range labels {
+			pairs = append(pairs, [2]string{name, value})
 		}
-		slices.Sort(names)
-		for _, name := range names {
-			dst = codec.AppendString(appendName(dst, name), labels[name])
+		slices.SortFunc(pairs, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
+		for _, pair := range pairs {
+			dst = codec.AppendString(appendName(dst, pair[0]), pair[1])
 		}
 		return dst
 	}
