@@ -1,13 +1,17 @@
 package patch_test
 
 import (
+	"bytes"
+	"maps"
 	"math/rand"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
 	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
 
@@ -38,12 +42,21 @@ func fillNilEntries(v reflect.Value) {
 	}
 }
 
+// withoutEmptyLists allows for the [] that a conversion keeps where its result has nil.
+func withoutEmptyLists(data []byte) []byte {
+	return bytes.ReplaceAll(data, []byte(`":[]`), []byte(`":null`))
+}
+
 // For random objects of every built-in type: they decode as the API server's
-// codec decodes them, they encode as it encodes them, and a patch leads from any
-// one to any other.
+// codec decodes them, a patch leads from any one to any other, and a conversion
+// leads to each from the one before.
 func TestEveryBuiltInType(t *testing.T) {
-	tested := 0
-	for kind, goType := range scheme.Scheme.AllKnownTypes() {
+	tested, all := 0, scheme.Scheme.AllKnownTypes()
+	otherJSON, other := []byte("{}"), any(&struct{}{}) // in this order, often of another version
+	for _, kind := range slices.SortedFunc(maps.Keys(all), func(a, b schema.GroupVersionKind) int {
+		return strings.Compare(a.Kind+a.String(), b.Kind+b.String())
+	}) {
+		goType := all[kind]
 		derived, ok := apitype.Kind(goType)
 		if !ok || strings.HasSuffix(kind.Kind, "List") {
 			continue
@@ -74,11 +87,12 @@ func TestEveryBuiltInType(t *testing.T) {
 		for range 5 {
 			from, before := random()
 			to, after := random()
-			converted := patch.NewDocument([]byte("{}"))
-			if err := converted.Convert(patch.Edit{Before: &struct{}{}, After: after}); err != nil {
+			converted := patch.NewDocument(otherJSON)
+			if err := converted.Convert(patch.Edit{Before: other, After: after, Marks: new(clone.Marks)}); err != nil {
 				t.Fatalf("%v: %v in %s", kind, err, to)
 			}
-			wantJSON(t, "the conversion to "+kind.String(), marshal(t, reference(converted.Bytes())), marshal(t, after))
+			wantJSON(t, "the conversion to "+kind.String(), withoutEmptyLists(marshal(t, reference(converted.Bytes()))), withoutEmptyLists(marshal(t, after)))
+			otherJSON, other = random()
 			doc := patch.NewDocument(from)
 			changed, err := doc.Diff(patch.Edit{Before: before, After: after, Marks: new(clone.Marks)})
 			if err == nil && changed {

@@ -58,8 +58,8 @@ type differ struct {
 	skip       []string
 
 	changed    bool
-	room       int // left in the patch, in bytes
-	unrecorded bool
+	room       int  // left in the patch, in bytes
+	unrecorded bool // an edit found no room
 }
 
 func newDiffer(d *Document, e Edit) *differ {
@@ -97,31 +97,37 @@ func (d *differ) spared(at *place, before, after view) bool {
 }
 
 func (d *differ) object(at *place, before, after view) {
-	changes := make([][2]member, 0, 4)
-	sameFields := before.s == after.s && before.is(structShape) && before.s.rest == nil
+	for _, pair := range d.changes(at, before, after) {
+		d.member(at.member(pair[0]), pair[0], pair[1])
+	}
+}
+
+// changes returns the members that may differ, before and after, in a fixed order.
+func (d *differ) changes(at *place, before, after view) (pairs [][2]member) {
+	note := func(b, a member) {
+		if at.depth == 0 && slices.Contains(d.skip, b.name) {
+			return
+		}
+		if a.field == nil || b.field == nil || a.field.quoted != b.field.quoted || !d.spared(at, b.view, a.view) {
+			pairs = append(pairs, [2]member{b, a})
+		}
+	}
+	if before.s == after.s && before.is(structShape) && before.s.rest == nil {
+		for i := range before.s.fields {
+			note(before.s.fields[i].of(before), before.s.fields[i].of(after))
+		}
+		return pairs
+	}
 	for b := range before.members() {
-		var a member
-		if sameFields {
-			a = b.field.of(after)
-		} else {
-			a = after.member(b.name)
-		}
-		if at.depth == 0 && slices.Contains(d.skip, b.name) || a.field != nil && a.field.quoted == b.field.quoted && d.spared(at, b.view, a.view) {
-			continue
-		}
-		changes = append(changes, [2]member{b, a})
+		note(b, after.member(b.name))
 	}
-	if !sameFields {
-		for a := range after.members() {
-			if before.member(a.name).field == nil && (at.depth > 0 || !slices.Contains(d.skip, a.name)) {
-				changes = append(changes, [2]member{{name: a.name}, a})
-			}
+	for a := range after.members() {
+		if before.member(a.name).field == nil {
+			note(member{name: a.name}, a)
 		}
-		slices.SortFunc(changes, func(x, y [2]member) int { return strings.Compare(x[0].name, y[0].name) })
 	}
-	for _, change := range changes {
-		d.member(at.member(change[0]), change[0], change[1])
-	}
+	slices.SortFunc(pairs, func(x, y [2]member) int { return strings.Compare(x[0].name, y[0].name) })
+	return pairs
 }
 
 func (d *differ) member(at *place, before, after member) {
@@ -144,7 +150,7 @@ func (d *differ) member(at *place, before, after member) {
 		d.set(at, b, a)
 	case b.target().isBool() && a.isBool() && b.target().v.Bool():
 		d.set(at, b, a) // removed, it would get the schema's default, which may be true
-	case !a.isNull() && d.emptyAlike(b, a, was):
+	case !a.isNull() && d.emptyAlike(b, a, was): // an explicit zero stays
 	case at.find() != nil:
 		d.drop(at, b)
 		d.perform(remove, at, nil)

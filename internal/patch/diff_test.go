@@ -190,6 +190,15 @@ func TestConvertWritesWhatEncodingJSONDoes(t *testing.T) {
 	}
 }
 
+// defaulting makes up a list that the object lacks.
+type defaulting twoLists[step]
+
+func (d *defaulting) UnmarshalJSON([]byte) error { d.A = []step{{"default"}}; return nil }
+
+func TestAnItemThatATypeMadeUpCanBeCopied(t *testing.T) {
+	edits(`{}`, func(d *defaulting) { d.B = d.A }, `{"b":[{"name":"default"}]}`, 1)(t)
+}
+
 func TestDiffOfUntypedObjects(t *testing.T) {
 	const object = `{"kind":"K","a":1.0,"n":3,"big":9007199254740993,"list":["x","y"],"nothing":null}`
 	runAll(t, map[string]func(*testing.T){

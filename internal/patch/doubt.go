@@ -23,7 +23,10 @@ func (d *differ) refuseDoubt(list, from *place, item view) {
 
 // settleDoubts looks at each old item whose pairing or loss is not proven.
 func (m *matcher) settleDoubts() {
-	var isGone func(int) bool
+	var isGone func(i int) bool
+	if anyUnpaired(m.old) {
+		isGone = m.goneTest()
+	}
 	reordered, last := false, none
 	for j := range m.new {
 		if fresh := &m.new[j]; fresh.isPaired() {
@@ -32,10 +35,10 @@ func (m *matcher) settleDoubts() {
 	}
 	for i := range m.old {
 		old := &m.old[i]
-		if !old.isPaired() && isGone == nil {
-			isGone = m.goneTest()
+		if old.isPaired() && (!old.twin || !reordered) && m.isSame(i) {
+			continue
 		}
-		if old.isPaired() && (!old.twin || !reordered) && m.isSame(i) || !old.isPaired() && !m.converting && isGone(i) {
+		if !old.isPaired() && !m.converting && isGone(i) { // a conversion may lose nothing
 			continue
 		}
 		m.refuseDoubt(m.at, m.at.item(i), old.view)

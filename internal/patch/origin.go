@@ -52,10 +52,16 @@ func (d *differ) originOf(w view, at *place) *source {
 	}
 	sources := d.sourcesOf(w, d.marks.Strings(w.target().v, true))
 	for _, s := range sources {
-		if raw := s.at.open(); raw == nil || s.at.custom && !agrees(raw, s.view) {
+		raw := s.at.open()
+		if raw == nil { // its type made it up while decoding
+			continue
+		}
+		if s.at.custom && !agrees(raw, s.view) {
 			fail(errors.Errorf("%s: the handler's type drops or reorders items as it decodes them, so they cannot be copied; use a plain slice", s.at.parent))
 		}
-		if name := s.name(); len(sources) == 1 && (name == "" || name == w.name()) && (!s.varied || s.held >= s.strings || name != "" && s.held > 1) {
+		// w has to be the only form in which s lives on, or hold more than one would borrow.
+		name := s.name()
+		if len(sources) == 1 && (name == "" || name == w.name()) && (!s.varied || s.held >= s.strings || name != "" && s.held > 1) {
 			return s
 		}
 		d.refuseDoubt(at, s.at, s.view)

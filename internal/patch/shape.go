@@ -82,11 +82,12 @@ func newShape(t reflect.Type, started map[reflect.Type]*shape) *shape {
 				omitEmpty: has("omitempty"), omitZero: has("omitzero"), anyCase: has("case:ignore"),
 				quoted: has("string") && (kindOf(from.Type) == scalarShape || from.Type.Kind() == reflect.Pointer && kindOf(from.Type.Elem()) == scalarShape),
 			}
-			if has("embed") && from.Type == reflect.TypeFor[jsontext.Value]() {
+			switch {
+			case has("embed") && from.Type == reflect.TypeFor[jsontext.Value]():
 				s.kind, s.custom = opaqueShape, true // only encoding it shows its members
-			} else if f.name == "" {
+			case f.name == "":
 				s.rest = &f
-			} else {
+			default:
 				s.fields, s.byName[f.name] = append(s.fields, f), &f
 			}
 		}

@@ -74,14 +74,15 @@ func convertJob(t *testing.T, members, version string, edit func(*jobV2)) string
 	if err := json.Unmarshal(body.Bytes(), &answer); err != nil {
 		t.Fatal(err)
 	}
-	for _, object := range answer.Response.ConvertedObjects {
-		for _, name := range []string{"apiVersion", "kind", "metadata"} {
-			delete(object, name)
-		}
-		text, _ := json.Marshal(object)
-		return string(text)
+	if len(answer.Response.ConvertedObjects) == 0 {
+		return answer.Response.Result.Message
 	}
-	return answer.Response.Result.Message
+	object := answer.Response.ConvertedObjects[0]
+	for _, name := range []string{"apiVersion", "kind", "metadata"} {
+		delete(object, name)
+	}
+	text, _ := json.Marshal(object)
+	return string(text)
 }
 
 func TestWhatAFunctionDoesNotChangeIsKept(t *testing.T) {
