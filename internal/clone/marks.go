@@ -100,7 +100,7 @@ func (m *Marks) place(text string) string {
 	}
 	if size := m.block.Cap(); size-m.block.Len() < len(text) {
 		m.block.Reset()
-		m.block.Grow(max(2*size, len(text), 512))
+		m.block.Grow(max(2*size, len(text), 256))
 	}
 	start := m.block.Len()
 	m.block.WriteString(text)

@@ -1,10 +1,12 @@
 package patch
 
 import (
+	"bytes"
 	"hash/maphash"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -174,10 +176,16 @@ func holdsTrue(w view) bool {
 	return false
 }
 
+// buffers spare a large value, such as one that a conversion moves, the cost of growing.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // set writes after at its place, inside whichever parents are missing or null.
 func (d *differ) set(at *place, before, after view) {
 	d.drop(at, before)
-	value := writer{d, at}.value(make([]byte, 0, 256), after, at.depth)
+	buffer := buffers.Get().(*[]byte)
+	*buffer = writer{d, at}.value((*buffer)[:0], after, at.depth)
+	value := bytes.Clone(*buffer)
+	buffers.Put(buffer)
 	for ; at.parent != nil && at.parent.open(at.step).isNull(); at = at.parent {
 		value = slices.Concat(codec.AppendString([]byte{'{'}, at.step), []byte{':'}, value, []byte{'}'})
 	}

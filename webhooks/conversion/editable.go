@@ -25,13 +25,15 @@ type editableChange struct {
 }
 
 // keepEdits does to the object what a function did to its view, which may have only some keys.
-func (o *object) keepEdits(before, after editable) error {
+func (o *object) keepEdits(before *metadata, after editable) error {
 	if maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) {
 		return nil
 	}
 	if o.edited == nil {
 		o.edited = &editableChange{}
-		if err := codec.Unmarshal(o.metadata(), &o.edited.arrived); err != nil {
+		if before.whole {
+			o.edited.arrived = before.editable
+		} else if err := codec.Unmarshal(o.metadata(), &o.edited.arrived); err != nil {
 			return errors.Wrap(codec.NewMisfitError(err), "read its metadata")
 		}
 		o.edited.now = o.edited.arrived

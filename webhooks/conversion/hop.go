@@ -3,6 +3,7 @@ package conversion
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -25,6 +26,7 @@ func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *versi
 	if err != nil {
 		return nil, err
 	}
+	before.Labels, before.Annotations = maps.Clone(before.Labels), maps.Clone(before.Annotations)
 	if err := fn(ctx, in, out); err != nil {
 		return nil, err
 	}
@@ -33,7 +35,7 @@ func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *versi
 		return nil, err
 	}
 	restored := after.restore(&before)
-	if err := o.keepEdits(before.editable, after.editable); err != nil || !restored || !passedOn {
+	if err := o.keepEdits(&before, after.editable); err != nil || !restored || !passedOn {
 		return out, err
 	}
 	whole := patch.NewDocument(o.onlyMetadata(v))

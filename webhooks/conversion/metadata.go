@@ -1,7 +1,6 @@
 package conversion
 
 import (
-	"maps"
 	"reflect"
 
 	"github.com/pkg/errors"
@@ -15,6 +14,7 @@ import (
 type metadata struct {
 	editable
 	has     [len(witnesses)]bool
+	whole   bool           // it shows every label and annotation
 	untyped map[string]any // the metadata itself, if it is a map
 }
 
@@ -37,16 +37,17 @@ func mark(value any) {
 	}
 }
 
-// metadataOf returns a snapshot.
 func metadataOf(value any) (m metadata, err error) {
+	if meta := objectMetaOf(value); meta != nil {
+		m.has = [...]bool{meta.UID != "", meta.ManagedFields != nil, meta.Name != "", meta.GenerateName != "", meta.Namespace != ""}
+		m.editable, m.whole = editable{meta.Labels, meta.Annotations}, true
+		return m, nil
+	}
 	for i, name := range witnesses {
 		found := patch.Lookup(value, "metadata", name)
 		m.has[i] = found != nil && !reflect.ValueOf(found).IsZero()
 	}
-	m.has[1] = m.has[1] && !m.has[0] // beside a UID, a function may clear managedFields
-	if objectMetaOf(value) == nil {
-		m.untyped, _ = patch.Lookup(value, "metadata").(map[string]any)
-	}
+	m.untyped, _ = patch.Lookup(value, "metadata").(map[string]any)
 	if m.Labels, err = stringMap(value, "labels"); err == nil {
 		m.Annotations, err = stringMap(value, "annotations")
 	}
@@ -56,7 +57,7 @@ func metadataOf(value any) (m metadata, err error) {
 func stringMap(value any, name string) (texts map[string]string, _ error) {
 	found := patch.Lookup(value, "metadata", name)
 	if plain, ok := found.(map[string]string); ok || found == nil {
-		return maps.Clone(plain), nil
+		return plain, nil
 	}
 	data, err := codec.Marshal(found)
 	if err == nil {
@@ -70,6 +71,7 @@ func stringMap(value any, name string) (texts map[string]string, _ error) {
 // restore puts back the keys of before that the function did not mean to delete,
 // and reports whether it found that there may be any.
 func (m *metadata) restore(before *metadata) (restored bool) {
+	m.has[1] = m.has[1] || m.has[0] // beside a UID, a function may clear managedFields
 	rebuilt := false
 	for i := range witnesses {
 		rebuilt = rebuilt || before.has[i] && !m.has[i]
