@@ -112,7 +112,7 @@ func (c *copier) detach(p *plan, v, src reflect.Value, depth int) {
 		for _, f := range p.fields {
 			if field := v.Field(f.index); f.unread {
 				c.shares = c.shares || !field.IsZero()
-			} else if !isNil(field) {
+			} else if !isReference(f.kind) || !field.IsNil() {
 				c.detach(f.plan, field, src.Field(f.index), depth+1)
 			}
 		}

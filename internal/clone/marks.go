@@ -49,7 +49,7 @@ func (m *Marks) mark(l *layout, a, b reflect.Value, inList bool) {
 			if f.kind == reflect.String && !inList {
 				continue
 			}
-			if field := a.Field(f.index); !isNil(field) {
+			if field := a.Field(f.index); !isReference(f.kind) || !field.IsNil() {
 				m.mark(f.layout, field, b.Field(f.index), inList)
 			}
 		}
@@ -87,10 +87,8 @@ func (m *Marks) markMap(elem *layout, a, b reflect.Value, inList bool) {
 	}
 }
 
-// isNil is a quick test that spares most fields of an API type a call.
-func isNil(v reflect.Value) bool {
-	k := v.Kind()
-	return (k == reflect.Pointer || k == reflect.Slice || k == reflect.Map) && v.IsNil()
+func isReference(k reflect.Kind) bool {
+	return k == reflect.Pointer || k == reflect.Slice || k == reflect.Map
 }
 
 // place returns text at a new address.
@@ -129,14 +127,14 @@ func (m *Marks) Strings(item reflect.Value, nested bool) (found []String) {
 	var visit func(l *layout, v reflect.Value, field uint64, depth int)
 	visit = func(l *layout, v reflect.Value, field uint64, depth int) {
 		switch {
-		case l == nil || depth > stringsDepth || isNil(v):
+		case l == nil || depth > stringsDepth || !v.IsValid():
 		case l.kind == reflect.String:
 			if text := v.String(); text != "" {
 				found = append(found, String{text, m.marked(v.Pointer()), field})
 			}
 		case l.kind == reflect.Struct:
 			for _, f := range l.fields {
-				if inner := v.Field(f.index); !isNil(inner) {
+				if inner := v.Field(f.index); !isReference(f.kind) || !inner.IsNil() {
 					visit(f.layout, inner, 31*field+f.id, depth+1)
 				}
 			}

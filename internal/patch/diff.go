@@ -87,16 +87,18 @@ func (d *differ) value(at *place, before, after view) {
 		d.list(at, b, a)
 	case at.depth == 0 && !a.isObject():
 		fail(errors.New("the handler left no object: return an error to deny"))
-	case !d.equal(b, a):
+	case !untouched(before, after) && !d.equal(b, a):
 		d.set(at, before, after)
 	}
 }
 
-// spared reports whether a child of at needs no walk. Asked at every level of a
-// deep object, that would take quadratic time.
+// spared reports whether a child of at needs no walk.
 func (d *differ) spared(at *place, before, after view) bool {
-	return (at.depth < shallow || before.target().is(opaqueShape)) && (!d.converting || !at.custom) && untouched(before, after)
+	return d.maySpare(at) && untouched(before, after)
 }
+
+// Comparing whole values at every level of a deep object would take quadratic time.
+func (d *differ) maySpare(at *place) bool { return at.depth < shallow && (!d.converting || !at.custom) }
 
 func (d *differ) object(at *place, before, after view) {
 	for _, pair := range d.changes(at, before, after) {
@@ -107,21 +109,22 @@ func (d *differ) object(at *place, before, after view) {
 // changes returns the members that may differ, before and after, in a fixed order.
 func (d *differ) changes(at *place, before, after view) (pairs [][2]member) {
 	note := func(b, a member) {
-		if at.depth == 0 && slices.Contains(d.skip, b.name) {
-			return
-		}
-		if a.field == nil || b.field == nil || a.field.quoted != b.field.quoted || !d.spared(at, b.view, a.view) {
+		if at.depth > 0 || !slices.Contains(d.skip, b.name) {
 			pairs = append(pairs, [2]member{b, a})
 		}
 	}
 	if before.s == after.s && before.is(structShape) && before.s.rest == nil {
 		for i := range before.s.fields {
-			note(before.s.fields[i].of(before), before.s.fields[i].of(after))
+			if f := &before.s.fields[i]; !d.maySpare(at) || !f.untouched(before.v, after.v) {
+				note(f.of(before), f.of(after))
+			}
 		}
 		return pairs
 	}
 	for b := range before.members() {
-		note(b, after.member(b.name))
+		if a := after.member(b.name); a.field == nil || a.field.quoted != b.field.quoted || !d.spared(at, b.view, a.view) {
+			note(b, a)
+		}
 	}
 	for a := range after.members() {
 		if before.member(a.name).field == nil {
@@ -161,8 +164,8 @@ func (d *differ) member(at *place, before, after member) {
 
 // emptyAlike reports whether after, which JSON leaves out, is the same empty value as before.
 func (d *differ) emptyAlike(before, after view, was bool) bool {
-	if before.is(listShape) || before.is(mapShape) {
-		return before.v.Len() == 0 && before.s.kind == after.s.kind && (!was || d.converting)
+	if (before.is(listShape) || before.is(mapShape)) && before.v.Len() == 0 {
+		return before.s.kind == after.s.kind && (!was || d.converting)
 	}
 	return !was && before.isUnset() || d.equal(before, after)
 }

@@ -217,6 +217,23 @@ func TestDiffOfUntypedObjects(t *testing.T) {
 	})
 }
 
+// Deep down, every field is walked, whether or not it changed.
+func TestWhatIsUnchangedStaysAtAnyDepth(t *testing.T) {
+	type deep struct {
+		Next     *deep    `json:"next,omitempty"`
+		Oddities oddities `json:"oddities"`
+		Values   values   `json:"values"`
+	}
+	object := strings.Repeat(`{"next":`, 20) + `{"oddities":{"pair":[{"future":1}],"zero":{},"set":["b","a"],"number":1.50,"quoted":"0","next":null},
+		"values":{"list":null,"time":null,"lists":{"a":null},"any":{},"stages":[],"on":false,"mode":"quick","containers":[]}}` + strings.Repeat("}", 20)
+	edits(object, func(d *deep) {
+		for d.Next != nil {
+			d = d.Next
+		}
+		d.Oddities.Untagged = "u"
+	}, strings.Replace(object, `"pair"`, `"Untagged":"u","pair"`, 1), 1)(t)
+}
+
 func TestDiffOfADeepObject(t *testing.T) {
 	const depth = 2000
 	nest := func(leaf string) string { return strings.Repeat(`{"a":`, depth) + leaf + strings.Repeat("}", depth) }

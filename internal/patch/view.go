@@ -81,21 +81,16 @@ func (w view) marshal() (data []byte, err error) {
 			err = errors.Errorf("encoding a %s panicked", w.v.Type())
 		}
 	}()
-	receiver := w.receiver()
-	if m, ok := receiver.(json.Marshaler); ok { // Marshal would copy it twice
+	receiver := w.v
+	if receiver.CanAddr() { // for as many methods as encoding/json would find
+		receiver = receiver.Addr()
+	}
+	if m, ok := reflect.TypeAssert[json.Marshaler](receiver); ok { // Marshal would copy it twice
 		if data, err := m.MarshalJSON(); err == nil && json.Valid(data) {
 			return bytes.TrimSpace(data), nil
 		}
 	}
-	return codec.Marshal(receiver)
-}
-
-// receiver returns w with as many of its methods as encoding/json would find.
-func (w view) receiver() any {
-	if w.v.CanAddr() {
-		return w.v.Addr().Interface()
-	}
-	return w.v.Interface()
+	return codec.Marshal(receiver.Interface())
 }
 
 func parse(data []byte) view {
