@@ -6,11 +6,10 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
+	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -29,6 +28,8 @@ type Options struct {
 	// its CRD, a kind is namespaced, and has the resource of a route whose handler's
 	// type has the kind's name.
 	CRDs []*unstructured.Unstructured
+	// Discovered is what a real cluster says that it serves, and stands in for its CRDs.
+	Discovered []*metav1.APIResourceList
 	// Conversion is the handler for CRDs with the strategy Webhook.
 	Conversion http.Handler
 	// Authorize answers the authorizer in match conditions. If it is nil, a
@@ -48,7 +49,7 @@ type Cluster struct {
 // New returns an error for any configuration that Build refuses, and for a match
 // condition that does not compile.
 func New(wh *webhooks.WebHook, o Options) (*Cluster, error) {
-	known, err := kindsOf(wh, o.CRDs)
+	known, err := kindsOf(wh, o)
 	if err != nil {
 		return nil, err
 	}
@@ -61,10 +62,10 @@ func New(wh *webhooks.WebHook, o Options) (*Cluster, error) {
 		c.addNamespace(n.DeepCopy())
 	}
 	for _, hook := range set.Mutating.Webhooks {
-		c.mutating = append(c.mutating, &entry{mutating: &hook})
+		c.mutating = append(c.mutating, &entry{hook: hook, mutates: true})
 	}
-	for _, hook := range set.Validating.Webhooks {
-		c.validating = append(c.validating, &entry{validating: &hook})
+	for _, hook := range registration.FromValidating(&set.Validating).Webhooks {
+		c.validating = append(c.validating, &entry{hook: hook})
 	}
 	for _, e := range slices.Concat(c.mutating, c.validating) {
 		if err := e.load(wh, listers.NewNamespaceLister(c.namespaces)); err != nil {
@@ -80,20 +81,13 @@ func (c *Cluster) addNamespace(n *corev1.Namespace) {
 	_ = c.namespaces.Add(n) // its key cannot fail
 }
 
-// Validators returns the validating paths whose rules cover creating resource in
-// just that version.
-func (c *Cluster) Validators(resource schema.GroupVersionResource, namespaced bool) (paths []string) {
-	namespace := ""
-	if namespaced {
-		namespace = metav1.NamespaceDefault
-	}
-	attributes := admission.NewAttributesRecord(nil, nil, schema.GroupVersionKind{}, namespace, "", resource, "", admission.Create, nil, true, nil)
+// ValidatingRules returns the rules of each validating path, which are only to be read.
+func (c *Cluster) ValidatingRules() map[string][]v1.RuleWithOperations {
+	rules := map[string][]v1.RuleWithOperations{}
 	for _, e := range c.validating {
-		if e.coversExactly(attributes) {
-			paths = append(paths, e.path)
-		}
+		rules[e.path] = e.hook.Rules
 	}
-	return paths
+	return rules
 }
 
 // Namespaces returns those of the simulated cluster, to a handler that gets ctx

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
-	"slices"
 
 	"github.com/pkg/errors"
 	v1 "k8s.io/api/admissionregistration/v1"
@@ -29,6 +27,7 @@ import (
 	listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 )
 
@@ -36,11 +35,10 @@ import (
 // skips an entry, so the selectors and conditions are taken out of it, and the API
 // server's matchers for those are asked one by one.
 type entry struct {
-	mutating   *v1.MutatingWebhook // or
-	validating *v1.ValidatingWebhook
+	hook    registration.Entry
+	mutates bool
 
 	path       string
-	failsOpen  bool
 	whole      webhook.WebhookAccessor
 	rulesOnly  webhook.WebhookAccessor
 	plugin     *generic.Webhook
@@ -52,12 +50,10 @@ func (e *entry) load(handler http.Handler, namespaces listers.NamespaceLister) e
 	// The informers never start: their stores are filled in by hand.
 	noClient := struct{ kubernetes.Interface }{}
 	factory := informers.NewSharedInformerFactory(noClient, 0)
-	err := e.newPlugin(factory)
-	address, _ := url.Parse(*e.whole.GetClientConfig().URL) // Build has made it
-	if e.path = address.Path; err != nil {
+	e.path = registration.PathOf(e.hook.ClientConfig)
+	if err := e.newPlugin(factory); err != nil {
 		return err
 	}
-	e.failsOpen = e.whole.GetFailurePolicy() != nil && *e.whole.GetFailurePolicy() == v1.Ignore
 	e.namespaces = namespace.Matcher{NamespaceLister: namespaces, Client: noClient}
 	e.plugin.SetExternalKubeClientSet(noClient)
 	e.plugin.SetExternalKubeInformerFactory(factory)
@@ -74,34 +70,32 @@ func (e *entry) load(handler http.Handler, namespaces listers.NamespaceLister) e
 }
 
 func (e *entry) newPlugin(factory informers.SharedInformerFactory) error {
-	all, stores := &metav1.LabelSelector{}, factory.Admissionregistration().V1()
-	if h := e.mutating; h != nil {
-		bare := *h
-		h.NamespaceSelector, h.ObjectSelector = cmp.Or(h.NamespaceSelector, all), cmp.Or(h.ObjectSelector, all)
-		bare.NamespaceSelector, bare.ObjectSelector, bare.MatchConditions = all, all, nil
-		e.whole, e.rulesOnly = webhook.NewMutatingWebhookAccessor(h.Name, "", h), webhook.NewMutatingWebhookAccessor(h.Name, "", &bare)
+	registration.SetDefaults(&e.hook, e.mutates)
+	bare := e.hook
+	bare.NamespaceSelector, bare.ObjectSelector, bare.MatchConditions = &metav1.LabelSelector{}, &metav1.LabelSelector{}, nil
+	e.whole, e.rulesOnly = webhook.NewMutatingWebhookAccessor("", "", &e.hook), webhook.NewMutatingWebhookAccessor("", "", &bare)
+	configuration, stores := &registration.Configuration{Webhooks: []registration.Entry{bare}}, factory.Admissionregistration().V1()
+	if e.mutates {
 		plugin, err := mutating.NewMutatingWebhook(nil)
 		if err != nil {
 			return err
 		}
 		e.plugin = plugin.Webhook
-		return stores.MutatingWebhookConfigurations().Informer().GetStore().Add(&v1.MutatingWebhookConfiguration{Webhooks: []v1.MutatingWebhook{bare}})
+		return stores.MutatingWebhookConfigurations().Informer().GetStore().Add(configuration)
 	}
-	h, bare := e.validating, *e.validating
-	h.NamespaceSelector, h.ObjectSelector = cmp.Or(h.NamespaceSelector, all), cmp.Or(h.ObjectSelector, all)
-	bare.NamespaceSelector, bare.ObjectSelector, bare.MatchConditions = all, all, nil
-	e.whole, e.rulesOnly = webhook.NewValidatingWebhookAccessor(h.Name, "", h), webhook.NewValidatingWebhookAccessor(h.Name, "", &bare)
 	plugin, err := validating.NewValidatingAdmissionWebhook(nil)
 	if err != nil {
 		return err
 	}
 	e.plugin = plugin.Webhook
-	return stores.ValidatingWebhookConfigurations().Informer().GetStore().Add(&v1.ValidatingWebhookConfiguration{Webhooks: []v1.ValidatingWebhook{bare}})
+	return stores.ValidatingWebhookConfigurations().Informer().GetStore().Add(registration.ToValidating(configuration))
 }
+
+func (e *entry) failsOpen() bool { return *e.hook.FailurePolicy == v1.Ignore }
 
 func (e *entry) compileConditions() error {
 	var expressions []cel.ExpressionAccessor
-	for _, c := range e.whole.GetMatchConditions() {
+	for _, c := range e.hook.MatchConditions {
 		expressions = append(expressions, (*matchconditions.MatchCondition)(&c))
 	}
 	if expressions == nil {
@@ -113,7 +107,7 @@ func (e *entry) compileConditions() error {
 		return errors.Wrap(faults[0], "the API server would refuse a match condition")
 	}
 	// Under Fail it returns the error that Ignore would hide.
-	e.conditions = matchconditions.NewMatcher(compiled, new(v1.Fail), "webhook", e.whole.GetType(), e.whole.GetName())
+	e.conditions = matchconditions.NewMatcher(compiled, new(v1.Fail), "webhook", e.whole.GetType(), e.hook.Name)
 	return nil
 }
 
@@ -164,10 +158,4 @@ func (e *entry) screenByConditions(ctx context.Context, r *run, kind schema.Grou
 		p.Outcome, p.Failure = webhooks.OutcomeFailed, match.Error.Error()
 	}
 	return p, err
-}
-
-func (e *entry) coversExactly(a admission.Attributes) bool {
-	return !rules.IsExemptAdmissionConfigurationResource(a) && slices.ContainsFunc(e.whole.GetRules(), func(rule v1.RuleWithOperations) bool {
-		return (&rules.Matcher{Rule: rule, Attr: a}).Matches()
-	})
 }

@@ -6,16 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/internal/apitype"
+	"github.com/hookmux/hookmux/internal/crd"
 	"github.com/hookmux/hookmux/internal/scope"
 	"github.com/hookmux/hookmux/webhooks"
 )
@@ -31,12 +29,17 @@ type kind struct {
 
 type kinds map[schema.GroupKind]*kind
 
-func kindsOf(wh *webhooks.WebHook, crds []*unstructured.Unstructured) (kinds, error) {
+func kindsOf(wh *webhooks.WebHook, o Options) (kinds, error) {
 	all := builtInKinds()
-	for _, crd := range crds {
-		if err := all.addCRD(crd); err != nil {
-			return nil, errors.Wrapf(err, "the CRD %.253q", crd.GetName())
+	for _, object := range o.CRDs {
+		spec, err := crd.Read(object)
+		if err != nil {
+			return nil, err
 		}
+		all.addCRD(spec)
+	}
+	for _, list := range o.Discovered {
+		all.addDiscovered(list)
 	}
 	for _, typed := range scope.RoutesOf(wh) {
 		r := typed.Resource
@@ -80,31 +83,7 @@ func builtInKinds() kinds {
 	return all
 }
 
-func (all kinds) addCRD(object *unstructured.Unstructured) error {
-	var crd struct {
-		Spec struct {
-			Group string `json:"group"`
-			Scope string `json:"scope"`
-			Names struct {
-				Kind   string `json:"kind"`
-				Plural string `json:"plural"`
-			} `json:"names"`
-			Conversion struct {
-				Strategy string `json:"strategy"`
-			} `json:"conversion"`
-			Versions []struct {
-				Name   string `json:"name"`
-				Served bool   `json:"served"`
-			} `json:"versions"`
-		} `json:"spec"`
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd); err != nil {
-		return err
-	}
-	spec := crd.Spec
-	if spec.Group == "" || spec.Names.Kind == "" || spec.Names.Plural == "" || spec.Scope != "Namespaced" && spec.Scope != "Cluster" {
-		return errors.New("set spec.group, spec.names.kind, spec.names.plural and spec.scope")
-	}
+func (all kinds) addCRD(spec crd.Spec) {
 	k := &kind{resource: spec.Names.Plural, namespaced: spec.Scope == "Namespaced", versions: []string{}, strategy: cmp.Or(spec.Conversion.Strategy, "None")}
 	for _, v := range spec.Versions {
 		if v.Served {
@@ -112,7 +91,16 @@ func (all kinds) addCRD(object *unstructured.Unstructured) error {
 		}
 	}
 	all[schema.GroupKind{Group: spec.Group, Kind: spec.Names.Kind}] = k
-	return nil
+}
+
+func (all kinds) addDiscovered(list *metav1.APIResourceList) {
+	version, _ := schema.ParseGroupVersion(list.GroupVersion) // a server has said it
+	for _, r := range list.APIResources {
+		if id := version.WithKind(r.Kind).GroupKind(); !strings.Contains(r.Name, "/") {
+			all[id] = cmp.Or(all[id], &kind{resource: r.Name, namespaced: r.Namespaced})
+			all[id].versions = append(slices.Clip(all[id].versions), version.Version)
+		}
+	}
 }
 
 // mappings is for the kinds of AddHandler. One that is not known gets a rule that

@@ -30,7 +30,8 @@ type Request struct {
 	// Operation follows from the objects if it is empty: CREATE with only Object,
 	// DELETE with only OldObject, and UPDATE with both.
 	Operation admissionv1.Operation
-	// An object is a k8s.io/api type, or anything else with its apiVersion and kind set.
+	// An object is a k8s.io/api type, anything else that encodes to JSON with an
+	// apiVersion and a kind, or that JSON as a string or a []byte.
 	Object, OldObject any
 	// User is "test-user", in the group system:authenticated, if it has no name.
 	User   authenticationv1.UserInfo
@@ -101,10 +102,7 @@ func (c *Cluster) read(object any) (*unstructured.Unstructured, error) {
 	if object == nil {
 		return nil, nil
 	}
-	if u, ok := object.(*unstructured.Unstructured); ok && u != nil {
-		object = u.Object
-	}
-	raw, err := json.Marshal(object)
+	raw, err := encode(object)
 	if err != nil {
 		return nil, errors.Wrap(err, "encode the object")
 	}
@@ -125,6 +123,18 @@ func (c *Cluster) read(object any) (*unstructured.Unstructured, error) {
 	}
 	normalize(u)
 	return u, nil
+}
+
+func encode(object any) ([]byte, error) {
+	switch o := object.(type) {
+	case string:
+		return []byte(o), nil
+	case []byte:
+		return o, nil
+	case unstructured.Unstructured: // only its pointer encodes itself
+		return json.Marshal(o.Object)
+	}
+	return json.Marshal(object)
 }
 
 func (c *Cluster) checkFit(id schema.GroupVersionKind, raw []byte) error {

@@ -47,6 +47,8 @@ type Path struct {
 	Outcome webhooks.Outcome `json:"outcome,omitempty"`
 	// Failure is the cause of OutcomeFailed.
 	Failure string `json:"failure,omitempty"`
+	// Ignored says that failurePolicy Ignore lets the failure through.
+	Ignored bool `json:"ignored,omitempty"`
 }
 
 // A Filter is what keeps a path from being called.

@@ -75,7 +75,7 @@ func (c *Cluster) Send(ctx context.Context, request Request) (*Result, error) {
 
 func (c *Cluster) hasRuleFor(group string) bool {
 	for _, e := range slices.Concat(c.mutating, c.validating) {
-		for _, rule := range e.whole.GetRules() {
+		for _, rule := range e.hook.Rules {
 			if slices.Contains(rule.APIGroups, group) || slices.Contains(rule.APIGroups, webhooks.Any) {
 				return true
 			}
@@ -157,7 +157,7 @@ func (r *run) screen(e *entry) (Path, error) {
 		return Path{Path: e.path, SkippedBy: ByEarlierPath}, nil
 	}
 	p, err := e.screen(r.ctx, r)
-	if p.Failure != "" && !e.failsOpen {
+	if p.Ignored = p.Failure != "" && e.failsOpen(); p.Failure != "" && !p.Ignored {
 		r.end(webhooks.OutcomeFailed, apierrors.NewForbidden(r.resource.GroupResource(), r.attributes.GetName(), errors.New(p.Failure)))
 	}
 	return p, err
@@ -186,13 +186,13 @@ func (r *run) call(e *entry, p *Path) error {
 		p.Outcome, p.Failure = webhooks.OutcomeFailed, err.Error()
 		r.end(p.Outcome, apierrors.NewInternalError(err))
 	case a.failure != "":
-		if p.Outcome, p.Failure = webhooks.OutcomeFailed, a.failure; !e.failsOpen {
-			r.end(p.Outcome, apierrors.NewInternalError(errors.Errorf("failed calling webhook %q: %s", e.whole.GetName(), a.failure)))
+		if p.Outcome, p.Failure, p.Ignored = webhooks.OutcomeFailed, a.failure, e.failsOpen(); !p.Ignored {
+			r.end(p.Outcome, apierrors.NewInternalError(errors.Errorf("failed calling webhook %q: %s", e.hook.Name, a.failure)))
 		}
 	case !a.response.Allowed:
 		p.Outcome = webhooks.OutcomeDenied
 		r.addViolations(e.path, a.report.Violations, a.response.Result)
-		r.end(p.Outcome, webhookerrors.ToStatusErr(e.whole.GetName(), a.response.Result))
+		r.end(p.Outcome, webhookerrors.ToStatusErr(e.hook.Name, a.response.Result))
 	case a.unmatched:
 		p.Outcome = webhooks.OutcomeUnmatched
 	case a.response.Patch != nil:

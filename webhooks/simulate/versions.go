@@ -35,7 +35,7 @@ func (r *run) GetEquivalentResourceMapper() runtime.EquivalentResourceMapper { r
 // EquivalentResourcesFor returns the resource in each version that it has, or may have.
 func (r *run) EquivalentResourcesFor(resource schema.GroupVersionResource, _ string) (all []schema.GroupVersionResource) {
 	for _, e := range slices.Concat(r.cluster.mutating, r.cluster.validating) {
-		for _, rule := range e.whole.GetRules() {
+		for _, rule := range e.hook.Rules {
 			for _, version := range rule.APIVersions {
 				if other := resource.GroupResource().WithVersion(version); version != webhooks.Any && !slices.Contains(all, other) &&
 					(r.known == nil || r.known.serves(version)) {

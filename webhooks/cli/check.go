@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/hookmux/hookmux/internal/crd"
+	"github.com/hookmux/hookmux/internal/manifestfile"
+	"github.com/hookmux/hookmux/internal/parallel"
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/simulate"
+	"github.com/hookmux/hookmux/webhooks/standalone"
+)
+
+type check struct {
+	files     []string
+	recursive bool
+	namespace string
+	as        authenticationv1.UserInfo
+	report    report
+}
+
+func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
+	c := &check{report: report{listsAll: true}}
+	cmd := &cobra.Command{
+		Use:   "check FILE|DIR|- ...",
+		Short: "Judge manifests as a cluster would judge their creation, with no cluster",
+		Long: "Sends each object through the webhook as a dry-run CREATE. Namespaces and CRDs anywhere in the input count.\n" +
+			"Objects get no defaults and no built-in validation.\n\n" + aboutExitStatus,
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd, wh, o, append(c.files, args...)) },
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&c.files, "filename", "f", nil, "a file, a folder or -, as if it were an argument")
+	flags.BoolVarP(&c.recursive, "recursive", "R", true, "read the folders inside a folder too")
+	flags.StringVarP(&c.namespace, "namespace", "n", "", `the namespace of the objects (default: their own, or "default")`)
+	flags.StringVar(&c.as.Username, "as", "", `the user who creates them (default: "test-user")`)
+	flags.StringArrayVar(&c.as.Groups, "as-group", nil, "a group of that user; may be repeated")
+	flags.BoolVar(&c.report.explain, "explain", false, "show for every object what each path did, or why it was not called")
+	flags.BoolVar(&c.report.diff, "diff", false, "show what the mutators change")
+	c.report.addFlag(cmd)
+	return cmd
+}
+
+func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Options, sources []string) error {
+	if len(sources) == 0 {
+		return errors.New("name the files or folders to check, or - for standard input")
+	}
+	if err := c.report.open(cmd, wh); err != nil {
+		return err
+	}
+	var documents []manifestfile.Document
+	for _, source := range sources {
+		documents = append(documents, c.read(source, cmd.InOrStdin())...)
+	}
+	// Like kubectl, it passes over a file with only comments, as Helm writes them.
+	documents = slices.DeleteFunc(documents, func(d manifestfile.Document) bool { return errors.Is(d.Err, manifestfile.ErrEmpty) })
+	if len(documents) == 0 {
+		return errors.Errorf("found no objects in %s", strings.Join(sources, ", "))
+	}
+	options := optionsFrom(documents)
+	if o.Conversion != nil {
+		o.Conversion.Logger, options.Conversion = wh.Logger, o.Conversion
+	}
+	cluster, err := simulate.New(wh, options)
+	if err != nil {
+		return err
+	}
+	c.completeUser()
+	for batch := range slices.Chunk(documents, 500) {
+		results := parallel.Map(batch, func(d manifestfile.Document) record { return c.judge(cmd.Context(), cluster, d) })
+		if err := cmd.Context().Err(); err != nil {
+			return err
+		}
+		c.report.add(results...)
+		c.report.progress("objects")
+		clear(batch)
+	}
+	return c.report.close()
+}
+
+func (c *check) read(source string, stdin io.Reader) []manifestfile.Document {
+	if source == "-" {
+		data, err := io.ReadAll(stdin)
+		if err != nil {
+			return []manifestfile.Document{{File: "stdin", Err: err}}
+		}
+		return manifestfile.Parse("stdin", data)
+	}
+	if info, err := os.Stat(source); err != nil || !info.IsDir() {
+		return manifestfile.Read(source)
+	}
+	var documents []manifestfile.Document
+	_ = fs.WalkDir(os.DirFS(source), ".", func(name string, entry fs.DirEntry, err error) error { // it returns no error
+		file := filepath.Join(source, name)
+		switch {
+		case err != nil:
+			documents = append(documents, manifestfile.Document{File: file, Err: err})
+		case entry.IsDir() && name != "." && (!c.recursive || strings.HasPrefix(entry.Name(), ".")):
+			return fs.SkipDir
+		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			documents = append(documents, manifestfile.Read(file)...)
+		}
+		return nil
+	})
+	return documents
+}
+
+// optionsFrom takes the Namespaces and the CRDs, and marks a CRD that is no use as an error.
+func optionsFrom(documents []manifestfile.Document) (o simulate.Options) {
+	for i, d := range documents {
+		if d.Err != nil {
+			continue
+		}
+		switch d.Object.GroupVersionKind().GroupKind() {
+		case schema.GroupKind{Kind: "Namespace"}:
+			o.Namespaces = append(o.Namespaces, corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: d.Object.GetName(), Labels: d.Object.GetLabels(), Annotations: d.Object.GetAnnotations()}})
+		case schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}:
+			if _, documents[i].Err = crd.Read(d.Object); documents[i].Err == nil {
+				o.CRDs = append(o.CRDs, d.Object)
+			}
+		}
+	}
+	return o
+}
+
+// completeUser adds the groups that the API server adds to an impersonated user.
+func (c *check) completeUser() {
+	if namespace, _, err := serviceaccount.SplitUsername(c.as.Username); err == nil && c.as.Groups == nil {
+		c.as.Groups = serviceaccount.MakeGroupNames(namespace)
+	}
+	group := user.AllAuthenticated
+	if c.as.Username == user.Anonymous {
+		group = user.AllUnauthenticated
+	}
+	if c.as.Username != "" && !slices.Contains(c.as.Groups, group) && !slices.Contains(c.as.Groups, user.AllUnauthenticated) {
+		c.as.Groups = append(c.as.Groups, group)
+	}
+}
+
+func (c *check) judge(ctx context.Context, cluster *simulate.Cluster, d manifestfile.Document) record {
+	if d.Err != nil {
+		return record{problem: errors.Wrap(d.Err, d.Place())}
+	}
+	result, err := cluster.Send(ctx, simulate.Request{Object: d.Object, User: c.as, DryRun: true, Namespace: c.namespace})
+	if err == nil && c.namespace != "" && !slices.Contains([]string{"", c.namespace}, result.Sent.GetNamespace()) {
+		err = errors.Errorf("its namespace is not %s, which -n names", c.namespace)
+	}
+	r := c.report.recordOf(d.Object, result, err)
+	r.File, r.Line = d.File, d.Line
+	return r
+}
