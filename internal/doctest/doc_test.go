@@ -33,6 +33,7 @@ var imports = []string{
 	"github.com/prometheus/client_golang/prometheus", "go.opentelemetry.io/otel",
 	library, library + "/cluster", library + "/conversion", library + "/manifest", library + "/metrics",
 	library + "/server", library + "/standalone", library + "/tracing", library + "/webhooktest", library + "/workload",
+	library + "/cli", library + "/simulate",
 }
 
 // surroundings declares what a fragment may take as given.

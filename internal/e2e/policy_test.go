@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	listers "k8s.io/client-go/listers/core/v1"
 
 	"github.com/hookmux/hookmux/examples/policy/rules"
 	"github.com/hookmux/hookmux/webhooks"
@@ -92,7 +95,7 @@ func TestAPolicyGoesThroughItsThreeStages(t *testing.T) {
 	var live atomic.Pointer[webhooks.WebHook]
 	enter := func(stage string) {
 		wh := webhooks.NewWebHook(nil)
-		rules.Register(wh, rules.Stages[stage], admin, namespaces)
+		rules.Register(wh, rules.Stages[stage], func(context.Context) (kubernetes.Interface, listers.NamespaceLister) { return admin, namespaces })
 		live.Store(wh)
 	}
 	enter("enforce")

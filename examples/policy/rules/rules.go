@@ -40,8 +40,8 @@ func byController(r *request) bool {
 	return slices.Contains(r.UserInfo.Groups, "system:serviceaccounts:kube-system") || r.UserInfo.Username == "system:kube-controller-manager"
 }
 
-// Register adds the rules to wh, at one of the Stages. namespaces is an informer's lister.
-func Register(wh *webhooks.WebHook, stage func(string, rule) rule, client kubernetes.Interface, namespaces listers.NamespaceLister) {
+// Register adds the rules to wh, at one of the Stages. cluster returns a client, and an informer's lister.
+func Register(wh *webhooks.WebHook, stage func(string, rule) rule, cluster func(context.Context) (kubernetes.Interface, listers.NamespaceLister)) {
 	wh.SetPolicy("/pods", webhooks.Policy{NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"kube-system", "policy"}},
 	}}})
@@ -64,6 +64,7 @@ func Register(wh *webhooks.WebHook, stage func(string, rule) rule, client kubern
 		return errs.ToAggregate()
 	}))
 	workload.Validate(wh, "/pods", stage("owner", func(ctx context.Context, r *request) error {
+		client, namespaces := cluster(ctx)
 		namespace, err := namespaces.Get(r.Namespace)
 		if err != nil { // it may be newer than the cache
 			namespace, err = client.CoreV1().Namespaces().Get(ctx, r.Namespace, metav1.GetOptions{})
@@ -82,6 +83,7 @@ func Register(wh *webhooks.WebHook, stage func(string, rule) rule, client kubern
 		for key, values := range r.UserInfo.Extra {
 			ask.Extra[key] = authorizationv1.ExtraValue(values)
 		}
+		client, _ := cluster(ctx)
 		answer, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: ask}, metav1.CreateOptions{})
 		if err != nil || answer.Status.Allowed {
 			return webhooks.Failure(err)

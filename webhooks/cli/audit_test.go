@@ -1,0 +1,90 @@
+package cli_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// A fakeCluster has 100 ConfigMaps, of which every tenth is bad, and a few more.
+type fakeCluster struct {
+	// expire, if set, answers the first request for a second page.
+	expire    string
+	forbidden string
+}
+
+func (c *fakeCluster) kubeconfig(t *testing.T) string {
+	reply := func(w http.ResponseWriter, code int, body string) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(code)
+		_, _ = w.Write([]byte(body))
+	}
+	var items []string
+	for i := range 100 {
+		items = append(items, fmt.Sprintf(`{"metadata":{"namespace":"shop","name":"%s-%d"}}`, map[bool]string{true: "bad", false: "good"}[i%10 == 0], i))
+	}
+	items = append(items, `{"metadata":{"namespace":"free","name":"bad"}}`, `{"metadata":{"namespace":"shop","name":"odd"}}`)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			t.Errorf("got %s %s", r.Method, r.URL)
+		}
+		from, _ := strconv.Atoi(r.FormValue("continue"))
+		limit, _ := strconv.Atoi(r.FormValue("limit"))
+		switch path := r.URL.Path; {
+		case path == c.forbidden:
+			reply(w, 403, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":403,"reason":"Forbidden","message":"you may not"}`)
+		case path == "/api":
+			reply(w, 200, `{"versions":["v1"]}`)
+		case path == "/apis":
+			reply(w, 200, `{"groups":[{"name":"metrics.k8s.io","versions":[{"groupVersion":"metrics.k8s.io/v1","version":"v1"}]}]}`)
+		case path == "/api/v1":
+			reply(w, 200, `{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","namespaced":true,"verbs":["list"]},
+				{"name":"secrets","kind":"Secret","namespaced":true,"verbs":["list"]}]}`)
+		case path == "/api/v1/namespaces":
+			reply(w, 200, `{"items":[{"metadata":{"name":"free","labels":{"exempt":"yes"}}}]}`)
+		case path != "/api/v1/configmaps":
+			reply(w, 503, `{}`)
+		case from > 0 && c.expire != "":
+			reply(w, 410, `{"kind":"Status","apiVersion":"v1","status":"Failure","code":410,"reason":"Expired","metadata":`+strings.ReplaceAll(c.expire, "SAME", strconv.Itoa(from))+`}`)
+			c.expire = ""
+		default:
+			to, token := min(from+limit, len(items)), ""
+			if to < len(items) {
+				token = strconv.Itoa(to)
+			}
+			reply(w, 200, fmt.Sprintf(`{"metadata":{"continue":%q},"items":[%s]}`, token, strings.Join(items[from:to], ",")))
+		}
+	}))
+	t.Cleanup(server.Close)
+	file := filepath.Join(t.TempDir(), "kubeconfig")
+	if err := os.WriteFile(file, fmt.Appendf(nil, "{clusters: [{name: a, cluster: {server: %q}}], contexts: [{name: a, context: {cluster: a}}]}", server.URL), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+func (c *fakeCluster) audit(t *testing.T, args ...string) outcome {
+	return run("", append([]string{"audit", "--kubeconfig", c.kubeconfig(t), "--context=a"}, args...)...)
+}
+
+func TestAuditSeesEachObjectOnceEvenIfItsTokenExpires(t *testing.T) {
+	for _, expire := range []string{"", `{}`, `{"continue":"SAME"}`} {
+		c := &fakeCluster{expire: expire}
+		c.audit(t).want(t, 1, "ConfigMap shop/bad-90: denied\n  names: metadata.name: Forbidden: pick another\n", "dry: true",
+			"\nnames: 10 denied, 1 warned\n102 objects: 10 denied, 91 allowed, 1 unmatched; 1 with warnings\n")
+		wantEqual(t, c.expire, "")
+	}
+	got := verdicts(t, (&fakeCluster{}).audit(t, "-o", "json").want(t, 1).Stdout)
+	wantEqual(t, got[9:], []string{"ConfigMap shop/bad-90 denied", "ConfigMap shop/odd allowed"})
+}
+
+func TestAuditEndsWithTwoIfItCannotRead(t *testing.T) {
+	(&fakeCluster{forbidden: "/api/v1/configmaps"}).audit(t).want(t, 2, "error: list configmaps: you may not", "0 objects; 1 error")
+	(&fakeCluster{forbidden: "/api/v1/namespaces"}).audit(t).want(t, 2, "read the namespaces: you may not")
+	(&fakeCluster{forbidden: "/api/v1"}).audit(t).want(t, 2, "error: list v1: you may not")
+}
