@@ -71,7 +71,7 @@ func Execute(root *cobra.Command) int {
 	if err == nil || errors.As(err, &status) {
 		return int(status)
 	}
-	root.PrintErrln("error:", inert(err.Error(), "\n"))
+	root.PrintErrln("error:", inert(err.Error(), "\n\t"))
 	return int(trouble)
 }
 
