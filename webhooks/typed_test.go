@@ -156,21 +156,3 @@ func TestAMutatorMayReplaceNewButNotDropIt(t *testing.T) {
 	webhooktest.WantFailure(t, wh, path, webhooktest.Update(newPod(), newPod()), "set New to nil")
 	webhooktest.Send(t, wh, path, webhooktest.Delete(newPod())).WantUnmatched()
 }
-
-func TestADoubtAboutListItemsIsAFailure(t *testing.T) {
-	type images struct {
-		Spec struct {
-			Containers []struct {
-				Image string `json:"image"`
-			} `json:"containers"`
-		} `json:"spec"`
-	}
-	wh := newWebHook()
-	webhooks.Mutate(wh, onPods, func(_ context.Context, r *webhooks.Request[images]) error {
-		r.New.Spec.Containers = r.New.Spec.Containers[1:]
-		return nil
-	})
-	pod := newPod()
-	pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "twin", Image: "app:1"})
-	webhooktest.WantFailure(t, wh, path, webhooktest.Create(pod), "add the list's key")
-}

@@ -11,7 +11,7 @@ const (
 	MaxDecoded = 64 << 20
 
 	// perLevel is the stack that a level of nesting takes, to decode, copy and compare.
-	perLevel = 2 << 10
+	perLevel = 4 << 10
 	maxDepth = 10_000
 )
 

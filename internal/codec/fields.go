@@ -2,6 +2,7 @@ package codec
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -33,6 +34,9 @@ func Fields(t reflect.Type) []Field {
 	})
 }
 
+// A tag's name ends at a comma. Before a quote or a backslash, only an identifier counts.
+var tagName = regexp.MustCompile("^(?:([^,\\\\'\"`]*)(?:,|$)|([\\pL_][\\pL\\pN_]*))")
+
 func collectFields(t reflect.Type, at []int, embedding []reflect.Type) (fields []Field) {
 	for f := range t.Fields() {
 		target := f.Type
@@ -45,7 +49,11 @@ func collectFields(t reflect.Type, at []int, embedding []reflect.Type) (fields [
 		}
 		f.Index = append(slices.Clip(at), f.Index...)
 		parts := strings.Split(tag, ",")
-		field := Field{StructField: f, Key: parts[0], Options: parts[1:], tagged: parts[0] != ""}
+		field := Field{StructField: f, Options: parts[1:]}
+		if found := tagName.FindStringSubmatch(tag); found != nil {
+			field.Key = found[1] + found[2]
+		}
+		field.tagged = field.Key != ""
 		embedded := !field.tagged && (f.Anonymous && isStruct || slices.Contains(field.Options, "embed"))
 		if embedded && isStruct {
 			if !slices.Contains(embedding, target) {

@@ -204,7 +204,7 @@ func FuzzSurveyAgreesWithBoundAndDecode(f *testing.F) {
 			if !json.Valid(data) {
 				continue
 			}
-			if err == nil && goType.Bound(data) < size-64<<10 { // Bound leaves out the few levels of a type that does not nest
+			if err == nil && goType.Bound(data) < size-128<<10 { // Bound leaves out the few levels of a type that does not nest
 				t.Errorf("%s: Size is %d, and Bound %d", goType.Go, size, goType.Bound(data))
 			}
 			if (err == nil) != (misfits == nil) {

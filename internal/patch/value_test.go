@@ -86,15 +86,16 @@ func TestThePatchAndTheDecoderAgreeOnTags(t *testing.T) {
 		Named    step              `json:"named,embed,omitzero"`
 		Inline   step              `json:",inline,omitzero"`
 		AnyCase  string            `json:"anyCase,case:ignore,omitempty"`
-		Dash     string            `json:"-,omitempty"` //nolint:staticcheck // the name is the point
+		Dash     string            `json:"-,omitempty"`    //nolint:staticcheck // the name is the point
+		Quote    string            `json:"it's,omitempty"` //nolint:staticcheck // the same
 		Bytes    [2]byte           `json:"bytes,omitzero"`
 	}
 	type rawRest struct {
 		Size int            `json:"size"`
 		Rest jsontext.Value `json:",embed"`
 	}
-	full := tags{options{true}, &Extra{1}, map[string]string{"x": "y"}, step{"a"}, step{"b"}, "c", "d", [2]byte{1, 2}}
-	const spelled = `{"on":true,"more":1,"x":"y","named":{"name":"a"},"Inline":{"name":"b"},"anyCase":"c","-":"d","bytes":[1,2]}`
+	full := tags{options{true}, &Extra{1}, map[string]string{"x": "y"}, step{"a"}, step{"b"}, "c", "d", "e", [2]byte{1, 2}}
+	const spelled = `{"on":true,"more":1,"x":"y","named":{"name":"a"},"Inline":{"name":"b"},"anyCase":"c","-":"d","it":"e","bytes":[1,2]}`
 	runAll(t, map[string]func(*testing.T){
 		"written":   edits(`{}`, func(v *tags) { *v = full }, spelled, anyOps),
 		"read back": edits(spelled, func(v *tags) { *v = full }, spelled, 0),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/errs"
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/patch"
 )
@@ -69,7 +70,7 @@ func (o *object) convert(ctx context.Context, out []byte, all kinds, desired sch
 
 	o.doc = patch.NewDocument(o.Raw)
 	if err := o.travel(ctx, from, k.hub, to); err != nil {
-		return nil, err
+		return nil, errs.Bounded(err)
 	}
 	return o.doc.AppendTo(out), nil
 }

@@ -2,6 +2,8 @@ package conversion
 
 import (
 	"cmp"
+	"context"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,13 +29,15 @@ type review struct {
 		DesiredAPIVersion string     `json:"desiredAPIVersion"`
 		Objects           objectList `json:"objects"`
 	} `json:"request"`
+
+	body  *wire.Body
+	known kinds
 }
 
 type objectList struct {
 	items []item
 
-	kinds   kinds   // nil: decode nothing ahead
-	desired *string // as far as it has been read; the API server sends it first
+	ahead   *review // as far as it has been read; nil to decode nothing ahead
 	planned bool    // an object was decoded into a user's type
 }
 
@@ -53,10 +57,9 @@ func (l *objectList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		l.items = append(l.items, item{head: readHead(wire.Unread(dec))})
 		next := &l.items[len(l.items)-1]
 		var objectType *codec.Type
-		if next.head.apiVersion != *l.desired && dec.InputOffset() < decodeAhead {
-			source := next.head.groupVersionKind()
-			if v := l.kinds[source.GroupKind()].versions[source.Version]; v != nil {
-				objectType = v.objectType
+		if in := l.ahead; in != nil && dec.InputOffset() < decodeAhead {
+			if t := in.typeOf(next); t != nil && in.body.HasRoom(t) {
+				objectType = t
 			}
 		}
 		l.planned = l.planned || objectType != nil
@@ -68,14 +71,43 @@ func (l *objectList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-// decode reads body in one pass. With a refusal, in has whatever came before the fault.
-func (in *review) decode(body []byte, known kinds) *wire.Refusal {
-	*in = review{}
+// typeOf returns the type in which an item is converted, or nil if it is not. The
+// API server sends the desired version ahead of the objects.
+func (in *review) typeOf(o *item) *codec.Type {
+	source := o.head.groupVersionKind()
+	if v := in.known[source.GroupKind()].versions[source.Version]; v != nil && o.head.apiVersion != in.Request.DesiredAPIVersion {
+		return v.objectType
+	}
+	return nil
+}
+
+// makeRoom waits until there is memory for the largest object.
+func (in *review) makeRoom(ctx context.Context) *wire.Refusal {
+	items := in.Request.Objects.items
+	if !slices.ContainsFunc(items, func(o item) bool { t := in.typeOf(&o); return t != nil && !in.body.HasRoom(t) }) {
+		return nil
+	}
+	return in.body.AwaitRoom(ctx, wire.Scan(in.body, func(items []item) (largest int64) {
+		for i := range items {
+			if t := in.typeOf(&items[i]); t != nil {
+				items[i].Decoded = wire.Decoded{}
+				if size, ok := t.Size(items[i].Raw); ok { // or it will fail with nothing decoded
+					largest = max(largest, size)
+				}
+			}
+		}
+		return largest
+	}, items))
+}
+
+// decode reads the body in one pass. With a refusal, in has whatever came before the fault.
+func (in *review) decode(ahead bool) *wire.Refusal {
+	*in = review{body: in.body, known: in.known}
 	objects := &in.Request.Objects
-	objects.kinds, objects.desired = known, &in.Request.DesiredAPIVersion
-	refusal := wire.Decode(body, in)
+	objects.ahead = keepIf(ahead, in)
+	refusal := wire.Decode(in.body.Bytes, in)
 	if refusal != nil && objects.planned {
-		return in.decode(body, nil) // an object may only not fit its type
+		return in.decode(false) // an object may only not fit its type
 	}
 	if r := &in.Request; refusal == nil && r.UID == "" && r.DesiredAPIVersion == "" && objects.items == nil {
 		return wire.Malformed("the review has no request, or nothing in it")

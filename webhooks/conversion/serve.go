@@ -21,40 +21,52 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var body, answer wire.Body
 	defer body.Release()
 	defer answer.Release()
-	known := h.known()
-	var in review
+	in := &review{body: &body, known: h.known()}
 	refusal := h.intake.Read(&body, w, r, wire.Limits{MaxBytes: h.MaxBodyBytes, MaxInFlight: h.MaxBytesInFlight}, deadline)
 	if refusal == nil || refusal.OverLimit { // one that is cut short may still have the uid
-		unreadable := in.decode(body.Bytes, keepIf(refusal == nil, known))
+		unreadable := wire.Scan(&body, in.decode, refusal == nil)
 		refusal = cmp.Or(wire.CheckType(in.TypeMeta, group, reviewKind), refusal, unreadable)
 	}
+	if refusal == nil {
+		refusal = in.makeRoom(r.Context())
+	}
 	if refusal != nil {
-		err := errors.New(refusal.Message)
-		if items := in.Request.Objects.items; refusal.OverLimit && len(items) > 0 {
-			err = items[0].blame(err, 0, in.Request.DesiredAPIVersion)
-		}
-		h.notify(Event{Err: err})
-		if h.log(err); refusal.OverLimit && in.Request.UID != "" {
-			wire.WriteJSON(w, http.StatusOK, in.failure(err))
-		} else {
-			refusal.Write(w)
-		}
+		h.refuse(w, r, in, refusal)
 		return
 	}
 
 	ctx := wire.NewContext(r.Context(), deadline)
 	defer ctx.Close()
 	answer.Grow(len(body.Bytes) + len(body.Bytes)/4 + 256)
-	out, err := h.convertAll(ctx, answer.Bytes, &in, known)
-	if err != nil {
-		h.log(err)
-		out = in.failure(err)
+	wire.WriteJSON(w, http.StatusOK, wire.Descend(&body, func(out []byte) []byte {
+		out, err := h.convertAll(ctx, out, in)
+		if err != nil {
+			h.log(err)
+			return in.failure(err)
+		}
+		return out
+	}, answer.Bytes))
+}
+
+func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, in *review, refusal *wire.Refusal) {
+	err := errors.New(refusal.Message)
+	if items := in.Request.Objects.items; refusal.OverLimit && len(items) > 0 {
+		err = items[0].blame(err, 0, in.Request.DesiredAPIVersion)
 	}
-	wire.WriteJSON(w, http.StatusOK, out)
+	in.body.Release()
+	h.notify(Event{Err: err})
+	if h.log(err); refusal.OverLimit && in.Request.UID != "" {
+		wire.WriteJSON(w, http.StatusOK, in.failure(err))
+	} else {
+		refusal.Write(w)
+	}
+	if refusal.OverLimit {
+		wire.Drain(w, r)
+	}
 }
 
 // convertAll appends the answer for a success to out.
-func (h *Handler) convertAll(ctx context.Context, out []byte, in *review, known kinds) ([]byte, error) {
+func (h *Handler) convertAll(ctx context.Context, out []byte, in *review) ([]byte, error) {
 	desired, err := schema.ParseGroupVersion(in.Request.DesiredAPIVersion)
 	if err != nil || desired.Version == "" {
 		err = errors.Errorf("the desiredAPIVersion %.128q is not a group and a version", in.Request.DesiredAPIVersion)
@@ -65,7 +77,7 @@ func (h *Handler) convertAll(ctx context.Context, out []byte, in *review, known 
 	items := in.Request.Objects.items
 	for i := range items {
 		o := object{item: items[i]}
-		if out, err = o.convert(ctx, codec.AppendComma(out), known, desired); err != nil {
+		if out, err = o.convert(ctx, codec.AppendComma(out), in.known, desired); err != nil {
 			err = o.blame(err, i, in.Request.DesiredAPIVersion)
 		}
 		o.event.Err = err
