@@ -1,16 +1,27 @@
 package server
 
 import (
+	"context"
 	"io"
+	"math/rand/v2"
+	"net"
 	"net/http"
+	"time"
 
 	"github.com/pkg/errors"
 )
 
+type retiresAt struct{}
+
+// withRetirement varies the age, so that connections do not all end together.
+func withRetirement(ctx context.Context, _ net.Conn) context.Context {
+	return context.WithValue(ctx, retiresAt{}, time.Now().Add(connectionAge+rand.N(connectionAge/3)))
+}
+
 func (s *Server) serveWebhook(w http.ResponseWriter, r *http.Request) {
 	// Closing an idle connection races with the API server's next use of it.
 	// Closing one along with an answer does not.
-	if s.draining.Load() {
+	if s.draining.Load() || time.Now().After(r.Context().Value(retiresAt{}).(time.Time)) {
 		w.Header().Set("Connection", "close")
 	}
 	if s.opsListener == nil && (r.URL.Path == "/healthz" || r.URL.Path == "/readyz") {

@@ -10,19 +10,25 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"slices"
+	"net/url"
 	"sync/atomic"
 	"time"
 
 	"github.com/pkg/errors"
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/hookmux/hookmux/internal/drain"
 )
 
 const (
 	// The API server never retries a POST, so it must be the one to close an idle
 	// connection, which it does after 90 seconds.
 	idleTimeout = 120 * time.Second
+
+	// Under steady load the API server keeps a connection for ever, and a replica
+	// that joins later would get no calls. Each lives this long, or a third more.
+	connectionAge = 50 * time.Second
 
 	headerTimeout = 10 * time.Second
 	// A WebHook gives a large review its own deadline in place of this one.
@@ -47,6 +53,12 @@ type Server struct {
 	// ClientNames, if set, must hold that certificate's common name or one of its
 	// DNS names.
 	ClientNames []string
+
+	// TLSMinVersion is [tls.VersionTLS12] if zero, or else [tls.VersionTLS13].
+	TLSMinVersion uint16
+	// TLSCipherSuites, if set, are those of [tls.CipherSuites] that TLS 1.2 may use.
+	// Go does not let those of TLS 1.3 be chosen.
+	TLSCipherSuites []uint16
 
 	// HTTP2 offers HTTP/2, which the API server uses only on loopback.
 	HTTP2 bool
@@ -78,8 +90,9 @@ func (s *Server) Listen() (_ net.Addr, err error) {
 		return s.listener.Addr(), nil
 	case s.Handler == nil || s.GetCertificate == nil:
 		return nil, errors.New("start the server: set Handler and GetCertificate")
-	case len(s.ClientNames) > 0 && s.ClientCAs == nil:
-		return nil, errors.New("start the server: ClientNames mean nothing unless they are verified: set ClientCAs")
+	}
+	if err := s.checkTLS(); err != nil {
+		return nil, errors.Wrap(err, "start the server")
 	}
 	listener, err := net.Listen("tcp", cmp.Or(s.Addr, ":9443"))
 	if err != nil {
@@ -102,7 +115,15 @@ func (s *Server) Start(ctx context.Context) error {
 	if _, err := s.Listen(); err != nil {
 		return err
 	}
-	webhook, ops := s.newHTTPServer(ctx, http.HandlerFunc(s.serveWebhook)), s.newHTTPServer(ctx, http.HandlerFunc(s.serveOps))
+	base, stopped := drain.Announce(ctx)
+	defer stopped()
+	if s.Ready != nil { // so that a Reconciler knows of the server before any probe
+		over, cancel := context.WithCancel(base)
+		cancel() // nobody waits for the answer
+		_ = s.Ready((&http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/readyz"}, Header: http.Header{}}).WithContext(over))
+	}
+	webhook, ops := s.newHTTPServer(base, http.HandlerFunc(s.serveWebhook)), s.newHTTPServer(base, http.HandlerFunc(s.serveOps))
+	webhook.ConnContext = withRetirement
 	webhook.TLSConfig = s.tlsConfig()
 	webhook.Protocols.SetHTTP2(s.HTTP2)
 
@@ -115,7 +136,7 @@ func (s *Server) Start(ctx context.Context) error {
 		<-stopping.Done()
 		s.draining.Store(true)
 		time.Sleep(cmp.Or(s.DrainDelay, 5*time.Second))
-		finish, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishTimeout)
+		finish, cancel := context.WithTimeout(base, finishTimeout)
 		defer cancel()
 		err := webhook.Shutdown(finish)
 		return errors.Wrap(cmp.Or(err, webhook.Close(), ops.Close()), "wait for running handlers")
@@ -133,32 +154,13 @@ func unlessClosed(err error) error {
 	return errors.Wrap(err, "serve")
 }
 
-func (s *Server) newHTTPServer(ctx context.Context, handler http.Handler) *http.Server {
+func (s *Server) newHTTPServer(base context.Context, handler http.Handler) *http.Server {
 	server := &http.Server{
 		Handler: handler, Protocols: new(http.Protocols),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
-		BaseContext: func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
+		BaseContext: func(net.Listener) context.Context { return base },
 		ErrorLog:    log.New(&errorLog{logger: s.Logger}, "", 0),
 	}
 	server.Protocols.SetHTTP1(true)
 	return server
-}
-
-func (s *Server) tlsConfig() *tls.Config {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: s.GetCertificate}
-	if s.ClientCAs != nil {
-		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, s.ClientCAs
-	}
-	if len(s.ClientNames) > 0 {
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			cert := state.PeerCertificates[0]
-			if !slices.ContainsFunc(s.ClientNames, func(name string) bool {
-				return name == cert.Subject.CommonName || slices.Contains(cert.DNSNames, name)
-			}) {
-				return errors.Errorf("the client %q is not one of ClientNames", cert.Subject.CommonName)
-			}
-			return nil
-		}
-	}
-	return config
 }

@@ -215,6 +215,8 @@ func TestProtocolsAndTheOpsPort(t *testing.T) {
 		"set another Addr":    {Addr: f.listener.Addr().String()},
 		"set another OpsAddr": {Addr: "127.0.0.1:0", OpsAddr: f.listener.Addr().String()},
 		"set ClientCAs":       {ClientNames: []string{"a"}},
+		"is TLS 1.1":          {TLSMinVersion: tls.VersionTLS11},
+		"unknown or insecure": {TLSCipherSuites: []uint16{tls.TLS_RSA_WITH_RC4_128_SHA}},
 	} {
 		s.Handler, s.GetCertificate = f.Handler, f.GetCertificate
 		if err := s.Start(t.Context()); err == nil || !strings.Contains(err.Error(), mend) {
@@ -247,4 +249,38 @@ func TestClientCertificates(t *testing.T) {
 	}
 	f.tls.Certificates = []tls.Certificate{right}
 	want(t, "the right one", get(f.client(t), "https://localhost/"), answer{200, 1, false})
+}
+
+func TestAConnectionIsRetiredAlongWithAnAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, began := start(t, &Server{}).client(t), time.Now()
+		var closed []time.Duration
+		for ; time.Since(began) < 140*time.Second; time.Sleep(time.Second) {
+			got := get(client, "https://localhost/")
+			if want(t, "under load", got, answer{200, 1, got.closes}); got.closes {
+				closed = append(closed, time.Since(began))
+			}
+		}
+		if len(closed) != 2 || closed[0] < 45*time.Second || closed[0] > 75*time.Second {
+			t.Errorf("connections ended after %v", closed)
+		}
+	})
+}
+
+func TestTheTLSVersionAndCiphersCanBeSet(t *testing.T) {
+	const chosen, other = tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256
+	for name, tc := range map[string]struct {
+		server *Server
+		offer  uint16
+		want   answer
+	}{
+		"a chosen cipher": {&Server{TLSCipherSuites: []uint16{chosen}}, chosen, answer{200, 1, false}},
+		"another cipher":  {&Server{TLSCipherSuites: []uint16{chosen}}, other, answer{}},
+		"only TLS 1.3":    {&Server{TLSMinVersion: tls.VersionTLS13}, chosen, answer{}},
+	} {
+		tc.server.Addr, tc.server.DrainDelay = "127.0.0.1:0", -1
+		f := start(t, tc.server)
+		f.tls.MaxVersion, f.tls.CipherSuites = tls.VersionTLS12, []uint16{tc.offer}
+		want(t, name, get(f.client(t), "https://localhost/"), tc.want)
+	}
 }
