@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -24,26 +25,45 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/cluster"
 	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/metrics"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
+
+const unreachable = "unreachable"
 
 // An alertRule is as Prometheus reports it.
 type alertRule struct {
 	Name, State, Health string
 	LastEvaluation      time.Time
+	Alerts              []struct{}
 }
 
-// startPrometheus runs the shipped rules on registry, four times a second.
+// startPrometheus runs the shipped rules on registry, four times a second, and on
+// what the API server says of the webhook called unreachable.
 func startPrometheus(t *testing.T, registry *prometheus.Registry) (rules func() []alertRule) {
-	target := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("/apiserver", func(w http.ResponseWriter, r *http.Request) {
+		text, _ := admin.RESTClient().Get().AbsPath("/metrics").DoRaw(r.Context()) // a scrape that is cut short has none
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		for line := range bytes.Lines(text) {
+			if bytes.HasPrefix(line, []byte("apiserver_admission_webhook_")) && bytes.Contains(line, []byte(unreachable)) {
+				_, _ = w.Write(line)
+			}
+		}
+	})
+	target := httptest.NewServer(mux)
 	t.Cleanup(target.Close)
 	dir, addr := t.TempDir(), nextIP()+":9090"
 	check(t, os.WriteFile(dir+"/config", fmt.Appendf(nil, `
 global: {scrape_interval: 250ms, scrape_timeout: 250ms, evaluation_interval: 250ms}
 rule_files: [%q]
-scrape_configs: [{job_name: webhook, static_configs: [{targets: [%q]}]}]
+scrape_configs:
+  - {job_name: webhook, static_configs: [{targets: [%[2]q]}]}
+  - {job_name: apiserver, static_configs: [{targets: [%[2]q]}], metrics_path: /apiserver, scrape_interval: 2s, scrape_timeout: 2s}
 `, must(filepath.Abs("../../webhooks/metrics/alerts.yaml")), target.Listener.Addr()), 0o600))
 
 	var output bytes.Buffer
@@ -118,12 +138,20 @@ func TestEachAlertAnswersToItsOwnTrouble(t *testing.T) {
 		return !slices.ContainsFunc(rules(), func(r alertRule) bool { return r.Health != "ok" || r.LastEvaluation.Before(settled) })
 	})
 	var want []string
+	// One entry fails closed, and one open.
+	cutOff, namespaces := webhooks.NewWebHook(nil), [...]string{newNamespace(), newNamespace()}
+	refuse(cutOff, "/closed", namespaces[0], configMaps)
+	refuse(cutOff, "/open", namespaces[1], configMaps)
+	cutOff.SetPolicy("/open", webhooks.Policy{NamespaceSelector: only(namespaces[1]), FailurePolicy: "Ignore"})
+	check(t, cluster.Apply(ctx, admin, must(manifest.Build(cutOff, manifest.Config{Name: unreachable, URL: "https://" + nextIP() + ":9443"}))))
+	t.Cleanup(func() { deleteConfigurations(unreachable) })
 	wantEqual(t, pending(), want)
 	for _, trouble := range []struct {
 		alert string
 		cause func()
 	}{
 		{"HookmuxReviewsFailing", func() { admit("failed", "30s") }},
+		{"HookmuxCallsNotArriving", func() { _, _ = tryConfigMap(namespaces[0], "a"), tryConfigMap(namespaces[1], "a") }},
 		{"HookmuxConversionsFailing", func() { convert("v9") }},
 		{"HookmuxReviewsNearTimeout", func() { admit("slow", "20ms") }},
 		{"HookmuxCertificateExpiring", func() { daysLeft.Store(6) }},
@@ -133,4 +161,5 @@ func TestEachAlertAnswersToItsOwnTrouble(t *testing.T) {
 		eventually(t, fmt.Sprint("the pending alerts are ", want), func() bool { trouble.cause(); return slices.Equal(pending(), want) })
 	}
 	wantEqual(t, len(rules()), len(want))
+	eventually(t, "the alert names both entries", func() bool { return len(rules()[1].Alerts) == 2 })
 }

@@ -11,6 +11,19 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Over 1% of the reviews at {{ $labels.path }} fail, so its failurePolicy decides them.
+      - alert: HookmuxCallsNotArriving
+        # A call that never arrives leaves no trace in the webhook's own metrics, so
+        # this needs those of kube-apiserver. It fires for failed reviews too. If you
+        # set Policy.Name, or adopt entries, add those names to both patterns.
+        expr: |
+          sum by (name) (
+            rate(apiserver_admission_webhook_rejection_count{name=~".+[.]hookmux", error_type="calling_webhook_error"}[5m])
+              or rate(apiserver_admission_webhook_fail_open_count{name=~".+[.]hookmux"}[5m])
+          ) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The API server gets no verdict from {{ $labels.name }}, so its requests fail or go unchecked.
       - alert: HookmuxConversionsFailing
         expr: sum by (job, kind) (rate(hookmux_conversions_total{outcome="failed"}[5m])) > 0
         for: 5m
