@@ -9,13 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/mounts"
 )
 
 // A table is an endpoint at one moment, indexed for matching. It never changes.
 type table struct {
 	pathType  Type
 	unmatched Unmatched
-	router    Router
+	router    mounts.Router
 	// decides is false for a path that is mounted only because it was rerouted.
 	decides bool
 

@@ -46,7 +46,7 @@ func TestRoutesMatchAsWebhookRulesDoAndRunInOrder(t *testing.T) {
 }
 
 func TestUnmatchedRequests(t *testing.T) {
-	const allowed, denied, failed = "allowed", "denied", "failed"
+	const allowed, handled, denied, failed = "allowed", "handled", "denied", "failed"
 	onCreate := webhooks.On(path, pods, create)
 	validator := func(wh *webhooks.WebHook) { webhooks.Validate(wh, onCreate, typed[corev1.Pod](nil)) }
 	v2 := createPod().Edit(func(r *admissionv1.AdmissionRequest) { r.Resource.Version, r.Kind.Version = "v2", "v2" })
@@ -78,7 +78,7 @@ func TestUnmatchedRequests(t *testing.T) {
 		"another version that has its own route": {func(wh *webhooks.WebHook) {
 			validator(wh)
 			webhooks.Validate(wh, webhooks.On(path, everything, create), typed[untyped](nil))
-		}, v2, [3]string{allowed, allowed, allowed}},
+		}, v2, [3]string{handled, handled, handled}},
 	} {
 		for i, unmatched := range []webhooks.Unmatched{"", webhooks.AllowUnmatched, webhooks.DenyUnmatched} {
 			t.Run(name+"/"+string(unmatched), func(t *testing.T) {
@@ -87,6 +87,8 @@ func TestUnmatchedRequests(t *testing.T) {
 				tc.register(wh)
 				switch tc.want[i] {
 				case allowed:
+					webhooktest.Send(t, wh, path, tc.review).WantUnmatched()
+				case handled:
 					webhooktest.Send(t, wh, path, tc.review).WantUnchanged()
 				case denied:
 					wantEqual(t, webhooktest.Send(t, wh, path, tc.review).WantDenied("handler").Denial.Code, 403)

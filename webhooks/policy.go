@@ -28,7 +28,8 @@ const (
 	// AllowUnmatched allows unknown resources too. A request that a typed route
 	// matches in all but API version still fails.
 	AllowUnmatched Unmatched = "Allow"
-	// DenyUnmatched denies every request that no handler matches.
+	// DenyUnmatched denies every request that no handler matches. A route whose
+	// handler is removed keeps its rule, so its requests are denied too.
 	DenyUnmatched Unmatched = "Deny"
 )
 

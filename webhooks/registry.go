@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/mounts"
 )
 
 // A step is one registered handler. It never changes.
@@ -25,7 +26,6 @@ type step struct {
 	objectType *codec.Type
 	call       func(ctx context.Context, in typedInput) (edited any, err error)
 	mutates    bool
-	kind       schema.GroupVersionKind // of objectType, if it is from k8s.io/api
 
 	resource, subresource string // the two parts of route.Resource.Resource
 }
@@ -36,12 +36,15 @@ type endpoint struct {
 	path    string
 	mounted bool
 	listed  bool // it has had a handler or a policy, and not only a router
-	router  Router
+
+	router   mounts.Router
+	borrowed bool // it is on the mux for its router's sake
 
 	policy     Policy
 	typeOrigin string // where the type was set
 	steps      []*step
 	registered int
+	removed    []Route // distinct
 
 	// What the path has ever had routes for, which removing one does not undo.
 	resources    map[schema.GroupResource]bool
@@ -56,6 +59,9 @@ type PathInfo struct {
 	Path   string
 	Policy Policy
 	Routes []Route // in the order of the chain; nil until the path has had a handler
+	// Denied is, with DenyUnmatched, the routes that have lost a handler. They keep
+	// their rules, or the API server would admit their requests unasked.
+	Denied []Route `json:",omitempty"`
 }
 
 // Active reports whether the path decides anything: it has a handler, or denies
@@ -80,6 +86,11 @@ func (wh *WebHook) Paths() []PathInfo {
 		}
 		for _, s := range e.steps {
 			info.Routes = append(info.Routes, s.route.clone())
+		}
+		if e.policy.Unmatched == DenyUnmatched {
+			for _, route := range e.removed {
+				info.Denied = append(info.Denied, route.clone())
+			}
 		}
 		paths = append(paths, info)
 	}
@@ -115,6 +126,9 @@ func (wh *WebHook) register(s *step, pathType Type) (remove func()) {
 	return func() {
 		wh.update(s.route.Path, "", func(e *endpoint) {
 			e.steps = slices.DeleteFunc(e.steps, func(other *step) bool { return other == s })
+			if !slices.ContainsFunc(e.removed, s.route.equal) {
+				e.removed = append(e.removed, s.route)
+			}
 		})
 	}
 }
@@ -161,7 +175,7 @@ func (wh *WebHook) store(e *endpoint) {
 func (wh *WebHook) mountedAt(path string) *endpoint {
 	wh.mu.RLock()
 	defer wh.mu.RUnlock()
-	if e := wh.endpoints[path]; e != nil && e.mounted {
+	if e := wh.endpoints[path]; e != nil && (e.mounted || e.router != nil) {
 		return e
 	}
 	return nil
@@ -176,12 +190,15 @@ func (e *endpoint) mount() {
 			panic(mistake("cannot mount %q at %s; use a path that the mux does not serve yet: %v", e.path, callSite(), conflict))
 		}
 	}()
-	pattern := e.path
-	if pattern == "/" {
-		pattern = "/{$}" // "/" would catch every path
-	}
-	e.wh.serveMux().Handle(pattern, e)
+	e.wh.serveMux().Handle(e.pattern(), e)
 	e.mounted = true
+}
+
+func (e *endpoint) pattern() string {
+	if e.path == "/" {
+		return "/{$}" // "/" would catch every path
+	}
+	return e.path
 }
 
 // callSite returns the innermost caller outside this package and the runtime.

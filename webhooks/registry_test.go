@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hookmux/hookmux/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
@@ -146,16 +147,53 @@ func TestAChainIsFixedWhenTheRequestArrives(t *testing.T) {
 	webhooktest.Send(t, wh, path, createPod()).WantAllowed()
 }
 
-func TestReroute(t *testing.T) {
-	wh := newWebHook(returning(errors.New("checked")))
-	wh.Reroute([]string{"/old", "/{junk}"}, func(_ string, r *admissionv1.AdmissionRequest) ([]string, error) {
+func rerouteOld(wh *webhooks.WebHook, from ...string) {
+	mounts.Of(wh).Reroute(from, func(_ string, r *admissionv1.AdmissionRequest) ([]string, error) {
 		return map[admissionv1.Operation][]string{create: {path}, update: {"/nowhere"}}[r.Operation], nil
 	})
+}
+
+func TestReroute(t *testing.T) {
+	wh := newWebHook(returning(errors.New("checked")))
+	rerouteOld(wh, "/old", "/{junk}")
 	webhooktest.Send(t, wh, "/old", createPod()).WantDenied("checked")
-	webhooktest.Send(t, wh, "/old", webhooktest.Delete(newPod())).WantAllowed()
+	webhooktest.Send(t, wh, "/old", webhooktest.Delete(newPod())).WantUnmatched()
 	webhooktest.WantFailure(t, wh, "/old", webhooktest.Update(newPod(), newPod()), "no handler is registered at /nowhere")
 	wantEqual(t, len(wh.Paths()), 1)
 
-	wh.Reroute(nil, nil)
+	rerouteOld(wh)
 	wantEqual(t, postFrom(wh, "/old", bytes.NewReader(bodyOf(t, createPod()))).Code, 404)
+	wh.AddHandler("/old", podKind, create, returning(errors.New("back")))
+	webhooktest.Send(t, wh, "/old", createPod()).WantDenied("back")
+}
+
+func TestRerouteShadowsNoPattern(t *testing.T) {
+	teapot := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })
+	for pattern, isAddedLater := range map[string]bool{
+		"/legacy/": false, "/legacy/{name}": false, "POST /legacy/": false, "/": false, "/legacy/check": true, "/legacy/{rest...}": true,
+	} {
+		mux := http.NewServeMux()
+		wh := webhooks.NewWebHook(mux)
+		wh.AddHandler(path, podKind, create, returning(errors.New("checked")))
+		if isAddedLater {
+			rerouteOld(wh, "/legacy/check")
+		}
+		mux.Handle(pattern, teapot)
+		for _, from := range [][]string{nil, {"/legacy/check"}} {
+			rerouteOld(wh, from...)
+			if code := postFrom(wh, "/legacy/check", bytes.NewReader(bodyOf(t, createPod()))).Code; code != http.StatusTeapot {
+				t.Errorf("%s, rerouting %v: got %d", pattern, from, code)
+			}
+		}
+		webhooktest.Send(t, wh.ReviewsOnly(), "/legacy/check", createPod()).WantDenied("checked")
+	}
+}
+
+func TestRerouteGoesBeforeAPageForWhatIsNotFound(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.Handle("/", http.NotFoundHandler())
+	wh := webhooks.NewWebHook(mux)
+	wh.AddHandler(path, podKind, create, returning(errors.New("checked")))
+	rerouteOld(wh, "/old")
+	webhooktest.Send(t, wh, "/old", createPod()).WantDenied("checked")
 }

@@ -1,41 +1,95 @@
 package webhooks
 
 import (
+	"context"
+	"net/http"
+	"net/url"
+
 	"github.com/pkg/errors"
-	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/hookmux/hookmux/internal/mounts"
 )
 
-// A Router returns the paths whose chains decide, in that order, a request that
-// arrived at path. With none the request is allowed, and an error is a failure.
-// The request has no objects, and is only to be read.
-type Router func(path string, r *admissionv1.AdmissionRequest) (paths []string, err error)
+func init() {
+	mounts.Of = func(wh http.Handler) mounts.Mux { return sharedMux{wh.(*WebHook)} }
+}
 
-// Reroute has route direct the requests that arrive at any of from, which need
-// not have handlers. Each call replaces the one before, so Reroute(nil, nil) ends it.
-//
-// A cluster.Reconciler uses it in a rollout, while the cluster still has the
-// rules of the version before. A path that the mux serves otherwise is skipped.
-func (wh *WebHook) Reroute(from []string, route Router) {
-	wh.mu.Lock()
-	defer wh.mu.Unlock()
-	for _, e := range wh.endpoints {
+// sharedMux implements [mounts.Mux].
+type sharedMux struct{ wh *WebHook }
+
+func (m sharedMux) Reroute(from []string, route mounts.Router) {
+	taken := map[string]bool{}
+	for _, path := range from { // before the lock, since it may call a handler
+		taken[path] = m.ServesOtherwise(path)
+	}
+	m.wh.mu.Lock()
+	defer m.wh.mu.Unlock()
+	for _, e := range m.wh.endpoints {
 		if e.router != nil {
 			e.router = nil
 			e.table.Store(nil)
 		}
 	}
 	for _, path := range from {
-		wh.borrow(path, route)
+		m.borrow(path, route, taken[path])
 	}
 }
 
-func (wh *WebHook) borrow(path string, route Router) {
+// borrow leaves a path that is taken on the mux to [WebHook.ReviewsOnly].
+func (m sharedMux) borrow(path string, route mounts.Router, taken bool) {
 	defer func() { _ = recover() }() // these paths come from a cluster, not from a programmer
-	e := wh.endpointAt(cleanPath(path))
-	e.mount()
+	e := m.wh.endpointAt(cleanPath(path))
 	e.router = route
-	wh.store(e)
+	m.wh.store(e)
+	if !taken && !e.mounted && !e.borrowed {
+		e.borrowed = true
+		// A mux forgets no pattern. With the method, this one leaves the plain one free.
+		m.wh.serveMux().Handle(http.MethodPost+" "+e.pattern(), borrowedPath{e})
+	}
 }
+
+// A borrowedPath gives way to a handler that comes to the mux after it.
+type borrowedPath struct{ endpoint *endpoint }
+
+func (b borrowedPath) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if other := b.endpoint.wh.otherHandler(b.endpoint.path); other != nil {
+		other.ServeHTTP(w, r)
+	} else {
+		b.endpoint.ServeHTTP(w, r)
+	}
+}
+
+func (m sharedMux) ServesOtherwise(path string) bool { return m.wh.otherHandler(path) != nil }
+
+// otherHandler returns what the mux has for path, unless that is the WebHook's own.
+func (wh *WebHook) otherHandler(path string) http.Handler {
+	r := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: path}, Header: http.Header{}, Body: http.NoBody}
+	h, pattern := wh.serveMux().Handler(r)
+	if _, ok := h.(borrowedPath); ok {
+		r.Method = http.MethodOptions // to see behind it
+		h, pattern = wh.serveMux().Handler(r)
+	}
+	if e, ok := h.(*endpoint); ok && e.wh == wh || pattern == "" || pattern == "/" && answersNotFound(h, r) {
+		return nil
+	}
+	return h
+}
+
+// answersNotFound tells a catch-all that is a 404 page from one that is another router.
+func answersNotFound(h http.Handler, r *http.Request) bool {
+	defer func() { _ = recover() }() // as net/http would
+	ctx, cancel := context.WithCancel(r.Context())
+	cancel() // so that it does no real work
+	var w statusWriter
+	h.ServeHTTP(&w, r.WithContext(ctx))
+	return w.code == http.StatusNotFound
+}
+
+type statusWriter struct{ code int }
+
+func (*statusWriter) Header() http.Header         { return http.Header{} }
+func (*statusWriter) Write(b []byte) (int, error) { return len(b), nil }
+func (w *statusWriter) WriteHeader(code int)      { w.code = code }
 
 // tablesFor returns the tables whose chains decide the request.
 func (x *exchange) tablesFor(tables []*table) ([]*table, error) {

@@ -38,6 +38,10 @@ func (r Route) clone() Route {
 	return r
 }
 
+func (r Route) equal(other Route) bool {
+	return r.Path == other.Path && r.Resource == other.Resource && r.Kind == other.Kind && slices.Equal(r.Operations, other.Operations)
+}
+
 func mistake(format string, args ...any) string {
 	return "webhooks: " + fmt.Sprintf(format, args...)
 }

@@ -29,6 +29,8 @@ func run(args []string) error {
 	options := standalone.Options{Name: "guard", Namespace: "guard"}
 	wh := webhooks.NewWebHook(nil)
 	replicas.Register(wh, 50)
+	// The webhook's own Deployment must be repairable while the webhook is down.
+	wh.SetPolicy(replicas.Path, webhooks.Policy{NamespaceSelector: manifest.ExceptNamespaces("guard", "kube-system")})
 	sidecar.Register(wh, "example.com/proxy:2")
 
 	switch {

@@ -36,7 +36,7 @@ func (b Bundle) PEM() (text []byte) {
 // With returns b and those of certs that it lacks.
 func (b Bundle) With(certs ...*x509.Certificate) Bundle {
 	for _, cert := range certs {
-		if !slices.ContainsFunc(b, cert.Equal) {
+		if !b.Contains(cert) {
 			b = append(slices.Clip(b), cert)
 		}
 	}
@@ -82,6 +82,9 @@ func KeyPair(certPEM, keyPEM []byte, now time.Time) (*tls.Certificate, error) {
 	}
 	return &pair, nil
 }
+
+// Contains reports whether b holds cert.
+func (b Bundle) Contains(cert *x509.Certificate) bool { return slices.ContainsFunc(b, cert.Equal) }
 
 // Has reports whether b holds all of certs.
 func (b Bundle) Has(certs Bundle) bool { return len(b.With(certs...)) == len(b) }

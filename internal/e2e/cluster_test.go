@@ -240,12 +240,17 @@ func randomWebHook(d dice, inService bool) *webhooks.WebHook {
 func TestRandomRoutesAreAcceptedAndASecondApplyWritesNothing(t *testing.T) {
 	t.Cleanup(func() { deleteConfigurations("random") })
 	client, writes := countingWrites()
-	for seed := range uint64(200) {
+	for seed, built := uint64(0), 0; built < 200; seed++ {
 		config := manifest.Config{Name: "random", URL: "https://[::1]:1/base"}
 		if seed%2 == 0 {
 			config = manifest.Config{Name: "random", Service: registrationv1.ServiceReference{Namespace: "nowhere", Name: "none"}}
 		}
-		set := must(manifest.Build(randomWebHook(dice{rand.New(rand.NewPCG(seed, 0))}, config.URL == ""), config))
+		set, err := manifest.Build(randomWebHook(dice{rand.New(rand.NewPCG(seed, 0))}, config.URL == ""), config)
+		if says(err, " sends ") && seed < 10000 { // such as pods/exec with CREATE
+			continue
+		}
+		check(t, err)
+		built++
 		if seed%3 == 0 { // as if written by hand
 			for i := range set.Mutating.Webhooks {
 				w := &set.Mutating.Webhooks[i]

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -45,12 +46,9 @@ const endpointLag = 500 * time.Millisecond
 
 func install(t *testing.T, o standalone.Options) *deployment {
 	o.Namespace = newNamespace()
-	o.Name, o.DrainDelay = o.Namespace, 2*time.Second
-	d := &deployment{t: t, target: newNamespace()}
-	var text strings.Builder
-	check(t, manifest.WriteYAML(&text, must(standalone.Install(guarding(d.target), o, standalone.Workload{Image: "example.com/guard:1"}))...))
-	d.printed = text.String()
-	check(t, errOf(kubectl(d.printed, "apply", "-f", "-")))
+	o.Name, o.DrainDelay = cmp.Or(o.Name, o.Namespace), 2*time.Second
+	d := &deployment{t: t, options: o, target: newNamespace()}
+	d.apply(standalone.Workload{})
 	t.Cleanup(func() { deleteConfigurations(o.Name) })
 
 	o.RESTConfig = rest.AnonymousClientConfig(env.Config)
@@ -68,6 +66,14 @@ func install(t *testing.T, o standalone.Options) *deployment {
 		}
 	}()
 	return d
+}
+
+func (d *deployment) apply(w standalone.Workload) {
+	var text strings.Builder
+	w.Image = "example.com/guard:1"
+	check(d.t, manifest.WriteYAML(&text, must(standalone.Install(guarding(d.target), d.options, w))...))
+	d.printed = text.String()
+	check(d.t, errOf(kubectl(d.printed, "apply", "-f", "-")))
 }
 
 func (d *deployment) ready() []*replica {

@@ -78,3 +78,15 @@ func PathOf(c v1.WebhookClientConfig) string {
 	}
 	return path.Clean("/" + p)
 }
+
+// Names returns the names of the validating and of the mutating configurations: a
+// list where there is one, and otherwise the single name.
+func Names(name, mutatingName string, validating, mutating []string) [2][]string {
+	if len(validating) == 0 {
+		validating = []string{name}
+	}
+	if len(mutating) == 0 {
+		mutating = []string{cmp.Or(mutatingName, name)}
+	}
+	return [...][]string{validating, mutating}
+}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/admissionregistration/v1"
 )
 
@@ -35,17 +34,6 @@ func ListsOverlap[S ~string](a, b []S) bool {
 // RulesOverlap reports whether two rules name a resource in common, in whichever version.
 func RulesOverlap(a, b v1.Rule) bool {
 	return ListsOverlap(a.APIGroups, b.APIGroups) && anyPair(a.Resources, b.Resources, ResourcesOverlap)
-}
-
-// Matches reports whether rule names the request's operation and resource, in whichever version.
-func Matches(rule v1.RuleWithOperations, r *admissionv1.AdmissionRequest) bool {
-	scope := v1.NamespacedScope
-	if r.Namespace == "" || r.Resource.Group == "" && r.Resource.Resource == "namespaces" { // a Namespace is sent as its own
-		scope = v1.ClusterScope
-	}
-	return (rule.Scope == nil || *rule.Scope == v1.AllScopes || *rule.Scope == scope) &&
-		ListsOverlap(rule.Operations, []v1.OperationType{v1.OperationType(r.Operation)}) &&
-		RulesOverlap(rule.Rule, v1.Rule{APIGroups: []string{r.Resource.Group}, Resources: []string{r.Resource.Resource + "/" + r.SubResource}})
 }
 
 func anyPair[S ~string](a, b []S, test func(a, b string) bool) bool {

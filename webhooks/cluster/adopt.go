@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/internal/mounts"
 	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/manifest"
@@ -19,8 +21,11 @@ import (
 
 // AdoptOptions adjust [Adopt].
 type AdoptOptions struct {
-	// Prune parks entries whose path is not served in an annotation, and brings
-	// them back once it is.
+	// ValidatingNames and MutatingNames, if set, name all configurations of their
+	// type, in place of the Config's one name. Each must exist.
+	ValidatingNames, MutatingNames []string
+	// Prune parks entries in an annotation while neither the webhook nor anything
+	// else on its mux serves their path, and then brings them back.
 	Prune bool
 	// Report is told where the configurations and the routes disagree. Nil means
 	// a warning in the webhook's log.
@@ -54,18 +59,18 @@ func (m Mismatch) String() string {
 
 // Adopt takes over configurations that a chart or GitOps installed: it sets their
 // CA bundle, if c has one, and if c has a Service or URL, points them there.
-// Their rules stay the installer's. A missing configuration is an error only if
-// wh has routes of its type.
+// Their rules stay the installer's, and so does their port unless c has one.
+//
+// A missing configuration is an error if wh has routes of its type. Adopt refuses
+// to point an entry at c's Service while it calls another Service that exists.
 func Adopt(ctx context.Context, client kubernetes.Interface, wh *webhooks.WebHook, c manifest.Config, o AdoptOptions) error {
 	if err := c.Validate(); err != nil {
 		return errors.Wrap(err, "adopt the configurations")
 	}
-	a := newAdoption(wh, c, o)
+	a := newAdoption(wh, c, o, nil)
 	_, _, err := reach(ctx, a.goals(client))
-	if err == nil {
-		for _, m := range a.mismatches() {
-			a.report(m)
-		}
+	if err = cmp.Or(err, a.checkFound()); err == nil {
+		a.report(nil)
 	}
 	return err
 }
@@ -76,82 +81,107 @@ type adoption struct {
 	config manifest.Config
 	newCA  []byte // for entries that would otherwise have no CA bundle
 	active []webhooks.PathInfo
-	// paths holds the path of each entry, parked ones too, as of the last change.
-	paths map[webhooks.Type][]Mismatch
+	// entries has those of each configuration that exists, parked ones too, by its goal.
+	entries map[int][]Mismatch
 }
 
-func newAdoption(wh *webhooks.WebHook, c manifest.Config, o AdoptOptions) *adoption {
+func newAdoption(wh *webhooks.WebHook, c manifest.Config, o AdoptOptions, newCA []byte) *adoption {
 	active := slices.DeleteFunc(wh.Paths(), func(p webhooks.PathInfo) bool { return !p.Active() })
-	return &adoption{AdoptOptions: o, wh: wh, config: c, active: active, paths: map[webhooks.Type][]Mismatch{}}
+	return &adoption{AdoptOptions: o, wh: wh, config: c, newCA: newCA, active: active, entries: map[int][]Mismatch{}}
 }
 
-// served returns the type of path, and whether it decides anything.
-func (a *adoption) served(path string) (webhooks.Type, bool) {
-	i, ok := slices.BinarySearchFunc(a.active, path, func(p webhooks.PathInfo, path string) int { return strings.Compare(p.Path, path) })
-	if !ok {
-		return "", false
+func (a *adoption) isServed(path string) bool {
+	return infoAt(a.active, path).Active() || !a.config.OwnPathsOnly && mounts.Of(a.wh).ServesOtherwise(path)
+}
+
+// types returns the type of each active path.
+func (a *adoption) types() (types []webhooks.Type) {
+	for _, p := range a.active {
+		types = append(types, p.Policy.Type)
 	}
-	return a.active[i].Policy.Type, true
+	return types
 }
 
 func (a *adoption) goals(client kubernetes.Interface) (goals []goal) {
-	for _, c := range configurationsOf(client, a.config) {
+	for i, c := range configurationsOf(client, a.config, a.AdoptOptions) {
+		listed := c.pathType == webhooks.Validating && len(a.ValidatingNames) > 0 || c.pathType == webhooks.Mutating && len(a.MutatingNames) > 0
 		goals = append(goals, goal{
-			configuration: c,
-			change:        func(live *registration.Configuration) error { return a.change(live, c.pathType) },
-			required:      slices.ContainsFunc(a.active, func(p webhooks.PathInfo) bool { return p.Policy.Type == c.pathType }),
+			configuration: c, claim: claimOf(client, a.config.ClientConfig("/")), required: listed || slices.Contains(a.types(), c.pathType),
+			change: func(live *registration.Configuration) (err error) {
+				a.entries[i], err = a.change(live, c.pathType)
+				return err
+			},
 		})
 	}
 	return goals
 }
 
-func (a *adoption) change(live *registration.Configuration, pathType webhooks.Type) error {
+// checkFound is for after the goals, since a path with no type needs no one of them. a may be nil.
+func (a *adoption) checkFound() error {
+	if a != nil && len(a.active) > 0 && len(a.entries) == 0 {
+		return errors.Errorf("the webhook has handlers, but there is no configuration %q: install it, or set its name", a.config.Name)
+	}
+	return nil
+}
+
+// change returns each entry as a Mismatch, whose Problem may be empty.
+func (a *adoption) change(live *registration.Configuration, pathType webhooks.Type) (entries []Mismatch, err error) {
 	record := adopted{Version: recordVersion}
 	if err := readRecord(live, adoptedAnnotation, &record); err != nil {
-		return err
+		return nil, err
 	}
 	// A parked entry may have a URL from before the last one.
 	parkedAt := map[string]string{}
 	pathOf := func(e registration.Entry) string {
 		return cmp.Or(parkedAt[e.Name], pathBelow(e.ClientConfig, record.URL, a.config.URL))
 	}
-	isServed := func(path string) bool { _, ok := a.served(path); return ok }
 	record.forgetIfReinstalled(live, pathOf)
 	for _, p := range record.Parked {
 		parkedAt[p.Webhook.Name] = p.Path
 	}
-	record.restore(live, isServed)
+	record.restore(live, a.isServed)
 	if a.Prune {
-		record.park(live, pathOf, isServed)
+		record.park(live, pathOf, a.isServed)
 	}
 
-	var paths []Mismatch
 	for i := range live.Webhooks {
 		e := &live.Webhooks[i]
 		path := pathOf(*e)
 		ca := firstBundle(a.config.CABundle, e.ClientConfig.CABundle, a.newCA)
-		if a.config.HasAddress() && !a.reaches(e.ClientConfig) {
-			e.ClientConfig = a.config.ClientConfig(path)
+		if a.config.HasAddress() {
+			a.point(e, path, &record)
 		}
 		e.ClientConfig.CABundle = ca
-		paths = append(paths, Mismatch{Path: path, Entry: e.Name})
+		entries = append(entries, a.judge(e.Name, path, pathType))
 	}
 	for _, p := range record.Parked {
-		paths = append(paths, Mismatch{Path: p.Path, Entry: p.Webhook.Name})
+		entries = append(entries, a.judge(p.Webhook.Name, p.Path, pathType))
 	}
-	a.paths[pathType] = paths
-
 	if a.config.HasAddress() {
 		record.URL = a.config.URL
 	}
-	return record.write(live)
+	record.write(live)
+	return entries, nil
 }
 
-// reaches spares an entry that names the Service already, however it spells its path.
-func (a *adoption) reaches(c v1.WebhookClientConfig) bool {
-	want := a.config.ClientConfig("/").Service
-	return want != nil && c.Service != nil && c.Service.Name == want.Name && c.Service.Namespace == want.Namespace &&
-		*cmp.Or(c.Service.Port, new(registration.DefaultPort)) == *want.Port
+// point has e call the Config's address. While that is a URL, record has e's port.
+func (a *adoption) point(e *registration.Entry, path string, record *adopted) {
+	port := cmp.Or(record.Ports[e.Name], registration.DefaultPort)
+	if service := e.ClientConfig.Service; service != nil {
+		port = *cmp.Or(service.Port, new(registration.DefaultPort))
+	}
+	delete(record.Ports, e.Name)
+	config := a.config
+	if config.URL == "" {
+		config.Service.Port = cmp.Or(config.Service.Port, &port)
+	} else if port != registration.DefaultPort {
+		record.Ports = maps.Collect(maps.All(record.Ports)) // not nil
+		record.Ports[e.Name] = port
+	}
+	// An entry that has the Service already keeps its own spelling of the path.
+	if e.ClientConfig.Service == nil || !calls(*e, config) || config.URL != "" || *config.Service.Port != port {
+		e.ClientConfig = config.ClientConfig(path)
+	}
 }
 
 // pathBelow returns the path of c without that of the first base URL that it starts with.
@@ -166,17 +196,22 @@ func pathBelow(c v1.WebhookClientConfig, bases ...string) string {
 	return registration.PathOf(c)
 }
 
-func (a *adoption) mismatches() (found []Mismatch) {
+func (a *adoption) judge(entry, path string, configurationType webhooks.Type) Mismatch {
+	m := Mismatch{Path: path, Entry: entry}
+	if !a.isServed(path) {
+		m.Problem = NoHandler
+	} else if cmp.Or(infoAt(a.active, path).Policy.Type, configurationType) != configurationType {
+		m.Problem = WrongType
+	}
+	return m
+}
+
+// report tells of each mismatch that is not among known, and returns them all.
+func (a *adoption) report(known []Mismatch) (found []Mismatch) {
 	called := map[string]bool{}
-	for _, configurationType := range [...]webhooks.Type{webhooks.Validating, webhooks.Mutating} {
-		for _, m := range a.paths[configurationType] {
-			called[m.Path] = true
-			if pathType, ok := a.served(m.Path); !ok {
-				m.Problem = NoHandler
-			} else if pathType != "" && pathType != configurationType {
-				m.Problem = WrongType
-			}
-			if m.Problem != "" {
+	for _, goal := range slices.Sorted(maps.Keys(a.entries)) {
+		for _, m := range a.entries[goal] {
+			if called[m.Path] = true; m.Problem != "" {
 				found = append(found, m)
 			}
 		}
@@ -186,13 +221,14 @@ func (a *adoption) mismatches() (found []Mismatch) {
 			found = append(found, Mismatch{Problem: NoEntry, Path: p.Path})
 		}
 	}
-	return found
-}
-
-func (a *adoption) report(m Mismatch) {
-	if a.Report != nil {
-		a.Report(m)
-		return
+	for _, m := range found {
+		switch {
+		case slices.Contains(known, m):
+		case a.Report != nil:
+			a.Report(m)
+		default:
+			logging.OrStandard(a.wh.Logger).WithField("path", m.Path).WithField("entry", m.Entry).Warn(string(m.Problem))
+		}
 	}
-	logging.OrStandard(a.wh.Logger).WithField("path", m.Path).WithField("entry", m.Entry).Warn(string(m.Problem))
+	return found
 }

@@ -6,7 +6,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cluster"
@@ -16,7 +15,7 @@ import (
 var prune = cluster.AdoptOptions{Prune: true}
 
 func TestAdoptWithNoAddressTouchesOnlyTheBundle(t *testing.T) {
-	client, want := fake.NewSimpleClientset(chart("a b")), chart("a b")
+	client, want := newClient(chart("a b")), chart("a b")
 	want.Webhooks[0].ClientConfig.CABundle, want.Webhooks[1].ClientConfig.CABundle = []byte("ca"), []byte("ca")
 	for _, ca := range []string{"ca", "ca", ""} {
 		check(t, cluster.Adopt(t.Context(), client, serving("/a"), manifest.Config{Name: "guard", CABundle: []byte(ca)}, cluster.AdoptOptions{}))
@@ -28,7 +27,7 @@ func TestAdoptWithNoAddressTouchesOnlyTheBundle(t *testing.T) {
 func TestAdoptPointsAtALaptopAndBack(t *testing.T) {
 	installed := chart("a b")
 	installed.Webhooks[1].ClientConfig.Service.Path = nil
-	client, wh := fake.NewSimpleClientset(installed), serving("/a", "/")
+	client, wh := newClient(installed), serving("/a", "/")
 	check(t, cluster.Adopt(t.Context(), client, wh, config, prune))
 	wantEqual(t, writes(client), nil)
 	for _, base := range []string{"https://[::1]:9443/tunnel", "https://[::1]:9443", "https://[::1]:9443/a", "https://[::1]:9443/a"} {
@@ -43,7 +42,7 @@ func TestAdoptPointsAtALaptopAndBack(t *testing.T) {
 }
 
 func TestPruneParksAndRestoresInOrder(t *testing.T) {
-	client := fake.NewSimpleClientset(chart("d c b a"))
+	client := newClient(chart("d c b a"))
 	for _, step := range []struct {
 		wh   *webhooks.WebHook
 		want string
@@ -67,7 +66,7 @@ func TestParkingNeverUndoesAnUpgrade(t *testing.T) {
 		"a new chart that lacks all": {func(c *v1.MutatingWebhookConfiguration) { c.Labels["helm.sh/chart"] = "guard-2" }, "a"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			client := fake.NewSimpleClientset(chart("a b c"))
+			client := newClient(chart("a b c"))
 			check(t, cluster.Adopt(t.Context(), client, serving("/a"), config, prune))
 			edit(t, client, func(c *v1.MutatingWebhookConfiguration) {
 				tc.upgrade(c)
@@ -82,7 +81,7 @@ func TestParkingNeverUndoesAnUpgrade(t *testing.T) {
 }
 
 func TestEntriesThatTheFirstReleaseParkedAndRedirectedComeBack(t *testing.T) {
-	client := fake.NewSimpleClientset(stored[v1.MutatingWebhookConfiguration](t, "adopted"))
+	client := newClient(stored[v1.MutatingWebhookConfiguration](t, "adopted"))
 	check(t, cluster.Adopt(t.Context(), client, serving("/a", "/b"), config, prune))
 	wantEqual(t, live(t, client).Webhooks, chart("b a").Webhooks)
 }
@@ -92,7 +91,7 @@ func TestAdoptReportsMismatches(t *testing.T) {
 	wh.AddHandler("/c", schema.GroupKind{Kind: "Pod"}, admissionv1.Create, func(r admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error) { return r, nil })
 	var got []cluster.Mismatch
 	options := cluster.AdoptOptions{Report: func(m cluster.Mismatch) { got = append(got, m) }}
-	client := fake.NewSimpleClientset(chart("a b c"), &v1.ValidatingWebhookConfiguration{
+	client := newClient(chart("a b c"), &v1.ValidatingWebhookConfiguration{
 		ObjectMeta: chart("").ObjectMeta, Webhooks: []v1.ValidatingWebhook{{Name: "v", ClientConfig: config.ClientConfig("/a/")}},
 	})
 	check(t, cluster.Adopt(t.Context(), client, wh, config, options))
@@ -103,7 +102,42 @@ func TestAdoptReportsMismatches(t *testing.T) {
 	})
 }
 
+func TestAdoptKeepsTheChartsPortUnlessGivenOne(t *testing.T) {
+	installed := chart("a")
+	installed.Webhooks[0].ClientConfig.Service.Port = new(int32(9876))
+	client, wh, withPort := newClient(installed), serving("/a"), config
+	check(t, cluster.Adopt(t.Context(), client, wh, config, prune))
+	wantEqual(t, writes(client), nil)
+	for _, c := range []manifest.Config{{Name: "guard", URL: "https://first"}, {Name: "guard", URL: "https://second"}, config} {
+		check(t, cluster.Adopt(t.Context(), client, wh, c, prune))
+	}
+	wantEqual(t, live(t, client).Webhooks, installed.Webhooks)
+
+	withPort.Service.Port = new(int32(443))
+	check(t, cluster.Adopt(t.Context(), client, wh, withPort, prune))
+	wantEqual(t, live(t, client).Webhooks, chart("a").Webhooks)
+}
+
+func TestAdoptTakesSeveralConfigurationsOfOneType(t *testing.T) {
+	second, withCA := chart("b c"), config
+	second.Name, withCA.CABundle = "second", []byte("ca")
+	client := newClient(chart("a"), second)
+	var reported []cluster.Mismatch
+	options := cluster.AdoptOptions{MutatingNames: []string{"guard", "second"}, Report: func(m cluster.Mismatch) { reported = append(reported, m) }}
+	check(t, cluster.Adopt(t.Context(), client, serving("/a", "/b"), withCA, options))
+	wantEqual(t, writes(client), []string{"update mutating", "update mutating"})
+	wantEqual(t, reported, []cluster.Mismatch{{Problem: cluster.NoHandler, Path: "/c", Entry: "c.example.com"}})
+
+	options.ValidatingNames = []string{"misspelt"}
+	wantError(t, cluster.Adopt(t.Context(), client, serving("/a", "/b"), withCA, options), `"misspelt" not found`)
+}
+
 func TestAMissingConfigurationIsAnErrorOnlyWithRoutesOfItsType(t *testing.T) {
-	check(t, cluster.Adopt(t.Context(), fake.NewSimpleClientset(), serving(), config, prune))
-	wantError(t, cluster.Adopt(t.Context(), fake.NewSimpleClientset(), serving("/a"), config, prune), "has Mutating routes")
+	check(t, cluster.Adopt(t.Context(), newClient(), serving(), config, prune))
+	wantError(t, cluster.Adopt(t.Context(), newClient(), serving("/a"), config, prune), "has Mutating routes")
+
+	raw := serving()
+	raw.AddHandler("/a", schema.GroupKind{Kind: "Pod"}, admissionv1.Create, func(r admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error) { return r, nil })
+	wantError(t, cluster.Adopt(t.Context(), newClient(), raw, config, prune), `there is no configuration "guard"`)
+	check(t, cluster.Adopt(t.Context(), newClient(chart("a")), raw, config, prune))
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"maps"
-	"net/url"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -19,36 +18,44 @@ import (
 // Apply creates or updates s. A configuration with no name is skipped; one with
 // no webhooks is emptied if it exists, and never created.
 //
-// The list of webhooks becomes that of s. What others own is kept: a CA bundle
-// where s has none, and labels, annotations and selector expressions that Apply
-// did not write. What it wrote earlier and s lacks is removed.
+// The list of webhooks becomes that of s, and the live entries that s.Keep spares.
+// What others own is kept: a CA bundle where s has none, labels and annotations
+// that Apply did not write, and selector expressions that came after it first
+// wrote. What it wrote earlier and s lacks is removed.
+//
+// If s calls a Service, Apply refuses to replace entries that call another Service
+// which exists.
 func Apply(ctx context.Context, client kubernetes.Interface, s *manifest.Set) error {
 	if s == nil {
 		return errors.New("apply the configurations: the Set is nil")
 	}
-	_, _, err := reach(ctx, applyGoals(client, s, nil))
+	var addresses []v1.WebhookClientConfig
+	for _, c := range configurationsIn(s) {
+		for _, e := range c.Webhooks {
+			addresses = append(addresses, e.ClientConfig)
+		}
+	}
+	_, _, err := reach(ctx, applyGoals(claimOf(client, addresses...), s, nil))
 	return err
 }
 
 // applyGoals gives newCA to entries that would otherwise have no CA bundle.
-func applyGoals(client kubernetes.Interface, s *manifest.Set, newCA []byte) (goals []goal) {
-	wanted := [2]*registration.Configuration{registration.FromValidating(&s.Validating), &s.Mutating}
-	for i, c := range configurationsNamed(client, s.Validating.Name, s.Mutating.Name) {
-		if c.name == "" {
+func applyGoals(claim claim, s *manifest.Set, newCA []byte) (goals []goal) {
+	for i, want := range configurationsIn(s) {
+		if want.Name == "" {
 			continue
 		}
-		g := goal{configuration: c, change: func(live *registration.Configuration) error {
-			return merge(live, wanted[i].DeepCopy(), c.pathType, newCA)
-		}}
-		if len(wanted[i].Webhooks) > 0 {
-			g.initial = &registration.Configuration{ObjectMeta: metav1.ObjectMeta{Name: c.name}}
-		}
-		goals = append(goals, g)
+		goals = append(goals, goal{
+			configuration: configurationNamed(claim.client, pathTypes[i], want.Name), claim: claim, create: len(want.Webhooks) > 0,
+			change: func(live *registration.Configuration) error {
+				return merge(live, want.DeepCopy(), pathTypes[i], s.Keep, newCA)
+			},
+		})
 	}
 	return goals
 }
 
-func merge(live, want *registration.Configuration, pathType webhooks.Type, newCA []byte) error {
+func merge(live, want *registration.Configuration, pathType webhooks.Type, keep func(path string) bool, newCA []byte) error {
 	var before applied
 	if err := readRecord(live, appliedAnnotation, &before); err != nil {
 		return err
@@ -77,14 +84,31 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, newCA
 		var liveCA []byte
 		if current := byName[e.Name]; current != nil {
 			liveCA = current.ClientConfig.CABundle
-			mergeExpressions(e.NamespaceSelector, current.NamespaceSelector, written[e.Name].Namespace, before.Version > 0)
-			mergeExpressions(e.ObjectSelector, current.ObjectSelector, written[e.Name].Object, before.Version > 0)
+			if before.Version > 0 { // until the first write, all expressions are a predecessor's
+				mergeExpressions(e.NamespaceSelector, current.NamespaceSelector, written[e.Name].Namespace)
+				mergeExpressions(e.ObjectSelector, current.ObjectSelector, written[e.Name].Object)
+			}
 		}
 		// A new entry would fail until an injector came round, so it takes its neighbour's.
 		e.ClientConfig.CABundle = firstBundle(e.ClientConfig.CABundle, liveCA, caByHost[hostOf(e.ClientConfig)], newCA)
 	}
-	live.Webhooks = want.Webhooks
-	return writeRecord(live, appliedAnnotation, now, len(now.Labels)+len(now.Annotations)+len(now.Selectors) == 0)
+	entries := slices.Clone(want.Webhooks)
+	for i, e := range live.Webhooks {
+		if isKept(e, want, keep) { // in its place, since mutators run in order
+			entries = slices.Insert(entries, min(i, len(entries)), e)
+		}
+	}
+	live.Webhooks = entries
+	writeRecord(&live.ObjectMeta, appliedAnnotation, now)
+	return nil
+}
+
+// isKept reports whether a live entry stays beside those of want.
+func isKept(e registration.Entry, want *registration.Configuration, keep func(path string) bool) bool {
+	path := registration.PathOf(e.ClientConfig)
+	return keep != nil && !slices.ContainsFunc(want.Webhooks, func(w registration.Entry) bool {
+		return w.Name == e.Name || registration.PathOf(w.ClientConfig) == path
+	}) && keep(path)
 }
 
 func mergeMap(live, want map[string]string, written []string) map[string]string {
@@ -94,18 +118,6 @@ func mergeMap(live, want map[string]string, written []string) map[string]string 
 	}
 	maps.Copy(merged, want)
 	return merged
-}
-
-func hostOf(c v1.WebhookClientConfig) string {
-	if c.Service != nil {
-		return c.Service.Name + "." + c.Service.Namespace
-	}
-	if c.URL != nil {
-		if u, err := url.Parse(*c.URL); err == nil {
-			return u.Host
-		}
-	}
-	return ""
 }
 
 func firstBundle(bundles ...[]byte) []byte {

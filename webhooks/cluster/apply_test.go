@@ -27,7 +27,7 @@ func build(t *testing.T, wh *webhooks.WebHook) *manifest.Set {
 }
 
 func TestApplyCreatesUpdatesAndEmpties(t *testing.T) {
-	client := fake.NewSimpleClientset()
+	client := newClient()
 	for _, step := range []struct {
 		set  *manifest.Set
 		want []string
@@ -52,7 +52,7 @@ var platform = metav1.LabelSelectorRequirement{Key: "kubernetes.io/metadata.name
 // The fixture is what the first release wrote, after a platform and an injector
 // had added to it.
 func TestApplyRemovesItsOwnAndKeepsWhatOthersAdded(t *testing.T) {
-	client := fake.NewSimpleClientset(stored[v1.MutatingWebhookConfiguration](t, "applied"))
+	client := newClient(stored[v1.MutatingWebhookConfiguration](t, "applied"))
 	wh := serving("/a")
 	wh.SetPolicy("/a", webhooks.Policy{NamespaceSelector: manifest.ExceptNamespaces("system"), ObjectSelector: manifest.ExceptNamespaces("x")})
 	set := build(t, wh)
@@ -63,14 +63,14 @@ func TestApplyRemovesItsOwnAndKeepsWhatOthersAdded(t *testing.T) {
 	check(t, cluster.Apply(t.Context(), client, build(t, serving("/a", "/new"))))
 	got := live(t, client)
 	wantEqual(t, got.Labels, map[string]string{"theirs": "1"})
-	wantEqual(t, got.Annotations, map[string]string{"theirs": "1"})
+	wantEqual(t, got.Annotations, map[string]string{"theirs": "1", "hookmux.hookmux.github.io/applied": `{"version":1}`})
 	wantEqual(t, got.Webhooks[0].NamespaceSelector.MatchExpressions, []metav1.LabelSelectorRequirement{platform})
 	wantEqual(t, got.Webhooks[0].ObjectSelector.MatchExpressions, nil)
 	wantEqual(t, string(got.Webhooks[0].ClientConfig.CABundle)+" "+string(got.Webhooks[1].ClientConfig.CABundle), "injected injected")
 }
 
 func TestApplyRepairsAnEditToItsOwnSelector(t *testing.T) {
-	client, wh := fake.NewSimpleClientset(), serving("/a")
+	client, wh := newClient(), serving("/a")
 	wh.SetPolicy("/a", webhooks.Policy{NamespaceSelector: manifest.ExceptNamespaces("system")})
 	check(t, cluster.Apply(t.Context(), client, build(t, wh)))
 	edit(t, client, func(c *v1.MutatingWebhookConfiguration) {
@@ -89,23 +89,45 @@ func TestApplyReplacesASelectorFromAnEarlierManifest(t *testing.T) {
 		}})
 		return build(t, wh)
 	}
-	client := fake.NewSimpleClientset(&tier("a").Mutating)
+	client := newClient(&tier("a").Mutating)
 	check(t, cluster.Apply(t.Context(), client, tier("b")))
 	wantEqual(t, live(t, client).Webhooks, tier("b").Mutating.Webhooks)
+}
+
+func TestAFirstApplyKeepsNoExpressionOfAPredecessor(t *testing.T) {
+	optIn := func(key string) *manifest.Set {
+		wh := serving("/a")
+		if key != "" {
+			wh.SetPolicy("/a", webhooks.Policy{ObjectSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: "Exists"}}}})
+		}
+		return build(t, wh)
+	}
+	for _, key := range []string{"new", ""} {
+		client := newClient(&optIn("old").Mutating)
+		check(t, cluster.Apply(t.Context(), client, optIn(key)))
+		wantEqual(t, live(t, client).Webhooks, optIn(key).Mutating.Webhooks)
+
+		edit(t, client, func(c *v1.MutatingWebhookConfiguration) {
+			c.Webhooks[0].NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{platform}
+		})
+		writes(client)
+		check(t, cluster.Apply(t.Context(), client, optIn(key)))
+		wantEqual(t, writes(client), nil)
+	}
 }
 
 func TestARecordThatCannotBeReadIsLeftAlone(t *testing.T) {
 	for text, cause := range map[string]string{`{"version":2,"labels":{}}`: "from a later release", `{`: "mend or remove it"} {
 		c := chart("a")
 		c.Annotations = map[string]string{"hookmux.hookmux.github.io/applied": text}
-		client := fake.NewSimpleClientset(c)
+		client := newClient(c)
 		wantError(t, cluster.Apply(t.Context(), client, build(t, serving("/a"))), cause)
 		wantEqual(t, writes(client), nil)
 	}
 }
 
 func TestAForbiddenKeepsItsCauseAndNamesThePermission(t *testing.T) {
-	client := fake.NewSimpleClientset()
+	client := newClient()
 	client.PrependReactor("create", "*", func(a clienttesting.Action) (bool, runtime.Object, error) {
 		return true, nil, apierrors.NewForbidden(a.GetResource().GroupResource(), "guard", errors.New("no"))
 	})

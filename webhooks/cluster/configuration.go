@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	stderrors "errors"
 
 	"github.com/pkg/errors"
@@ -23,20 +21,29 @@ type configuration struct {
 	pathType webhooks.Type
 }
 
-func configurationsNamed(client kubernetes.Interface, validating, mutating string) [2]configuration {
-	group := client.AdmissionregistrationV1()
-	return [2]configuration{
-		{object[*registration.Configuration]{
-			api: validatingAPI{group.ValidatingWebhookConfigurations()}, resource: v1.Resource("validatingwebhookconfigurations"), name: validating,
-		}, webhooks.Validating},
-		{object[*registration.Configuration]{
-			api: group.MutatingWebhookConfigurations(), resource: v1.Resource("mutatingwebhookconfigurations"), name: mutating,
-		}, webhooks.Mutating},
+var pathTypes = [...]webhooks.Type{webhooks.Validating, webhooks.Mutating}
+
+func configurationNamed(client kubernetes.Interface, pathType webhooks.Type, name string) configuration {
+	group, c := client.AdmissionregistrationV1(), configuration{pathType: pathType}
+	c.api, c.resource, c.name = group.MutatingWebhookConfigurations(), v1.Resource("mutatingwebhookconfigurations"), name
+	if pathType == webhooks.Validating {
+		c.api, c.resource = validatingAPI{group.ValidatingWebhookConfigurations()}, v1.Resource("validatingwebhookconfigurations")
 	}
+	return c
 }
 
-func configurationsOf(client kubernetes.Interface, c manifest.Config) [2]configuration {
-	return configurationsNamed(client, c.Name, cmp.Or(c.MutatingName, c.Name))
+func configurationsOf(client kubernetes.Interface, c manifest.Config, o AdoptOptions) (all []configuration) {
+	for i, names := range registration.Names(c.Name, c.MutatingName, o.ValidatingNames, o.MutatingNames) {
+		for _, name := range names {
+			all = append(all, configurationNamed(client, pathTypes[i], name))
+		}
+	}
+	return all
+}
+
+// configurationsIn shares memory with s, and has the order of pathTypes.
+func configurationsIn(s *manifest.Set) [2]*registration.Configuration {
+	return [...]*registration.Configuration{registration.FromValidating(&s.Validating), &s.Mutating}
 }
 
 type validatingAPI struct {
@@ -65,76 +72,80 @@ func fromValidating(c *v1.ValidatingWebhookConfiguration, err error) (*registrat
 // A goal is what Apply or Adopt wants of one configuration.
 type goal struct {
 	configuration
+	claim  claim
 	change func(*registration.Configuration) error
-	// initial is what to create if the configuration is missing, before change.
-	initial *registration.Configuration
-	// required makes it an error for it to be missing.
-	required bool
+	// If the configuration is missing, create has it made, and required is an error.
+	create, required bool
 }
 
-// reached holds the entries that the configurations have afterwards, by type.
-type reached map[webhooks.Type][]registration.Entry
+// apply changes c, unless that takes an entry from another install.
+func (g goal) apply(ctx context.Context, c *registration.Configuration) error {
+	before := c.DeepCopy().Webhooks
+	if err := g.change(c); err != nil {
+		return err
+	}
+	return g.claim.check(ctx, before, c.Webhooks)
+}
 
-// reach goes on to the second configuration even if the first fails.
-func reach(ctx context.Context, goals []goal) (entries reached, wrote bool, err error) {
-	entries = reached{}
+// preview returns a nil live if the configuration cannot be read.
+func (g goal) preview(ctx context.Context) (live, want *registration.Configuration, err error) {
+	if live, err = g.get(ctx); err != nil {
+		return nil, nil, err
+	}
+	want = live.DeepCopy()
+	return live, want, errors.Wrapf(g.apply(ctx, want), "%s", g.object)
+}
+
+// reach returns the entries that the configurations have afterwards. If one is
+// another install's it writes none, and after any other failure it goes on.
+func reach(ctx context.Context, goals []goal) (entries []registration.Entry, wrote bool, err error) {
 	for _, g := range goals {
+		if _, _, err := g.preview(ctx); errors.Is(err, errTaken) {
+			return nil, false, err
+		}
+	}
+	for _, g := range goals {
+		var written []registration.Entry
 		change := func(c *registration.Configuration) error {
-			err := g.change(c)
-			entries[g.pathType] = c.Webhooks
+			err := g.apply(ctx, c)
+			written = c.Webhooks
 			return err
 		}
 		var create func() error
-		if g.initial != nil {
+		if g.create {
 			create = func() error {
-				c := g.initial.DeepCopy()
+				c := &registration.Configuration{ObjectMeta: metav1.ObjectMeta{Name: g.name}}
 				err := change(c)
 				if err == nil {
-					_, err = g.api.Create(ctx, c, metav1.CreateOptions{FieldManager: fieldManager})
+					_, err = g.api.Create(ctx, c, metav1.CreateOptions{FieldManager: fieldManager, DryRun: g.dryRun})
 				}
 				return err
 			}
 		}
 		wroteThis, failure := g.edit(ctx, change, create)
 		if apierrors.IsNotFound(failure) && g.required {
-			failure = errors.Wrapf(failure, "the webhook has %s routes: install their configuration, or set its name", g.pathType)
-		} else if g.initial == nil {
+			failure = errors.Wrapf(failure, "the webhook has %s routes, or names this configuration: install it, or correct its name", g.pathType)
+		} else if !g.create {
 			failure = ignoreNotFound(failure)
 		}
-		wrote, err = wrote || wroteThis, stderrors.Join(err, failure)
+		entries, wrote, err = append(entries, written...), wrote || wroteThis, stderrors.Join(err, failure)
+		if errors.Is(failure, errTaken) { // it came since the preview
+			break
+		}
 	}
 	return entries, wrote, err
 }
 
-// recordVersion is the version of the annotations' format.
-const recordVersion = 1
-
-// readRecord decodes an annotation. It refuses one from a later release, which a
-// write would damage.
-func readRecord(c *registration.Configuration, key string, record any) error {
-	text, ok := c.Annotations[key]
-	if !ok {
-		return nil
+// readAll returns the configuration of each goal, or an empty one if it is missing.
+func readAll(ctx context.Context, goals []goal) (all []*registration.Configuration, err error) {
+	for _, g := range goals {
+		live, err := g.get(ctx)
+		if apierrors.IsNotFound(err) {
+			live = &registration.Configuration{}
+		} else if err != nil {
+			return nil, err
+		}
+		all = append(all, live)
 	}
-	var header struct {
-		Version int `json:"version"`
-	}
-	err := json.Unmarshal([]byte(text), &header)
-	if header.Version > recordVersion {
-		return errors.Errorf("the annotation %s is in format %d, from a later release of hookmux: upgrade, or remove it", key, header.Version)
-	}
-	if err == nil {
-		err = json.Unmarshal([]byte(text), record)
-	}
-	return errors.Wrapf(err, "the annotation %s is damaged: mend or remove it", key)
-}
-
-func writeRecord(c *registration.Configuration, key string, record any, empty bool) error {
-	var text []byte
-	var err error
-	if !empty {
-		text, err = json.Marshal(record)
-	}
-	setAnnotation(&c.ObjectMeta, key, string(text))
-	return errors.Wrapf(err, "encode the annotation %s", key)
+	return all, nil
 }

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/hookmux/hookmux/webhooks/manifest"
+	"github.com/hookmux/hookmux/internal/loop"
 )
 
 // CRDs names the CustomResourceDefinitions that the webhook converts for. They
@@ -49,20 +49,26 @@ func (c *CRDs) objects() (objects []object[crd]) {
 	return objects
 }
 
-// point has each CRD call the webhook. It gives newCA to one that has no bundle.
-func (c *CRDs) point(ctx context.Context, config manifest.Config, newCA []byte) (wrote bool, err error) {
-	for _, o := range c.objects() {
-		wroteThis, failure := o.edit(ctx, func(live crd) error { return c.pointOne(live, config, newCA) }, nil)
+// pointCRDs has each CRD call the webhook. It gives newCA to one that has no bundle.
+func (r *Reconciler) pointCRDs(ctx context.Context, newCA []byte) (wrote bool, err error) {
+	// A webhook that is down can hold these writes up, and the rules need their time too.
+	ctx, cancel := context.WithTimeout(ctx, loop.PassTimeout/2)
+	defer cancel()
+	for _, o := range r.CRDs.objects() {
+		wroteThis, failure := o.edit(ctx, func(live crd) error { return r.pointCRD(live, newCA) }, nil)
 		wrote, err = wrote || wroteThis, stderrors.Join(err, failure)
 	}
 	return wrote, err
 }
 
-func (c *CRDs) pointOne(live crd, config manifest.Config, newCA []byte) error {
+func (r *Reconciler) pointCRD(live crd, newCA []byte) error {
 	current, ok := clientConfigOf(live)
-	want := current
+	want, config := current, r.Config
+	if r.Adopt != nil && config.URL == "" && config.HasAddress() && current.Service != nil { // the chart's port
+		config.Service.Port = cmp.Or(config.Service.Port, current.Service.Port)
+	}
 	if config.HasAddress() {
-		want = config.ClientConfig(cmp.Or(c.Path, "/convert"))
+		want = config.ClientConfig(cmp.Or(r.CRDs.Path, "/convert"))
 	} else if !ok {
 		return nil
 	}
@@ -70,14 +76,14 @@ func (c *CRDs) pointOne(live crd, config manifest.Config, newCA []byte) error {
 	return setClientConfig(live, want)
 }
 
-func (c *CRDs) wouldChange(ctx context.Context, config manifest.Config) bool {
-	return slices.ContainsFunc(c.objects(), func(o object[crd]) bool {
+func (r *Reconciler) wouldPointCRDs(ctx context.Context) bool {
+	return slices.ContainsFunc(r.CRDs.objects(), func(o object[crd]) bool {
 		live, err := o.get(ctx)
 		if err != nil {
 			return false
 		}
 		want := live.DeepCopy()
-		return c.pointOne(want, config, nil) == nil && !reflect.DeepEqual(live, want)
+		return r.pointCRD(want, nil) == nil && !reflect.DeepEqual(live, want)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,8 @@ import (
 	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/hookmux/hookmux/internal/loop"
 )
 
 const (
@@ -25,6 +28,9 @@ const (
 
 	// A candidate tries every 2.2 retry periods at the longest.
 	headStart = 3 * retryPeriod
+
+	// versionMark leads the version of the routes in a holder's identity. It is a stored format.
+	versionMark = "_routes-"
 )
 
 // An election is client-go's, with one more rule: a replica that would change
@@ -33,7 +39,7 @@ const (
 // replica that does not know them.
 //
 // It stands in for the Lease client, and only the elector's goroutine uses that.
-// Others read othersLead.
+// Others may call leader.
 type election struct {
 	typedcoordinationv1.LeaseInterface
 	lease       object[*coordinationv1.Lease]
@@ -45,11 +51,12 @@ type election struct {
 	holder, version  string    // as last seen
 	freeSince        time.Time // zero: not known to be free
 	created, wasHeld bool
-	othersLead       atomic.Bool
+	seenHolder       atomic.Pointer[string]
+	holderChanged    loop.Bell
 }
 
 // election returns nil if there is to be none.
-func (r *Reconciler) election(wouldChange func(ctx context.Context, hadLeader bool) bool) *election {
+func newElection(r *rules) *election {
 	name := r.Lease
 	if name == (types.NamespacedName{}) && r.Secret != nil {
 		name.Namespace, name.Name = r.secretName()
@@ -62,8 +69,9 @@ func (r *Reconciler) election(wouldChange func(ctx context.Context, hadLeader bo
 	host, _ := os.Hostname() // for people to read
 	client := r.Client.CoordinationV1().Leases(name.Namespace)
 	return &election{
-		LeaseInterface: client, lease: object[*coordinationv1.Lease]{client, coordinationv1.Resource("leases"), name.Namespace, name.Name},
-		identity: host + "_" + rand.Text(), wouldChange: wouldChange, logger: r.logger(), report: r.report,
+		LeaseInterface: client, lease: object[*coordinationv1.Lease]{api: client, resource: coordinationv1.Resource("leases"), namespace: name.Namespace, name: name.Name},
+		identity:    host + "_" + rand.Text() + versionMark + r.version,
+		wouldChange: r.wouldChange, logger: r.logger(), report: r.report, holderChanged: loop.NewBell(),
 	}
 }
 
@@ -156,8 +164,21 @@ func (e *election) observe(ctx context.Context, verb string, lease *coordination
 	}
 	e.holder, e.version = holderOf(lease), lease.ResourceVersion
 	e.wasHeld = lease.Spec.RenewTime != nil
-	e.othersLead.Store(e.holder != "" && e.holder != e.identity)
+	if last := e.seenHolder.Swap(new(e.holder)); last == nil || *last != e.holder {
+		e.holderChanged.Ring()
+	}
 	return lease, nil
+}
+
+// leader returns the version of the Lease's holder, as last seen. The first release
+// names none. e may be nil.
+func (e *election) leader() (version string, held bool) {
+	if e == nil || e.seenHolder.Load() == nil {
+		return "", false
+	}
+	holder := *e.seenHolder.Load()
+	_, version, _ = strings.Cut(holder, versionMark)
+	return version, holder != ""
 }
 
 // isHeldByAnother asks afresh, and is safe for any goroutine.
@@ -168,7 +189,7 @@ func (e *election) isHeldByAnother(ctx context.Context) bool {
 
 // deleteIfCreated is for after the campaign.
 func (e *election) deleteIfCreated(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loop.PassTimeout)
 	defer cancel()
 	if !e.created || e.isHeldByAnother(ctx) {
 		return nil

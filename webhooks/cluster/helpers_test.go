@@ -2,9 +2,12 @@ package cluster_test
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,10 +16,13 @@ import (
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/admissionregistration/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hookmux/hookmux/webhooks"
@@ -28,6 +34,53 @@ import (
 // depends on the API server is tested in internal/e2e.
 
 var config = manifest.Config{Name: "guard", Service: v1.ServiceReference{Namespace: "system", Name: "guard"}}
+
+// newClient returns a fake with as much of the API server as the Reconciler counts
+// on: resource versions, dry runs, and creating a Lease by PUT or a Secret by apply.
+func newClient(objects ...runtime.Object) *fake.Clientset {
+	client := fake.NewSimpleClientset(objects...)
+	var mu sync.Mutex
+	client.PrependReactor("*", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		resource, namespace := action.GetResource(), action.GetNamespace()
+		switch action := action.(type) {
+		case clienttesting.CreateActionImpl:
+			return isDryRun(action), action.Object, nil
+		case clienttesting.PatchActionImpl:
+			_ = client.Tracker().Add(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: action.Name}}) // it may be there
+			return true, &corev1.Secret{}, nil
+		case clienttesting.UpdateActionImpl:
+			object := action.Object.(metav1.Object)
+			stored, err := client.Tracker().Get(resource, namespace, object.GetName())
+			switch {
+			case err != nil && (resource.Resource != "leases" || object.GetResourceVersion() != ""):
+				return true, nil, err
+			case err == nil && stored.(metav1.Object).GetResourceVersion() != object.GetResourceVersion():
+				return true, nil, apierrors.NewConflict(resource.GroupResource(), object.GetName(), errors.New("it has changed"))
+			case isDryRun(action):
+				return true, action.Object, nil
+			}
+			object.SetResourceVersion(rand.Text())
+			if err != nil {
+				return true, action.Object, client.Tracker().Add(action.Object)
+			}
+			return true, action.Object, client.Tracker().Update(resource, action.Object, namespace)
+		}
+		return false, nil, nil
+	})
+	return client
+}
+
+func isDryRun(action clienttesting.Action) bool {
+	switch action := action.(type) {
+	case clienttesting.CreateActionImpl:
+		return action.CreateOptions.DryRun != nil
+	case clienttesting.UpdateActionImpl:
+		return action.UpdateOptions.DryRun != nil
+	}
+	return false
+}
 
 func mutate(wh *webhooks.WebHook, path string) (remove func()) {
 	route := webhooks.On(path, schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}, admissionv1.Create)
@@ -67,13 +120,16 @@ func live(t *testing.T, client *fake.Clientset) *v1.MutatingWebhookConfiguration
 	t.Helper()
 	object, err := client.Tracker().Get(v1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), "", "guard")
 	check(t, err)
-	return object.(*v1.MutatingWebhookConfiguration)
+	c := object.(*v1.MutatingWebhookConfiguration)
+	c.ResourceVersion = ""
+	return c
 }
 
 func edit(t *testing.T, client *fake.Clientset, change func(*v1.MutatingWebhookConfiguration)) {
 	t.Helper()
 	c := live(t, client)
 	change(c)
+	c.ResourceVersion = rand.Text()
 	check(t, client.Tracker().Update(v1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), c, ""))
 }
 
@@ -86,10 +142,10 @@ func names(t *testing.T, client *fake.Clientset) string {
 	return strings.Join(first, " ")
 }
 
-// writes returns the writes since the last call, but for Leases.
+// writes returns the writes since the last call, but for Leases and dry runs.
 func writes(client *fake.Clientset) (calls []string) {
 	for _, a := range client.Actions() {
-		if verb, resource := a.GetVerb(), a.GetResource().Resource; verb != "get" && verb != "watch" && resource != "leases" {
+		if verb, resource := a.GetVerb(), a.GetResource().Resource; verb != "get" && verb != "watch" && resource != "leases" && !isDryRun(a) {
 			calls = append(calls, verb+" "+strings.TrimSuffix(resource, "webhookconfigurations"))
 		}
 	}
@@ -116,8 +172,6 @@ func stored[T any](t *testing.T, name string) *T {
 }
 
 func start(t *testing.T, r *cluster.Reconciler) (stop func()) {
-	// The fake cannot create an object with a PUT. This one may be there already.
-	_ = r.Client.(*fake.Clientset).Tracker().Add(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "guard"}})
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {

@@ -9,16 +9,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/hookmux/hookmux/internal/loop"
 )
 
-const (
-	fieldManager     = "hookmux"
-	annotationPrefix = "hookmux.hookmux.github.io/"
-)
+const fieldManager = "hookmux"
 
 type apiObject interface {
 	runtime.Object
@@ -39,6 +39,7 @@ type object[T apiObject] struct {
 	api             api[T]
 	resource        schema.GroupResource
 	namespace, name string
+	dryRun          []string // for every write
 }
 
 func (o object[T]) String() string {
@@ -66,7 +67,7 @@ func (o object[T]) write(ctx context.Context, live T, change func(T) error) (wro
 	if err := change(want); err != nil || equality.Semantic.DeepEqual(live, want) {
 		return false, errors.Wrapf(err, "%s", o)
 	}
-	_, err = o.api.Update(ctx, want, metav1.UpdateOptions{FieldManager: fieldManager})
+	_, err = o.api.Update(ctx, want, metav1.UpdateOptions{FieldManager: fieldManager, DryRun: o.dryRun})
 	return err == nil, o.wrap("update", err)
 }
 
@@ -86,7 +87,7 @@ func (o object[T]) edit(ctx context.Context, change func(T) error, create func()
 		if !lostRace(err) || attempt == attempts {
 			return wrote, err
 		}
-		if !sleep(ctx, wait.Jitter(time.Duration(attempt)*5*time.Millisecond, 1)) {
+		if !loop.Sleep(ctx, wait.Jitter(time.Duration(attempt)*5*time.Millisecond, 1)) {
 			return false, errors.Wrapf(ctx.Err(), "write %s", o)
 		}
 	}
@@ -101,21 +102,31 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
+// watch is a loop.Watcher for o alone, which RBAC can allow by name. It begins at any
+// version, as passes read for themselves. Asking for the latest times out where
+// etcd does not tell the API server's cache that it is current.
+func (o object[T]) watch(ctx context.Context, wake func(), report func(error)) {
+	const seconds, pauseAfter = 300, 500 * time.Millisecond
+	options := metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", o.name).String(), ResourceVersion: "0", TimeoutSeconds: new(int64(seconds)),
 	}
-}
-
-// setAnnotation removes the annotation if value is empty.
-func setAnnotation(meta *metav1.ObjectMeta, key, value string) {
-	if value == "" {
-		delete(meta.Annotations, key)
-	} else {
-		metav1.SetMetaDataAnnotation(meta, key, value)
+	for {
+		events, err := o.api.Watch(ctx, options)
+		if err == nil {
+			wake() // for a deletion that came between two watches
+			stop := context.AfterFunc(ctx, events.Stop)
+			for range events.ResultChan() {
+				wake()
+			}
+			stop()
+			events.Stop()
+		} else if apierrors.IsForbidden(err) { // the pass reports an outage
+			report(o.wrap("watch", err))
+			loop.Sleep(ctx, loop.MaxRetry)
+			wake()
+		}
+		if !loop.Sleep(ctx, pauseAfter) {
+			return
+		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	stderrors "errors"
 	"net/http"
-	"sync"
 	"sync/atomic"
 
 	"github.com/pkg/errors"
@@ -15,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/hookmux/hookmux/internal/drain"
 	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/internal/loop"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/manifest"
@@ -39,6 +40,10 @@ type Reconciler struct {
 	// Adopt, if set, has the Reconciler [Adopt] the configurations. Otherwise it
 	// builds them, and calls [Apply].
 	Adopt *AdoptOptions
+	// HandlersReady, if set, returns nil once every handler is registered and can
+	// answer. Until it first does, the Reconciler neither reads the routes nor
+	// writes. Ready asks it too, so it must be quick, and safe for concurrent use.
+	HandlersReady func(context.Context) error
 
 	// Secret, if set, is where all replicas share a CA and a certificate.
 	Secret *Secret
@@ -62,13 +67,20 @@ type Reconciler struct {
 	// OnError, if set, is told of each failed attempt, which is also logged and retried.
 	OnError func(error)
 
-	trust      atomic.Pointer[trust]
-	answerable atomic.Bool // the webhook can answer the live rules
-	errorLog   logging.Throttle
+	rulesUnready     atomic.Pointer[error] // nil until Start
+	certificateReady atomic.Bool
+	serving          atomic.Pointer[tls.Certificate]
+	publishedCAs     atomic.Pointer[[]byte]
+	wouldRetireCAs   atomic.Bool
+	server           atomic.Pointer[drain.Server]
+	errorLog         logging.Throttle
 }
 
 // Start runs until ctx ends, and then returns nil. It returns sooner only for a
-// mistake that waiting would not mend, such as routes that do not build.
+// mistake that waiting would not mend, such as rules that the API server refuses.
+//
+// If a server.Server that uses GetCertificate or Ready is stopped with it, Start
+// goes on until that has drained, so that no new rules reach it meanwhile.
 func (r *Reconciler) Start(ctx context.Context) error {
 	if r.Client == nil || r.WebHook == nil {
 		return errors.New("start the reconciler: set Client and WebHook")
@@ -77,55 +89,55 @@ func (r *Reconciler) Start(ctx context.Context) error {
 	if err = cmp.Or(r.Config.Validate(), r.CRDs.validate(), err); err != nil {
 		return errors.Wrap(err, "start the reconciler")
 	}
-	rules := newRules(r)
-	expectEntries, err := rules.check(ctx)
-	if err != nil {
-		return err
+	r.rulesUnready.Store(&errNotRead)
+	for r.HandlersReady != nil && r.HandlersReady(ctx) != nil {
+		if !loop.Sleep(ctx, loop.MinRetry) {
+			return nil
+		}
 	}
-	election := r.election(rules.wouldChange)
+	rules := newRules(r)
+	election := newElection(rules)
+	gate := newGate(rules, election)
+	cert := &certificateKeeper{gate: gate, source: source, bell: loop.NewBell(), loaded: make(chan struct{})}
 	undo := &undo{Reconciler: r, source: source, election: election}
 
-	group, running := errgroup.WithContext(ctx)
-	answerable := make(chan struct{})
-	begun := sync.OnceFunc(func() { r.answerable.Store(true); close(answerable) })
-	if election != nil && r.Adopt == nil && !r.RestoreOnExit {
-		rules.version = versionOf(r.WebHook)
-		h := &handover{rules: newRules(r)}
-		h.version = rules.version
-		group.Go(func() error { return h.keep(running, begun) })
-	} else {
-		begun()
-	}
-	if source != nil {
-		rules.trust = newTrust(r, source, election, expectEntries)
-		r.trust.Store(rules.trust)
-		group.Go(func() error {
-			if !await(running, answerable) {
-				return nil
-			}
-			return rules.trust.keep(running)
-		})
-	}
+	working, stop := context.WithCancel(context.WithoutCancel(ctx))
+	group, running := errgroup.WithContext(working)
+	group.Go(func() error {
+		defer stop()
+		if loop.Await(running, ctx.Done()) {
+			r.leave(running, rules.namespace)
+		}
+		return nil
+	})
+	group.Go(func() error { return gate.keep(running) })
 	lead := func(term context.Context) (err error) {
 		if err := undo.begin(term); err != nil {
 			return err
 		}
 		// Rules would fail every request until this replica can be called.
-		if source == nil || rules.trust.lead(term) {
+		if cert.setLeading(true); loop.Await(term, cert.loaded) {
 			err = rules.keep(term)
 		}
-		rules.trust.follow()
-		if running.Err() != nil { // the next leader must find the cluster as it was
+		if cert.setLeading(false); running.Err() != nil { // the next leader must find the cluster as it was
 			err = stderrors.Join(err, undo.run(ctx))
 		}
 		return err
 	}
 	group.Go(func() error {
+		if !loop.Await(running, gate.vetted) {
+			return nil
+		}
+		if source == nil {
+			close(cert.loaded)
+		} else {
+			group.Go(func() error { return cert.keep(running) })
+		}
 		switch {
 		case election == nil:
 			return lead(running)
 		// A replica that cannot serve must not keep the Lease from one that can.
-		case !await(running, answerable), source != nil && !r.RestoreOnExit && !await(running, rules.trust.loaded):
+		case !r.RestoreOnExit && !loop.Await(running, cert.loaded):
 			return nil
 		}
 		return election.campaign(running, lead)
@@ -137,14 +149,17 @@ func (r *Reconciler) Start(ctx context.Context) error {
 	return err
 }
 
-// await reports false if ctx ends first.
-func await(ctx context.Context, event <-chan struct{}) bool {
-	select {
-	case <-event:
-		return true
-	case <-ctx.Done():
-		return false
+// leave is what a replica does between being told to stop and stopping.
+func (r *Reconciler) leave(ctx context.Context, n *namespace) {
+	if r.RestoreOnExit { // calls stop coming only once it has restored
+		return
 	}
+	ctx, cancel := context.WithTimeout(ctx, loop.MaxRetry)
+	defer cancel()
+	if _, err := n.withdraw(ctx); err != nil { // the leader may be gone already
+		r.report(err)
+	}
+	r.server.Load().Wait()
 }
 
 // NeedLeaderElection tells controller-runtime to run the Reconciler on its leader
@@ -155,29 +170,39 @@ func (r *Reconciler) NeedLeaderElection() bool {
 
 // GetCertificate is for [tls.Config]. It serves from memory, and fails until the
 // Reconciler has started and read its Secret or Files.
-func (r *Reconciler) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	if t := r.trust.Load(); t != nil {
-		if pair := t.serving.Load(); pair != nil {
-			return pair, nil
-		}
+func (r *Reconciler) GetCertificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if hello != nil && hello.Context() != nil {
+		r.server.CompareAndSwap(nil, drain.ServerOf(hello.Context()))
+	}
+	if pair := r.serving.Load(); pair != nil {
+		return pair, nil
 	}
 	return nil, errors.New("there is no certificate yet: the reconciler has not read its Secret or Files")
 }
 
-// Ready is a readiness check. It passes once the webhook can answer the live rules
-// and their CA bundles trust the certificate, and then for good: losing the API
-// server does not stop serving.
-func (r *Reconciler) Ready(*http.Request) error {
-	if r.Secret == nil && r.Files == nil {
-		if r.Lease != (types.NamespacedName{}) && !r.answerable.Load() {
-			return errors.New("the reconciler has not read the live rules yet")
+// Ready is a readiness check. It passes once the webhook's checks are enforced, or
+// will be when the version that leads has stopped, and the live CA bundles trust
+// the certificate. After that only HandlersReady, or live rules that the webhook
+// cannot answer, make it fail: losing the API server does not stop serving.
+func (r *Reconciler) Ready(request *http.Request) error {
+	ctx := cmp.Or(request, &http.Request{}).Context()
+	r.server.CompareAndSwap(nil, drain.ServerOf(ctx))
+	if r.HandlersReady != nil {
+		if err := r.HandlersReady(ctx); err != nil {
+			return errors.Wrap(err, "the handlers are not ready")
 		}
+	}
+	switch unready := r.rulesUnready.Load(); {
+	case unready == nil && r.NeedLeaderElection(): // a manager starts it on one replica only
 		return nil
+	case unready == nil:
+		return errNotRead
+	case *unready != nil || r.Secret == nil && r.Files == nil || r.certificateReady.Load():
+		return *unready
+	case r.serving.Load() == nil:
+		return errNoCertificate
 	}
-	if t := r.trust.Load(); t != nil {
-		return *t.unready.Load()
-	}
-	return errNoCertificate
+	return errNotTrusted
 }
 
 func (r *Reconciler) logger() logrus.FieldLogger { return logging.OrStandard(r.WebHook.Logger) }
@@ -191,9 +216,13 @@ func (r *Reconciler) report(err error) {
 	}
 }
 
+func (r *Reconciler) configurations() []configuration {
+	return configurationsOf(r.Client, r.Config, *cmp.Or(r.Adopt, &AdoptOptions{}))
+}
+
 // watches returns watchers for all that has a client configuration.
-func (r *Reconciler) watches() (watches []watcher) {
-	for _, c := range configurationsOf(r.Client, r.Config) {
+func (r *Reconciler) watches() (watches []loop.Watcher) {
+	for _, c := range r.configurations() {
 		watches = append(watches, c.watch)
 	}
 	for _, crd := range r.CRDs.objects() {

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/admissionregistration/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -25,7 +23,7 @@ func empty(c *v1.MutatingWebhookConfiguration) { c.Webhooks = nil }
 
 func TestTheReconcilerFollowsRoutesRepairsDriftAndIsOtherwiseQuiet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, wh := fake.NewSimpleClientset(), serving("/a")
+		client, wh := newClient(), serving("/a")
 		start(t, &cluster.Reconciler{Client: client, WebHook: wh, Config: config})
 		for range 30 {
 			remove := mutate(wh, "/b")
@@ -49,7 +47,7 @@ func TestTheReconcilerFollowsRoutesRepairsDriftAndIsOtherwiseQuiet(t *testing.T)
 
 func TestTheReconcilerBacksOffFromAFight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := fake.NewSimpleClientset()
+		client := newClient()
 		start(t, &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config})
 		for range 3000 {
 			if names(t, client) != "" {
@@ -78,14 +76,14 @@ func outage(client *fake.Clientset) *atomic.Bool {
 
 func TestTheReconcilerWaitsOutAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := fake.NewClientset()
+		client := newClient()
 		away := outage(client)
 		away.Store(true)
 		var errs atomic.Int32
 		r := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}, OnError: func(error) { errs.Add(1) }}
 		start(t, r)
 		pass(time.Minute)
-		wantError(t, r.Ready(nil), "no certificate")
+		wantError(t, r.Ready(nil), "connection refused")
 		if n := errs.Load(); n < 10 || n > 30 {
 			t.Errorf("%d attempts in a minute", n)
 		}
@@ -101,7 +99,7 @@ func TestTheReconcilerWaitsOutAnOutage(t *testing.T) {
 }
 
 func TestMistakesEndStartAtOnce(t *testing.T) {
-	client := fake.NewSimpleClientset()
+	client := newClient()
 	for mend, r := range map[string]*cluster.Reconciler{
 		"set Client and WebHook":     {},
 		"keep one":                   {Config: config, Secret: &cluster.Secret{}, Files: &certs.Files{}},
@@ -120,12 +118,10 @@ func TestMistakesEndStartAtOnce(t *testing.T) {
 
 func TestAVersionWithTheFirstRoutesTurnsReadyBehindALeaderWithNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := fake.NewClientset()
+		client := newClient()
 		start(t, &cluster.Reconciler{Client: client, WebHook: serving(), Config: config, Secret: &cluster.Secret{}})
 		next := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}}
 		start(t, next)
-		wantError(t, next.Ready(nil), "no entries")
-		pass(5 * time.Second)
 		check(t, next.Ready(nil))
 	})
 }
@@ -139,7 +135,7 @@ func laptop(client *fake.Clientset, wh *webhooks.WebHook, host string) *cluster.
 
 func TestDevelopmentRunsWaitTheirTurnAndLeaveNoTrace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := fake.NewClientset()
+		client := newClient()
 		stopInstalled := start(t, &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}})
 		pass(time.Minute)
 		entries, annotations, secret := live(t, client).Webhooks, live(t, client).Annotations, secretOf(t, client).Data
@@ -148,7 +144,7 @@ func TestDevelopmentRunsWaitTheirTurnAndLeaveNoTrace(t *testing.T) {
 		stopFirst := start(t, first)
 		pass(time.Minute)
 		wantEqual(t, writes(client), nil)
-		wantError(t, first.Ready(nil), "no certificate")
+		wantError(t, first.Ready(nil), "no entries")
 
 		stopInstalled()
 		pass(10 * time.Second)
@@ -166,7 +162,7 @@ func TestDevelopmentRunsWaitTheirTurnAndLeaveNoTrace(t *testing.T) {
 
 func TestADevelopmentRunDoesNotUndoAnUpgrade(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := fake.NewClientset(chart("a b"))
+		client := newClient(chart("a b"))
 		r := laptop(client, serving("/a", "/c"), "laptop")
 		r.Adopt = &prune
 		stop := start(t, r)
@@ -187,7 +183,7 @@ func TestADevelopmentRunDoesNotUndoAnUpgrade(t *testing.T) {
 
 func TestADevelopmentRunThatLostTheLeaseUndoesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, remote := fake.NewClientset(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "guard"}}), fake.NewClientset()
+		client, remote := newClient(), newClient()
 		remote.ReactionChain, remote.WatchReactionChain = client.ReactionChain, client.WatchReactionChain
 		away := outage(remote)
 		stop := start(t, laptop(remote, serving("/b"), "laptop"))

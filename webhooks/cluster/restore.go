@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/hookmux/hookmux/internal/loop"
 	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
@@ -35,7 +36,7 @@ func (u *undo) begin(ctx context.Context) (err error) {
 	if u.Adopt != nil {
 		putBack = u.unadopt
 	}
-	for _, c := range configurationsOf(u.Client, u.Config) {
+	for _, c := range u.configurations() {
 		err = errors.Join(err, save(ctx, u, c.object, u.Adopt == nil, putBack))
 	}
 	for _, o := range u.CRDs.objects() {
@@ -79,7 +80,7 @@ func save[T apiObject](ctx context.Context, u *undo, o object[T], ours bool, put
 // run does nothing a second time, or if another replica has taken the Lease: the
 // objects are that one's now. It works after ctx has ended.
 func (u *undo) run(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loop.PassTimeout)
 	defer cancel()
 	if u.steps != nil && u.election != nil && u.election.isHeldByAnother(ctx) {
 		u.steps = nil
@@ -129,8 +130,9 @@ func (u *undo) unadopt(live, saved *registration.Configuration) error {
 			e.ClientConfig = withPath(saved.Webhooks[max(at, 0)].ClientConfig, before.URL, pathOf(*e))
 		}
 	}
-	record.URL = before.URL
-	return record.write(live)
+	record.URL, record.Ports = before.URL, before.Ports
+	record.write(live)
+	return nil
 }
 
 func withPath(c v1.WebhookClientConfig, baseURL, path string) v1.WebhookClientConfig {

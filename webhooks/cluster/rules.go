@@ -2,133 +2,150 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hookmux/hookmux/internal/catalog"
+	"github.com/hookmux/hookmux/internal/loop"
 	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
-// rules is the leader's part of a Reconciler. One goroutine uses it at a time.
+// rules knows what this replica wants of the configurations, and writes that while
+// it leads. It is safe for concurrent use.
 type rules struct {
 	*Reconciler
-	trust    *trust // nil: something else provides the certificate
-	catalog  *catalog
-	version  string // empty: there is no election, and so no rollout to see through
-	reported []Mismatch
+	version   string
+	catalog   *catalog.Catalog
+	namespace *namespace
 }
 
 func newRules(r *Reconciler) *rules {
-	return &rules{Reconciler: r, catalog: newCatalog(r.Client.Discovery(), r.Config.Mapper, r.logger())}
+	routes, _ := json.Marshal(r.WebHook.Paths()) // plain data
+	return &rules{r, digest(routes), catalog.New(r.Client.Discovery(), r.Config.Mapper, r.logger()), r.namespace()}
 }
 
-// check finds mistakes in the routes before anything is written, and reports
-// whether the configurations should have entries.
-func (r *rules) check(ctx context.Context) (expectEntries bool, err error) {
+// wanted is the rules at one moment. It has either a set or an adoption.
+type wanted struct {
+	goals    []goal
+	set      *manifest.Set
+	adoption *adoption
+	// types are those that should have entries. The empty one is either.
+	types []webhooks.Type
+	// due is when to look again for a kind that is not installed yet.
+	due time.Time
+}
+
+func (r *rules) wanted(ctx context.Context) (w wanted, err error) {
 	if r.Adopt != nil {
-		return slices.ContainsFunc(r.WebHook.Paths(), webhooks.PathInfo.Active), nil
+		w.adoption = newAdoption(r.WebHook, r.Config, *r.Adopt, r.newCA())
+		w.goals, w.types = w.adoption.goals(r.Client), w.adoption.types()
+		return w, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
-	set, err := r.build(ctx)
-	if _, away := errors.AsType[discoveryError](err); away {
-		return true, nil
+	config, resources := r.Config, map[schema.GroupKind]schema.GroupResource{}
+	config.LateHandlers = true
+	config.Mapper = registration.Mapper{Find: func(kind schema.GroupKind) ([]*meta.RESTMapping, error) {
+		mappings, err := r.catalog.Mappings(ctx, kind)
+		if len(mappings) == 0 {
+			w.due = time.Now().Add(catalog.Interval)
+		} else {
+			resources[kind] = mappings[0].Resource.GroupResource()
+		}
+		return mappings, err
+	}}
+	if w.set, err = manifest.Build(r.WebHook, config); err != nil {
+		return w, err
 	}
-	return err == nil && len(set.Objects()) > 0, err
+	paths := r.WebHook.Paths()
+	for i, c := range configurationsIn(w.set) {
+		objectMeta := [...]*metav1.ObjectMeta{&w.set.Validating.ObjectMeta, &w.set.Mutating.ObjectMeta}[i]
+		metav1.SetMetaDataAnnotation(objectMeta, versionAnnotation, r.version)
+		writeRecord(objectMeta, handlersAnnotation, countHandlers(c, paths, resources))
+		if len(c.Webhooks) > 0 {
+			w.types = append(w.types, pathTypes[i])
+		}
+	}
+	// A path that denies what is unmatched decides before it has a handler too.
+	servesOtherwise := w.set.Keep
+	w.set.Keep = func(path string) bool {
+		info := infoAt(paths, path)
+		return info.Routes == nil && info.Active() || servesOtherwise != nil && servesOtherwise(path)
+	}
+	w.goals = applyGoals(claimOf(r.Client, r.Config.ClientConfig("/")), w.set, r.newCA())
+	return w, nil
 }
 
-func (r *rules) build(ctx context.Context) (*manifest.Set, error) {
-	config := r.Config
-	config.Mapper = registration.Mapper{Find: func(kind schema.GroupKind) ([]*meta.RESTMapping, error) { return r.catalog.mappings(ctx, kind) }}
-	r.catalog.waiting = false
-	return manifest.Build(r.WebHook, config)
-}
-
-// newCA is only for entries that have none. Changing a CA is trust's job.
+// newCA is only for entries that have none. Changing a CA is the certificate's job.
 func (r *rules) newCA() []byte {
-	if r.trust == nil || r.trust.published.Load() == nil {
-		return nil
+	if cas := r.publishedCAs.Load(); cas != nil {
+		return *cas
 	}
-	return *r.trust.published.Load()
+	return nil
 }
 
-// goals returns a nil adoption if the configurations are applied.
-func (r *rules) goals(ctx context.Context) ([]goal, *adoption, error) {
-	if r.Adopt != nil {
-		a := newAdoption(r.WebHook, r.Config, *r.Adopt)
-		a.newCA = r.newCA()
-		return a.goals(r.Client), a, nil
-	}
-	set, err := r.build(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	if r.version != "" {
-		setAnnotation(&set.Validating.ObjectMeta, versionAnnotation, r.version)
-		setAnnotation(&set.Mutating.ObjectMeta, versionAnnotation, r.version)
-	}
-	return applyGoals(r.Client, set, r.newCA()), nil, nil
-}
-
+// keep is the leader's work.
 func (r *rules) keep(ctx context.Context) error {
-	return loop{
-		pass: r.pass, watches: r.watches(), changed: r.WebHook.Changed,
-		maxHold: maxFightHold, logger: r.logger(), report: r.report,
-	}.run(ctx)
+	var reported []Mismatch
+	return loop.Loop{
+		Pass:    func(ctx context.Context) (loop.Result, error) { return r.write(ctx, &reported) },
+		Watches: append(r.watches(), r.namespace.watch), Changed: r.WebHook.Changed,
+		MaxHold: 30 * time.Second, Logger: r.logger(), Report: r.report,
+	}.Run(ctx)
 }
 
-func (r *rules) pass(ctx context.Context) (result passResult, err error) {
-	wroteCRDs, crdErr := r.CRDs.point(ctx, r.Config, r.newCA())
-	goals, adoption, err := r.goals(ctx)
-	var entries reached
-	if err == nil {
-		entries, result.wrote, err = reach(ctx, goals)
+func (r *rules) write(ctx context.Context, reported *[]Mismatch) (result loop.Result, err error) {
+	if deleted, err := r.namespace.withdraw(ctx); deleted {
+		return result, err
 	}
-	if result.wrote = result.wrote || wroteCRDs; result.wrote {
+	wroteCRDs, crdErr := r.pointCRDs(ctx, r.newCA())
+	w, err := r.wanted(ctx)
+	var entries []registration.Entry
+	if err == nil {
+		entries, result.Wrote, err = reach(ctx, w.goals)
+	}
+	if result.Wrote, result.Due = result.Wrote || wroteCRDs, w.due; result.Wrote {
 		r.logger().WithField("name", r.Config.Name).Info("updated the webhook's configurations")
 	}
 	if err == nil {
-		r.catalog.warnOfUnknown(ctx, slices.Concat(entries[webhooks.Validating], entries[webhooks.Mutating]))
-		if adoption != nil {
-			r.reportNew(adoption)
-		}
+		r.catalog.WarnOfUnknown(ctx, entries)
 	}
-	if r.catalog.waiting {
-		result.due = time.Now().Add(discoveryInterval)
+	if err == nil && w.adoption != nil {
+		*reported = w.adoption.report(*reported)
 	}
 	return result, errors.Join(err, crdErr)
-}
-
-func (r *rules) reportNew(a *adoption) {
-	found := a.mismatches()
-	for _, m := range found {
-		if !slices.Contains(r.reported, m) {
-			a.report(m)
-		}
-	}
-	r.reported = found
 }
 
 // wouldChange reports whether the cluster enforces rules other than this replica's.
 // Once there has been a leader, that includes having none.
 func (r *rules) wouldChange(ctx context.Context, hadLeader bool) bool {
-	goals, _, err := r.goals(ctx)
+	w, err := r.wanted(ctx)
 	enforced, differs := hadLeader, err != nil
-	for _, g := range goals {
-		live, err := g.get(ctx)
-		if err != nil {
-			differs = differs || g.initial != nil
+	for _, g := range w.goals {
+		live, want, err := g.preview(ctx)
+		if live == nil {
+			differs = differs || g.create
 			continue
 		}
-		want := live.DeepCopy()
 		enforced = enforced || len(live.Webhooks) > 0
-		differs = differs || g.change(want) != nil || !equality.Semantic.DeepEqual(live.Webhooks, want.Webhooks)
+		differs = differs || err != nil || !equality.Semantic.DeepEqual(live.Webhooks, want.Webhooks) ||
+			live.Annotations[versionAnnotation] != want.Annotations[versionAnnotation]
 	}
-	return enforced && (differs || r.CRDs.wouldChange(ctx, r.Config))
+	return enforced && (differs || r.wouldPointCRDs(ctx) || r.wouldRetireCAs.Load())
+}
+
+// infoAt returns the zero value for a path that paths, which are sorted, lack.
+func infoAt(paths []webhooks.PathInfo, path string) webhooks.PathInfo {
+	if i, ok := slices.BinarySearchFunc(paths, path, func(p webhooks.PathInfo, path string) int { return strings.Compare(p.Path, path) }); ok {
+		return paths[i]
+	}
+	return webhooks.PathInfo{}
 }

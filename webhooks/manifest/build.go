@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hookmux/hookmux/internal/mounts"
 	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 )
@@ -22,6 +23,9 @@ import (
 type Set struct {
 	Validating admissionregistrationv1.ValidatingWebhookConfiguration
 	Mutating   admissionregistrationv1.MutatingWebhookConfiguration
+	// Keep, if set, reports whether something else serves a path, whose live entries
+	// cluster.Apply then leaves alone. Build has it ask the webhook's mux.
+	Keep func(path string) bool `json:"-"`
 }
 
 // Build returns the configurations for wh: one entry for each path that has
@@ -29,7 +33,9 @@ type Set struct {
 // shares no memory with the arguments.
 //
 // The API server accepts whatever Build returns, unless a match condition's CEL
-// does not compile. Otherwise the error names the path, and how to mend it.
+// does not compile. Build also refuses a check that would never be called, and a
+// rule that would block the webhook's own restart. The error names the path, and
+// how to mend it.
 func Build(wh *webhooks.WebHook, c Config) (*Set, error) {
 	if err := c.Validate(); err != nil {
 		return nil, errors.Wrap(err, "build the configurations")
@@ -37,10 +43,14 @@ func Build(wh *webhooks.WebHook, c Config) (*Set, error) {
 	if !c.HasAddress() {
 		return nil, errors.New("build the configurations: the API server needs an address: set Service or URL")
 	}
+	paths := wh.Paths()
+	if awaited := registration.AwaitedPaths(paths); len(awaited) > 0 && !c.LateHandlers {
+		return nil, errors.Errorf("path %q has a policy, but has never had a handler: check its spelling, or set the policy only with the handler", awaited[0])
+	}
 	entries := map[webhooks.Type][]registration.Entry{}
 	pathOf := map[[2]string]string{}
-	for _, info := range wh.Paths() {
-		if !info.Active() {
+	for _, info := range paths {
+		if !info.Active() || len(info.Routes)+len(info.Denied)+len(info.Policy.Rules) == 0 {
 			continue
 		}
 		entry, err := c.entry(info)
@@ -61,14 +71,18 @@ func Build(wh *webhooks.WebHook, c Config) (*Set, error) {
 		slices.SortFunc(entries[t], func(a, b registration.Entry) int { return cmp.Compare(a.Name, b.Name) })
 		return &registration.Configuration{
 			TypeMeta:   metav1.TypeMeta{APIVersion: admissionregistrationv1.SchemeGroupVersion.String(), Kind: string(t) + "WebhookConfiguration"},
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Clone(c.Labels)},
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Clone(c.Labels), Annotations: maps.Clone(c.Annotations)},
 			Webhooks:   entries[t],
 		}
 	}
-	return &Set{
+	set := &Set{
 		Validating: *registration.ToValidating(configuration(webhooks.Validating, c.Name)),
 		Mutating:   *configuration(webhooks.Mutating, cmp.Or(c.MutatingName, c.Name)),
-	}, nil
+	}
+	if !c.OwnPathsOnly {
+		set.Keep = mounts.Of(wh).ServesOtherwise
+	}
+	return set, nil
 }
 
 // entry may keep parts of info, which is a copy.
@@ -96,13 +110,13 @@ func (c Config) entry(info webhooks.PathInfo) (e registration.Entry, err error) 
 	if p.Rules != nil {
 		e.Rules, err = explicitRules(p.Rules)
 	} else {
-		e.Rules, err = deriveRules(info.Routes, c.Mapper)
+		e.Rules, err = deriveRules(slices.Concat(info.Routes, info.Denied), c.Mapper)
 	}
 	if err != nil {
 		return e, err
 	}
 	registration.SetDefaults(&e, p.Type == webhooks.Mutating)
-	return e, cmp.Or(checkVersions(e.Rules), c.checkRestartable(&e))
+	return e, cmp.Or(checkVersions(e.Rules), checkSent(info, &e), c.checkRestartable(&e))
 }
 
 func unlessZero[T comparable](v T) *T {

@@ -89,7 +89,8 @@ func TestRulesAreDerivedFromTheRoutesInAnyOrder(t *testing.T) {
 		func(wh *webhooks.WebHook) { wh.SetPolicy("/not-yet", webhooks.Policy{}) },
 	}
 	config := inCluster()
-	config.Mapper = mapper
+	config.Mapper, config.LateHandlers = mapper, true
+	config.Service, config.URL = v1.ServiceReference{}, "https://localhost"
 	for range 2 {
 		wh := webhooks.NewWebHook(nil)
 		for _, step := range steps {
@@ -217,6 +218,7 @@ func TestBadConfigs(t *testing.T) {
 		{manifest.Config{Name: "a", URL: "https://a?"}, "must be https"},
 		{manifest.Config{Name: "a", URL: "https://::1:9443"}, "must be https"},
 		{manifest.Config{Name: "a", URL: "https://a", Labels: map[string]string{"a": "b c"}}, "Labels"},
+		{manifest.Config{Name: "a", URL: "https://a", Annotations: map[string]string{"a b": ""}}, "Annotations"},
 		{manifest.Config{Name: "a", URL: "https://a", CABundle: []byte("-----BEGIN EC PRIVATE KEY-----")}, "private key"},
 	} {
 		if _, err := manifest.Build(webhooks.NewWebHook(nil), tc.config); err == nil || !strings.Contains(err.Error(), tc.want) {
@@ -226,7 +228,12 @@ func TestBadConfigs(t *testing.T) {
 }
 
 func TestAWebhookThatCouldNeverRestartIsRefused(t *testing.T) {
-	labelled := &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}}
+	labelled, own := &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}}, map[string]string{"app": "guard"}
+	unless := func(key string) *metav1.LabelSelector {
+		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpDoesNotExist}}}
+	}
+	config := inCluster()
+	config.Labels = own
 	for _, tc := range []struct {
 		route   webhooks.Route
 		policy  webhooks.Policy
@@ -244,13 +251,23 @@ func TestAWebhookThatCouldNeverRestartIsRefused(t *testing.T) {
 		{on("/v", "- v1 pods", create), webhooks.Policy{FailurePolicy: v1.Ignore}, false},
 		{on("/v", "- v1 pods", admissionv1.Delete), webhooks.Policy{}, false},
 		{on("/v", "- v1 pods/exec", webhooks.Any), webhooks.Policy{}, false},
-		{on("/v", "apps v1 *", create), webhooks.Policy{}, false},
+		{on("/v", "batch v1 *", create), webhooks.Policy{}, false},
+		{on("/v", "- v1 services", create), webhooks.Policy{}, true},
+		{on("/v", "- v1 serviceaccounts/token", create), webhooks.Policy{}, true},
+		{on("/v", "apps v1 deployments", update), webhooks.Policy{}, true},
+		{on("/v", "apps v1 deployments/scale", update), webhooks.Policy{}, true},
+		{on("/v", "apps v1 replicasets", create), webhooks.Policy{}, true},
+		{on("/v", "discovery.k8s.io v1 endpointslices", update), webhooks.Policy{}, true},
+		{on("/v", "- v1 pods", create), webhooks.Policy{ObjectSelector: unless("skip")}, true},
+		{on("/v", "- v1 pods", create), webhooks.Policy{ObjectSelector: &metav1.LabelSelector{MatchLabels: own}}, true},
+		{on("/v", "- v1 pods", create), webhooks.Policy{ObjectSelector: unless("app")}, false},
+		{on("/v", "- v1 pods/binding", create), webhooks.Policy{ObjectSelector: unless("app")}, true}, // a Binding has no labels
 	} {
 		wh := webhooks.NewWebHook(nil)
 		webhooks.Validate(wh, tc.route, allow)
 		wh.SetPolicy("/v", tc.policy)
-		_, err := manifest.Build(wh, inCluster())
-		if (err != nil) != tc.refused || err != nil && !strings.Contains(err.Error(), `manifest.ExceptNamespaces("system")`) {
+		_, err := manifest.Build(wh, config)
+		if (err != nil) != tc.refused || err != nil && !strings.Contains(err.Error(), `manifest.ExceptNamespaces("system", "kube-system")`) {
 			t.Errorf("%v with %+v: got %v", tc.route, tc.policy, err)
 		}
 		build(t, wh, manifest.Config{Name: "guard", URL: "https://localhost"})
@@ -260,6 +277,7 @@ func TestAWebhookThatCouldNeverRestartIsRefused(t *testing.T) {
 func TestUsersTextStaysTextInYAML(t *testing.T) {
 	wh, config := webhooks.NewWebHook(nil), inCluster()
 	config.Labels = map[string]string{"on": "no", "n": "1e3", "o": "010"}
+	config.Annotations = map[string]string{"example.com/note": "a: b\n# c"}
 	webhooks.Mutate(wh, on("/m", "a v1 b", create), allow)
 	wh.SetPolicy("/m", webhooks.Policy{MatchConditions: []v1.MatchCondition{{Name: "null", Expression: "a: '\"#'\n---\nkind: X"}}})
 	set := build(t, wh, config)
@@ -271,7 +289,9 @@ func TestUsersTextStaysTextInYAML(t *testing.T) {
 	if err := yaml.UnmarshalStrict(text.Bytes(), &got); err != nil {
 		t.Fatal(err)
 	}
+	set.Mutating.Webhooks[0].NamespaceSelector, set.Mutating.Webhooks[0].ObjectSelector = nil, nil // empty ones are not written
 	wantEqual(t, got, set.Mutating)
+	wantEqual(t, got.Annotations, config.Annotations)
 	if err := manifest.WriteYAML(&text, &v1.MutatingWebhookConfiguration{}); err == nil {
 		t.Error("wrote an object with no kind")
 	}

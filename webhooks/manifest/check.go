@@ -8,10 +8,8 @@ import (
 
 	"github.com/pkg/errors"
 	v1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -98,37 +96,4 @@ func checkVersions(rules []rule) error {
 		}
 	}
 	return nil
-}
-
-// checkRestartable refuses an entry that would have to admit its own start.
-func (c Config) checkRestartable(e *registration.Entry) error {
-	if c.URL != "" || *e.FailurePolicy != v1.Fail || len(e.MatchConditions)+len(e.ObjectSelector.MatchLabels)+len(e.ObjectSelector.MatchExpressions) > 0 {
-		return nil
-	}
-	needs := [...]v1.Rule{
-		{APIGroups: []string{""}, Resources: []string{"pods", "pods/binding", "pods/status"}},
-		{APIGroups: []string{""}, Resources: []string{"secrets"}},
-		{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}},
-	}
-	for _, r := range e.Rules {
-		at := slices.IndexFunc(needs[:], func(need v1.Rule) bool { return registration.RulesOverlap(r.Rule, need) })
-		if at < 0 || *r.Scope == v1.ClusterScope || !registration.ListsOverlap(r.Operations, []v1.OperationType{v1.Create, v1.Update}) {
-			continue
-		}
-		// The name is the only label that the namespace is known to have.
-		selector, err := metav1.LabelSelectorAsSelector(e.NamespaceSelector)
-		if err != nil || !selector.Matches(labels.Set{corev1.LabelMetadataName: c.Service.Namespace}) {
-			return errors.WithStack(err)
-		}
-		return errors.Errorf("it fails closed on %s in the webhook's own namespace, so the webhook could never restart: "+
-			"set Policy.NamespaceSelector to manifest.ExceptNamespaces(%q)", needs[at].Resources[0], c.Service.Namespace)
-	}
-	return nil
-}
-
-// ExceptNamespaces returns a selector for all namespaces but the given ones.
-func ExceptNamespaces(name string, more ...string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{
-		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: append([]string{name}, more...),
-	}}}
 }

@@ -11,6 +11,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -30,11 +31,20 @@ type Config struct {
 	URL string
 	// CABundle is PEM. Leave it empty if something else injects it.
 	CABundle []byte
-	// Labels go on every object.
+	// Labels go on every object. Build takes them to be the labels of the webhook's
+	// pods too, when it asks whether an object selector spares those.
 	Labels map[string]string
+	// Annotations go on both configurations, such as cert-manager.io/inject-ca-from.
+	Annotations map[string]string
 	// Mapper finds the resources of AddHandler's kinds. Without one, such a path
 	// needs Policy.Rules. A kind that it maps to nothing, with no error, gets no rule.
 	Mapper meta.RESTMapper
+	// LateHandlers has Build pass over a path that has a policy and no handler yet,
+	// which is otherwise taken to be misspelt.
+	LateHandlers bool
+	// OwnPathsOnly says that the address serves [webhooks.WebHook.ReviewsOnly], so
+	// that other handlers on the mux keep no entry alive.
+	OwnPathsOnly bool
 }
 
 // HasAddress reports whether c has a Service or a URL.
@@ -53,6 +63,9 @@ func (c Config) Validate() error {
 		}
 	}
 	if err := metavalidation.ValidateLabels(c.Labels, field.NewPath("Labels")).ToAggregate(); err != nil {
+		return err
+	}
+	if err := apivalidation.ValidateAnnotations(c.Annotations, field.NewPath("Annotations")).ToAggregate(); err != nil {
 		return err
 	}
 	if strings.Contains(string(c.CABundle), "PRIVATE KEY") {

@@ -54,7 +54,6 @@ func ExampleBuild() {
 	//       operator: NotIn
 	//       values:
 	//       - system
-	//   objectSelector: {}
 	//   rules:
 	//   - apiGroups:
 	//     - ""

@@ -32,9 +32,7 @@ func deriveRules(routes []webhooks.Route, mapper meta.RESTMapper) ([]rule, error
 			}
 		}
 		for _, resource := range resources {
-			for _, op := range route.Operations {
-				operations[resource] = append(operations[resource], admissionregistrationv1.OperationType(op))
-			}
+			operations[resource] = append(operations[resource], operationsOf(route)...)
 		}
 	}
 	var rules []rule
@@ -42,12 +40,23 @@ func deriveRules(routes []webhooks.Route, mapper meta.RESTMapper) ([]rule, error
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Version, b.Version))
 	}) {
 		slices.Sort(operations[r])
-		rules = append(rules, rule{
-			Operations: withoutCovered(operations[r], isWildcard),
-			Rule:       admissionregistrationv1.Rule{APIGroups: []string{r.Group}, APIVersions: []string{r.Version}, Resources: []string{r.Resource}},
-		})
+		rules = append(rules, ruleFor(r, withoutCovered(operations[r], isWildcard)))
 	}
 	return rules, nil
+}
+
+func ruleFor(r schema.GroupVersionResource, operations []admissionregistrationv1.OperationType) rule {
+	return rule{
+		Operations: operations,
+		Rule:       admissionregistrationv1.Rule{APIGroups: []string{r.Group}, APIVersions: []string{r.Version}, Resources: []string{r.Resource}},
+	}
+}
+
+func operationsOf(route webhooks.Route) (operations []admissionregistrationv1.OperationType) {
+	for _, op := range route.Operations {
+		operations = append(operations, admissionregistrationv1.OperationType(op))
+	}
+	return operations
 }
 
 // resourcesOfKind returns the main resource of a Handler's kind, in every

@@ -20,8 +20,9 @@ func (s *Set) Objects() (objects []runtime.Object) {
 	return objects
 }
 
-// WriteYAML writes objects as YAML documents with sorted keys and no status.
-// Each needs its apiVersion and kind. After an error in one, nothing is written.
+// WriteYAML writes objects as YAML documents with sorted keys, no status and no
+// empty selectors in webhooks. Each needs its apiVersion and kind. After an error
+// in one, nothing is written.
 func WriteYAML(w io.Writer, objects ...runtime.Object) error {
 	documents := make([][]byte, len(objects))
 	for i, object := range objects {
@@ -31,6 +32,7 @@ func WriteYAML(w io.Writer, objects ...runtime.Object) error {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
 		if err == nil {
 			delete(content, "status")
+			dropEmptySelectors(content)
 			documents[i], err = yaml.Marshal(content)
 		}
 		if err != nil {
@@ -39,4 +41,18 @@ func WriteYAML(w io.Writer, objects ...runtime.Object) error {
 	}
 	_, err := w.Write(bytes.Join(documents, []byte("---\n")))
 	return errors.Wrap(err, "write the YAML")
+}
+
+// dropEmptySelectors leaves them to the API server's defaults. Whoever applies an
+// empty one owns it, and conflicts with a platform that adds to it, as AKS does.
+func dropEmptySelectors(content map[string]any) {
+	entries, _ := content["webhooks"].([]any)
+	for _, entry := range entries {
+		entry, _ := entry.(map[string]any)
+		for _, key := range [...]string{"namespaceSelector", "objectSelector"} {
+			if selector, _ := entry[key].(map[string]any); len(selector) == 0 {
+				delete(entry, key)
+			}
+		}
+	}
 }

@@ -60,15 +60,15 @@ func connect(o *Options) (c *connection, err error) {
 	return c, errors.Wrap(err, "use Options.RESTConfig")
 }
 
-// check finds what Run cannot mend.
-func (c *connection) check(ctx context.Context, o *Options) error {
+// check finds what Run cannot mend, and returns the port to call, as checkService does.
+func (c *connection) check(ctx context.Context, o *Options) (port *int32, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if err := c.typed.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
-		return errors.Wrapf(err, "reach the cluster at %s (check that it runs, and the address and credentials in Options.RESTConfig)", c.host)
+		return nil, errors.Wrapf(err, "reach the cluster at %s (check that it runs, and the address and credentials in Options.RESTConfig)", c.host)
 	}
 	if err := c.checkPermissions(ctx, o); err != nil || o.URL != "" {
-		return err
+		return nil, err
 	}
 	return c.checkService(ctx, o)
 }
@@ -99,18 +99,21 @@ func (c *connection) checkPermissions(ctx context.Context, o *Options) error {
 	return nil
 }
 
-func (c *connection) checkService(ctx context.Context, o *Options) error {
+// checkService returns nil for the default, which in an adopted entry is its own port.
+func (c *connection) checkService(ctx context.Context, o *Options) (port *int32, err error) {
 	service, err := c.typed.CoreV1().Services(o.Namespace).Get(ctx, o.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return errors.Wrapf(err, "find the Service %s/%s (apply the objects from standalone.Install, or set Options.URL)", o.Namespace, o.Name)
+		return nil, errors.Wrapf(err, "find the Service %s/%s (apply the objects from standalone.Install, or set Options.URL)", o.Namespace, o.Name)
 	case err != nil:
-		return errors.Wrapf(err, "get the Service %s/%s", o.Namespace, o.Name)
+		return nil, errors.Wrapf(err, "get the Service %s/%s", o.Namespace, o.Name)
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
-		return nil
-	case service.Spec.ClusterIP == corev1.ClusterIPNone ||
-		!slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == registration.DefaultPort }):
-		return errors.Errorf("the API server cannot call the Service %s/%s: give it a cluster IP and the port 443", o.Namespace, o.Name)
+	case service.Spec.ClusterIP == corev1.ClusterIPNone:
+		return nil, errors.Errorf("the API server cannot call the Service %s/%s: give it a cluster IP", o.Namespace, o.Name)
+	case o.Adopt != nil && len(service.Spec.Ports) == 1:
+		return &service.Spec.Ports[0].Port, nil
+	case o.Adopt == nil && !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == registration.DefaultPort }):
+		return nil, errors.Errorf("the API server cannot call the Service %s/%s: give it the port 443", o.Namespace, o.Name)
 	}
-	return nil
+	return nil, nil
 }

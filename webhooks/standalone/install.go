@@ -22,16 +22,21 @@ import (
 
 	"github.com/hookmux/hookmux/internal/apitype"
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
 // A Workload is the program that calls [Run]. Image is required.
 type Workload struct {
+	// Image has to name a user other than root, by number, as with "USER 65532".
 	Image string
 	Args  []string
 	// Replicas is 2 if zero.
 	Replicas int32
-	// Rules are what the handlers themselves may do, in every namespace.
-	Rules []rbacv1.PolicyRule
+	// Rules are what the handlers themselves may do in every namespace, and
+	// NamespacedRules in the webhook's own.
+	Rules, NamespacedRules []rbacv1.PolicyRule
+	// CertSecret is the Secret to mount at Options.CertDir. Empty means Options.Name.
+	CertSecret string
 }
 
 // Install returns all that runs wh in a namespace that exists, for
@@ -39,8 +44,11 @@ type Workload struct {
 // webhook for good.
 //
 // The configurations, the Secret and the Lease are empty, and Run fills them in.
-// With o.CertDir, the pods mount the Secret there, and something else provides
-// it. With o.Adopt, the configurations are left out.
+// With o.CertDir, the pods mount w.CertSecret there, and something else provides
+// it. With o.Adopt the configurations are left out, and with o.ServeOnly they are
+// complete.
+//
+// Register every handler first: a policy on a path that has none is refused.
 func Install(wh *webhooks.WebHook, o Options, w Workload) ([]runtime.Object, error) {
 	if err := o.complete(wh); err != nil {
 		return nil, err
@@ -48,32 +56,33 @@ func Install(wh *webhooks.WebHook, o Options, w Workload) ([]runtime.Object, err
 	if o.URL != "" || w.Image == "" || w.Replicas < 0 {
 		return nil, errors.New("build the install: set Workload.Image, and neither Options.URL nor a negative Workload.Replicas")
 	}
+	if w.CertSecret != "" && o.CertDir == "" {
+		return nil, errors.New("build the install: Workload.CertSecret has nowhere to be mounted: set Options.CertDir")
+	}
 	port, err := portOf(o.Addr)
 	opsPort, opsErr := portOf(o.OpsAddr)
-	if err = cmp.Or(err, opsErr); err != nil {
+	if err = cmp.Or(err, opsErr, o.checkRoutes(wh, false)); err != nil {
 		return nil, err
 	}
-	config := o.config()
-	config.Labels = o.labels()
-	service, err := config.NewService(o.labels(), port)
+	service, err := o.config().NewService(o.labels(), port)
 	if err != nil {
 		return nil, err
 	}
 
 	// "kubectl delete" goes in order: the configurations first, so that nothing
 	// calls a webhook that is gone, and the roles before what they could recreate.
-	var objects []runtime.Object
-	if o.Adopt == nil {
-		objects = append(objects,
-			&admissionregistrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: config.Name, Labels: o.labels()}},
-			&admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: config.MutatingName, Labels: o.labels()}},
-		)
+	objects, err := o.configurations(wh)
+	if err != nil {
+		return nil, err
 	}
-	objects = append(objects, o.rbac(w.Rules)...)
+	objects = append(objects, o.rbac(w)...)
 	if o.CertDir == "" {
 		objects = append(objects, &corev1.Secret{ObjectMeta: o.meta()})
 	}
-	objects = append(objects, &coordinationv1.Lease{ObjectMeta: o.meta()}, service, o.deployment(w, port, opsPort), &policyv1.PodDisruptionBudget{
+	if !o.ServeOnly {
+		objects = append(objects, &coordinationv1.Lease{ObjectMeta: o.meta()})
+	}
+	objects = append(objects, service, o.deployment(w, port, opsPort), &policyv1.PodDisruptionBudget{
 		ObjectMeta: o.meta(),
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			Selector: o.selector(), MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
@@ -84,6 +93,25 @@ func Install(wh *webhooks.WebHook, o Options, w Workload) ([]runtime.Object, err
 		object.GetObjectKind().SetGroupVersionKind(kind)
 	}
 	return objects, nil
+}
+
+func (o *Options) configurations(wh *webhooks.WebHook) ([]runtime.Object, error) {
+	config := o.config()
+	switch {
+	case o.Adopt != nil:
+		return nil, nil
+	case o.ServeOnly:
+		set, err := manifest.Build(wh, config)
+		if err != nil {
+			return nil, err
+		}
+		// An empty one too, so that applying it removes the entries of the version before.
+		return []runtime.Object{&set.Validating, &set.Mutating}, nil
+	}
+	return []runtime.Object{
+		&admissionregistrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: config.Name, Labels: o.labels()}},
+		&admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: config.MutatingName, Labels: o.labels()}},
+	}, nil
 }
 
 func portOf(addr string) (int32, error) {
@@ -105,25 +133,6 @@ func (o *Options) selector() *metav1.LabelSelector {
 
 func (o *Options) meta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: o.Name, Namespace: o.Namespace, Labels: o.labels()}
-}
-
-func (o *Options) rbac(handlerRules []rbacv1.PolicyRule) []runtime.Object {
-	namespaced, clusterWide := o.policyRules()
-	// A prefix keeps a webhook called "view" from replacing the cluster's role.
-	clusterMeta := func() metav1.ObjectMeta { return metav1.ObjectMeta{Name: "hookmux:" + o.Name, Labels: o.labels()} }
-	subjects := func() []rbacv1.Subject {
-		return []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: o.Name, Namespace: o.Namespace}}
-	}
-	return []runtime.Object{
-		&corev1.ServiceAccount{ObjectMeta: o.meta()},
-		&rbacv1.ClusterRole{ObjectMeta: clusterMeta(), Rules: slices.Concat(clusterWide, handlerRules)},
-		&rbacv1.ClusterRoleBinding{
-			ObjectMeta: clusterMeta(), Subjects: subjects(),
-			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterMeta().Name},
-		},
-		&rbacv1.Role{ObjectMeta: o.meta(), Rules: namespaced},
-		&rbacv1.RoleBinding{ObjectMeta: o.meta(), Subjects: subjects(), RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: o.Name}},
-	}
 }
 
 func (o *Options) deployment(w Workload, port, opsPort int32) *appsv1.Deployment {
@@ -150,14 +159,14 @@ func (o *Options) deployment(w Workload, port, opsPort int32) *appsv1.Deployment
 		ServiceAccountName:            o.Name,
 		TerminationGracePeriodSeconds: new(int64((max(o.DrainDelay, 0) + finishAndRelease + time.Second - 1) / time.Second)),
 		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot: new(true), RunAsUser: new(int64(65532)), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
 			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: o.selector(),
 		}},
 	}
 	if o.CertDir != "" {
-		pod.Volumes = []corev1.Volume{{Name: "certs", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: o.Name}}}}
+		pod.Volumes = []corev1.Volume{{Name: "certs", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: cmp.Or(w.CertSecret, o.Name)}}}}
 		container.VolumeMounts = []corev1.VolumeMount{{Name: "certs", MountPath: o.CertDir, ReadOnly: true}}
 	}
 	pod.Containers = []corev1.Container{container}

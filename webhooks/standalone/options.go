@@ -2,6 +2,7 @@ package standalone
 
 import (
 	"cmp"
+	"context"
 	"crypto/x509"
 	"os"
 	"slices"
@@ -46,9 +47,21 @@ type Options struct {
 	// CertDir, if set, holds tls.crt, tls.key and optionally ca.crt, which are used
 	// in place of the library's own CA.
 	CertDir string
-	// ClientCAs and ClientNames are as in [server.Server].
-	ClientCAs   *x509.CertPool
-	ClientNames []string
+	// ServeOnly has Run serve from CertDir, and never contact the cluster. It is for
+	// clusters where cert-manager and GitOps own everything: Install then prints the
+	// configurations with their rules.
+	ServeOnly bool
+
+	// These four are as in [server.Server].
+	ClientCAs       *x509.CertPool
+	ClientNames     []string
+	TLSMinVersion   uint16
+	TLSCipherSuites []uint16
+
+	// Ready, if set, returns nil once every handler is registered and can answer, as
+	// after its caches have synced. Until it first does, Run writes no rules. Each
+	// readiness probe asks it too, so it must be quick, and safe for concurrent use.
+	Ready func(context.Context) error
 
 	// DrainDelay is how long serving goes on after the context ends. Zero means five seconds.
 	DrainDelay time.Duration
@@ -56,8 +69,11 @@ type Options struct {
 	// Adopt, if set, takes over configurations that a chart installed, in place of
 	// deriving them from the routes.
 	Adopt *cluster.AdoptOptions
-	// ValidatingName and MutatingName name the configurations, if not Name.
+	// ValidatingName and MutatingName name the configurations, if not Name. Adopt
+	// can name several.
 	ValidatingName, MutatingName string
+	// Annotations go on the configurations, unless they are adopted.
+	Annotations map[string]string
 
 	// Conversion, if set, is served at /convert, and CRDs, such as
 	// "widgets.example.com", are kept calling it.
@@ -88,6 +104,8 @@ func (o *Options) complete(wh *webhooks.WebHook) error {
 		return errors.New("the webhook has no name: set Options.Name")
 	case o.Namespace == "":
 		return errors.New("not in a cluster's pod, so there is no namespace: set Options.Namespace, and to run here also Options.RESTConfig and Options.URL")
+	case o.ServeOnly && (o.CertDir == "" || o.URL != "" || o.Adopt != nil || len(o.CRDs) > 0):
+		return errors.New("Options.ServeOnly writes nothing: set Options.CertDir, and none of URL, Adopt and CRDs")
 	case len(o.CRDs) > 0 && o.Conversion == nil:
 		return errors.New("Options.CRDs would call a conversion handler that is not there: set Options.Conversion")
 	case o.Conversion != nil && slices.ContainsFunc(wh.Paths(), func(p webhooks.PathInfo) bool { return p.Path == conversionPath }):
@@ -95,29 +113,47 @@ func (o *Options) complete(wh *webhooks.WebHook) error {
 	}
 	// The name has to suit a Service even where none is called.
 	inCluster := manifest.Config{Name: o.Name, Service: admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}}
-	config := o.config()
 	_, err := certs.Options{Hosts: []string{"localhost"}, CALifetime: o.CALifetime, Lifetime: o.Lifetime}.Complete()
-	if err = cmp.Or(inCluster.Validate(), config.Validate(), err); err == nil && o.Adopt == nil {
-		config.Mapper = registration.Mapper{Find: ownNeeds}
-		_, err = manifest.Build(wh, config)
+	return cmp.Or(inCluster.Validate(), o.config().Validate(), err)
+}
+
+// checkRoutes finds the mistakes in the rules that Run is to write.
+func (o *Options) checkRoutes(wh *webhooks.WebHook, lateHandlers bool) error {
+	if o.Adopt != nil || o.ServeOnly {
+		return nil
 	}
+	config := o.config()
+	config.Mapper, config.LateHandlers = registration.Mapper{Find: refusableResource}, lateHandlers
+	_, err := manifest.Build(wh, config)
 	return err
 }
 
 func (o *Options) config() manifest.Config {
-	c := manifest.Config{Name: cmp.Or(o.ValidatingName, o.Name), MutatingName: cmp.Or(o.MutatingName, o.Name), URL: o.URL}
+	c := manifest.Config{
+		Name: cmp.Or(o.ValidatingName, o.Name), MutatingName: cmp.Or(o.MutatingName, o.Name), URL: o.URL,
+		Labels: o.labels(), Annotations: o.Annotations, OwnPathsOnly: true,
+	}
 	if o.URL == "" {
 		c.Service = admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}
 	}
 	return c
 }
 
-// ownNeeds maps the kinds that a webhook needs in order to start, so that Build
-// can refuse to stand in their way. Others are left to discovery.
-func ownNeeds(kind schema.GroupKind) ([]*meta.RESTMapping, error) {
-	resource, ok := map[string]string{"Pod": "pods", "Secret": "secrets", "Lease.coordination.k8s.io": "leases"}[kind.String()]
-	if !ok {
-		return nil, nil
+// refusableResource maps the kinds of AddHandler for which Build may refuse a rule.
+// Others are left to discovery.
+func refusableResource(kind schema.GroupKind) ([]*meta.RESTMapping, error) {
+	switch kind.String() {
+	case "PodExecOptions", "PodAttachOptions", "PodPortForwardOptions", "PodProxyOptions", "ServiceProxyOptions", "NodeProxyOptions",
+		"Eviction.policy", "Scale.autoscaling", "TokenRequest.authentication.k8s.io":
+		return nil, errors.New("it comes only as a subresource")
 	}
-	return []*meta.RESTMapping{{Resource: schema.GroupVersionResource{Group: kind.Group, Version: "v1", Resource: resource}}}, nil
+	if kind.Group == admissionregistrationv1.GroupName {
+		return nil, errors.New("the API server never sends it to a webhook")
+	}
+	for _, need := range registration.Essentials() {
+		if need.Group == kind.Group && need.Kind == kind.Kind {
+			return []*meta.RESTMapping{{Resource: need.WithVersion("v1")}}, nil
+		}
+	}
+	return nil, nil
 }

@@ -8,6 +8,7 @@ package standalone
 
 import (
 	"context"
+	"crypto/tls"
 	"net/http"
 
 	"github.com/pkg/errors"
@@ -27,11 +28,18 @@ import (
 // Run serves wh until ctx ends, and returns nil after a clean stop, with no
 // goroutine left. An error at start-up says what to do.
 //
-// Every replica serves. It turns ready once it listens and the live CA bundles
-// trust its certificate. One replica at a time, the holder of a Lease, writes the
-// rules. Run creates what is missing, where RBAC lets it, and adds middleware to wh.
+// Every replica serves. It turns ready once it listens, its checks are enforced or
+// will be when the rollout is over, and the live CA bundles trust its certificate.
+// One replica at a time, the holder of a Lease, writes the rules. Run creates what
+// is missing, where RBAC lets it, and adds middleware to wh.
 func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 	if err := o.complete(wh); err != nil {
+		return err
+	}
+	if o.ServeOnly {
+		return o.serveOnly(ctx, wh)
+	}
+	if err := o.checkRoutes(wh, true); err != nil {
 		return err
 	}
 	c, err := connect(&o)
@@ -39,31 +47,47 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 		return err
 	}
 	defer c.close()
-	if err := c.check(ctx, &o); err != nil {
+	reconciler := o.newReconciler(c, wh)
+	if reconciler.Config.Service.Port, err = c.check(ctx, &o); err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
 		return err
 	}
-
-	reconciler := o.newReconciler(c, wh)
-	srv := &server.Server{
-		Addr: o.Addr, OpsAddr: o.OpsAddr, DrainDelay: o.DrainDelay, ClientCAs: o.ClientCAs, ClientNames: o.ClientNames, Logger: wh.Logger,
-		Handler: o.newHandler(wh), GetCertificate: reconciler.GetCertificate, Ready: reconciler.Ready,
-	}
-	if srv.Metrics, err = o.observe(wh, reconciler); err != nil {
+	srv, m, err := o.listen(wh, reconciler.GetCertificate, reconciler.Ready)
+	if err != nil {
 		return err
 	}
-	if _, err := srv.Listen(); err != nil {
-		return err
-	}
+	reconciler.OnError = m.CountReconcileError
 
 	if o.URL != "" {
 		// Calls stop coming only once the configurations are restored.
 		return runUntilAfter(ctx, reconciler.Start, srv.Start)
 	}
-	// A draining replica needs its certificate, and holds new rules off with the Lease.
-	return runUntilAfter(ctx, srv.Start, reconciler.Start)
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return reconciler.Start(running) })
+	group.Go(func() error { return srv.Start(running) })
+	return group.Wait()
+}
+
+func (o *Options) serveOnly(ctx context.Context, wh *webhooks.WebHook) error {
+	files := &certs.Files{Dir: o.CertDir, Logger: wh.Logger}
+	pair, _, err := files.Load()
+	if err == nil {
+		err = errors.Wrapf(pair.Leaf.VerifyHostname(certs.ServiceHost(o.Namespace, o.Name)), "the certificate in %q", o.CertDir)
+	}
+	if err != nil {
+		return err
+	}
+	var ready func(*http.Request) error
+	if o.Ready != nil {
+		ready = func(r *http.Request) error { return o.Ready(r.Context()) }
+	}
+	srv, _, err := o.listen(wh, files.GetCertificate, ready)
+	if err != nil {
+		return err
+	}
+	return srv.Start(ctx)
 }
 
 // runUntilAfter runs both until ctx ends or either fails, and stops second only
@@ -81,7 +105,7 @@ func runUntilAfter(ctx context.Context, first, second func(context.Context) erro
 
 func (o *Options) newReconciler(c *connection, wh *webhooks.WebHook) *cluster.Reconciler {
 	r := &cluster.Reconciler{
-		Client: c.typed, WebHook: wh, Config: o.config(), Adopt: o.Adopt,
+		Client: c.typed, WebHook: wh, Config: o.config(), Adopt: o.Adopt, HandlersReady: o.Ready,
 		Lease: types.NamespacedName{Namespace: o.Namespace, Name: o.Name}, RestoreOnExit: o.URL != "",
 	}
 	if o.CertDir != "" {
@@ -106,7 +130,10 @@ func (o *Options) newHandler(wh *webhooks.WebHook) http.Handler {
 	})
 }
 
-func (o *Options) observe(wh *webhooks.WebHook, reconciler *cluster.Reconciler) (http.Handler, error) {
+// listen returns a server whose ports are open, and the metrics that it shows.
+func (o *Options) listen(
+	wh *webhooks.WebHook, getCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), ready func(*http.Request) error,
+) (*server.Server, *metrics.Metrics, error) {
 	registry := o.Registry
 	if registry == nil {
 		registry = prometheus.NewRegistry()
@@ -114,12 +141,18 @@ func (o *Options) observe(wh *webhooks.WebHook, reconciler *cluster.Reconciler) 
 	}
 	m, err := metrics.New(registry)
 	if err != nil {
-		return nil, errors.Wrap(err, "give each Run a Registry of its own")
+		return nil, nil, errors.Wrap(err, "give each Run a Registry of its own")
 	}
 	m.ObserveWebHook(wh)
-	m.ObserveCertificate(reconciler.GetCertificate)
-	if reconciler.OnError = m.CountReconcileError; o.Conversion != nil {
+	m.ObserveCertificate(getCertificate)
+	if o.Conversion != nil {
 		m.ObserveConversions(o.Conversion)
 	}
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), nil
+	srv := &server.Server{
+		Addr: o.Addr, OpsAddr: o.OpsAddr, DrainDelay: o.DrainDelay, Logger: wh.Logger,
+		ClientCAs: o.ClientCAs, ClientNames: o.ClientNames, TLSMinVersion: o.TLSMinVersion, TLSCipherSuites: o.TLSCipherSuites,
+		Handler: o.newHandler(wh), GetCertificate: getCertificate, Ready: ready, Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+	}
+	_, err = srv.Listen()
+	return srv, m, err
 }

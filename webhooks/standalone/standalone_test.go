@@ -37,7 +37,9 @@ func version(routes string) *webhooks.WebHook {
 
 func TestTheInstallGrantsRightsByNameAndCoversTheDrain(t *testing.T) {
 	o := Options{Name: "guard", Namespace: "system", DrainDelay: time.Minute, Conversion: &conversion.Handler{}, CRDs: []string{"widgets.example.com"}}
-	objects, err := Install(version("/a:configmaps"), o, Workload{Image: "guard:1"})
+	objects, err := Install(version("/a:configmaps"), o, Workload{
+		Image: "guard:1", NamespacedRules: []rbacv1.PolicyRule{{Resources: []string{"configmaps"}, Verbs: []string{"list"}}},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,12 +61,13 @@ func TestTheInstallGrantsRightsByNameAndCoversTheDrain(t *testing.T) {
 	}
 	if want := []string{
 		"[validatingwebhookconfigurations] [guard] [get watch update]", "[mutatingwebhookconfigurations] [guard] [get watch update]",
-		"[customresourcedefinitions] [widgets.example.com] [get watch update]",
-		"[leases] [guard] [get update create]", "[services] [guard] [get]", "[secrets] [guard] [get watch update create patch]",
+		"[services] [] [get]", "[namespaces] [system] [get watch]", "[customresourcedefinitions] [widgets.example.com] [get watch update]",
+		"[leases] [guard] [get update create]", "[services] [guard] [get]", "[secrets] [guard] [get watch update create patch]", "[configmaps] [] [list]",
 	}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
 	}
-	if pod := deployment.Template.Spec; *deployment.Replicas != 2 || *pod.TerminationGracePeriodSeconds != 100 || !*pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem {
+	if pod := deployment.Template.Spec; *deployment.Replicas != 2 || *pod.TerminationGracePeriodSeconds != 100 || pod.SecurityContext.RunAsUser != nil ||
+		!*pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem {
 		t.Errorf("got %v", deployment)
 	}
 }
@@ -79,6 +82,8 @@ func TestMistakesAreFoundWithoutACluster(t *testing.T) {
 		"5s or more":                  {"", Options{Name: "a", Namespace: "a", Lifetime: 90}},
 		"set Options.Conversion":      {"", Options{Name: "a", Namespace: "a", CRDs: []string{"a"}}},
 		"move its admission handlers": {"/convert:services", Options{Name: "a", Namespace: "a", Conversion: &conversion.Handler{}}},
+		"only with [CONNECT]":         {"/a:pods/exec", Options{Name: "a", Namespace: "a"}},
+		"set Options.CertDir":         {"", Options{Name: "a", Namespace: "a", ServeOnly: true}},
 		"could never restart":         {"/a:pods", Options{Name: "a", Namespace: "a"}},
 	} {
 		_, installErr := Install(version(tc.routes), tc.o, Workload{Image: "a"})
@@ -90,12 +95,19 @@ func TestMistakesAreFoundWithoutACluster(t *testing.T) {
 	}
 }
 
-func TestNoInstallIsPrintedThatCouldNotStart(t *testing.T) {
-	wh := version("")
-	wh.SetPolicy("/a", webhooks.Policy{Type: webhooks.Validating})
-	wh.AddHandler("/a", schema.GroupKind{Kind: "Pod"}, admissionv1.Create, func(r admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error) { return r, nil })
-	if _, err := Install(wh, Options{Name: "a", Namespace: "a"}, Workload{Image: "a"}); err == nil || !strings.Contains(err.Error(), "could never restart") {
-		t.Errorf("got %v", err)
+func TestNoInstallIsPrintedThatCouldNotStartOrWouldDoNothing(t *testing.T) {
+	for kind, want := range map[string]string{
+		"Pod": "could never restart", "Deployment.apps": "could never restart", "": "never had a handler",
+		"PodExecOptions": "only as a subresource", "MutatingWebhookConfiguration.admissionregistration.k8s.io": "never sends it",
+	} {
+		wh := version("")
+		wh.SetPolicy("/a", webhooks.Policy{Type: webhooks.Validating})
+		if kind != "" {
+			wh.AddHandler("/a", schema.ParseGroupKind(kind), admissionv1.Create, func(r admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error) { return r, nil })
+		}
+		if _, err := Install(wh, Options{Name: "a", Namespace: "a"}, Workload{Image: "a"}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", kind, err, want)
+		}
 	}
 }
 

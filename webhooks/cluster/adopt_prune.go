@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,33 +8,17 @@ import (
 	"github.com/hookmux/hookmux/internal/registration"
 )
 
-const adoptedAnnotation = annotationPrefix + "adopted"
-
-// adopted is what Adopt could not otherwise undo. It is a stored format.
-type adopted struct {
-	Version int `json:"version"`
-	// URL is where the entries were pointed. Its own path is not part of theirs.
-	URL    string   `json:"url,omitempty"`
-	Parked []parked `json:"parked,omitempty"`
-	// Order names all entries as the installer had them, since mutators run in order.
-	Order []string `json:"order,omitempty"`
-	// Install tells one install from the next.
-	Install string `json:"install,omitempty"`
-}
-
-type parked struct {
-	Path    string             `json:"path"`
-	Webhook registration.Entry `json:"webhook"`
-}
-
-func (r *adopted) write(live *registration.Configuration) error {
-	return writeRecord(live, adoptedAnnotation, r, r.URL == "" && len(r.Parked) == 0)
+func (r *adopted) write(live *registration.Configuration) {
+	if r.URL == "" && len(r.Parked) == 0 {
+		delete(live.Annotations, adoptedAnnotation)
+	} else {
+		writeRecord(&live.ObjectMeta, adoptedAnnotation, r)
+	}
 }
 
 // installOf digests the marks that Helm and kubectl change with each new version.
 func installOf(c *registration.Configuration) string {
-	digest := sha256.Sum256([]byte(c.Labels["helm.sh/chart"] + "\n" + c.Annotations[corev1.LastAppliedConfigAnnotation]))
-	return fmt.Sprintf("%x", digest[:8])
+	return digest([]byte(c.Labels["helm.sh/chart"] + "\n" + c.Annotations[corev1.LastAppliedConfigAnnotation]))
 }
 
 // forgetIfReinstalled lets an upgrade win. An installer puts back every entry

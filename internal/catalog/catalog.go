@@ -1,9 +1,12 @@
-package cluster
+// Package catalog knows which resources a cluster serves.
+package catalog
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pkg/errors"
@@ -17,50 +20,49 @@ import (
 	"github.com/hookmux/hookmux/internal/registration"
 )
 
-// discoveryInterval is how often to look for a kind that is not installed yet.
-const discoveryInterval = 2 * time.Second
+// Interval is how often to look for a kind that is not installed yet.
+const Interval = 2 * time.Second
 
-// A catalog is what discovery has said the cluster serves. It forgets nothing, so
-// an API that is down keeps its rules.
-type catalog struct {
+// A Catalog is what discovery has said the cluster serves. It forgets nothing, so
+// an API that is down keeps its rules. It is safe for concurrent use.
+type Catalog struct {
 	mapper    meta.RESTMapper // the user's, or nil
 	discovery discovery.DiscoveryInterface
 	logger    logrus.FieldLogger
 
+	mu        sync.Mutex
 	fetched   time.Time
 	failure   error
 	failed    map[string]bool // groups that did not answer; nil with a failure: all
 	kinds     map[schema.GroupKind]schema.GroupVersionResource
 	resources map[schema.GroupVersionResource]bool
-
-	waiting bool // for a kind to be installed
-	warned  map[any]bool
+	warned    map[any]bool
 }
 
-type discoveryError struct{ error }
+// ErrUnavailable marks a look-up that may succeed later.
+var ErrUnavailable = errors.New("discover the cluster's resources")
 
-func (e discoveryError) Unwrap() error { return e.error }
-
-func newCatalog(d discovery.DiscoveryInterface, mapper meta.RESTMapper, logger logrus.FieldLogger) *catalog {
-	return &catalog{
+// New returns a Catalog that finds kinds through mapper, unless that is nil.
+func New(d discovery.DiscoveryInterface, mapper meta.RESTMapper, logger logrus.FieldLogger) *Catalog {
+	return &Catalog{
 		mapper: mapper, discovery: d, logger: logger, warned: map[any]bool{},
 		kinds: map[schema.GroupKind]schema.GroupVersionResource{}, resources: map[schema.GroupVersionResource]bool{},
 	}
 }
 
 // refresh fails if discovery could not say what group has.
-func (c *catalog) refresh(ctx context.Context, group string) error {
-	if time.Since(c.fetched) >= discoveryInterval/2 {
+func (c *Catalog) refresh(ctx context.Context, group string) error {
+	if time.Since(c.fetched) >= Interval/2 {
 		c.fetch(ctx)
 	}
 	if c.failure != nil && (c.failed == nil || c.failed[group]) {
-		return discoveryError{errors.Wrap(c.failure, "discover the cluster's resources")}
+		return fmt.Errorf("%w: %w", ErrUnavailable, c.failure)
 	}
 	return nil
 }
 
 // discover stops waiting when ctx ends. The discovery client takes no context.
-func (c *catalog) discover(ctx context.Context) ([]*metav1.APIResourceList, error) {
+func (c *Catalog) discover(ctx context.Context) ([]*metav1.APIResourceList, error) {
 	var lists []*metav1.APIResourceList
 	done := make(chan error, 1)
 	go func() {
@@ -76,7 +78,7 @@ func (c *catalog) discover(ctx context.Context) ([]*metav1.APIResourceList, erro
 	}
 }
 
-func (c *catalog) fetch(ctx context.Context) {
+func (c *Catalog) fetch(ctx context.Context) {
 	lists, err := c.discover(ctx)
 	c.fetched, c.failure, c.failed = time.Now(), err, nil
 	if versions, partial := discovery.GroupDiscoveryFailedErrorGroups(err); partial {
@@ -99,25 +101,26 @@ func (c *catalog) fetch(ctx context.Context) {
 	}
 }
 
-// mappings maps a kind that is not installed to nothing, so that the other
+// Mappings maps a kind that is not installed to nothing, so that the other
 // rules need not wait for it.
-func (c *catalog) mappings(ctx context.Context, kind schema.GroupKind) ([]*meta.RESTMapping, error) {
+func (c *Catalog) Mappings(ctx context.Context, kind schema.GroupKind) ([]*meta.RESTMapping, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	mappings, err := c.lookUp(ctx, kind)
 	if len(mappings) == 0 && (err == nil || meta.IsNoMatchError(err)) {
-		c.waiting = true
 		c.warnOnce(kind, "kind", kind.String(), "the cluster has no resource of this kind: its handler has no rule until it does")
 		return nil, nil
 	}
 	return mappings, err
 }
 
-func (c *catalog) lookUp(ctx context.Context, kind schema.GroupKind) ([]*meta.RESTMapping, error) {
+func (c *Catalog) lookUp(ctx context.Context, kind schema.GroupKind) ([]*meta.RESTMapping, error) {
 	if c.mapper != nil {
 		mappings, err := c.mapper.RESTMappings(kind)
 		if meta.IsNoMatchError(err) {
 			meta.MaybeResetRESTMapper(c.mapper)
 		} else if err != nil {
-			err = discoveryError{err}
+			err = fmt.Errorf("%w: %w", ErrUnavailable, err)
 		}
 		return mappings, err
 	}
@@ -131,8 +134,10 @@ func (c *catalog) lookUp(ctx context.Context, kind schema.GroupKind) ([]*meta.RE
 	return nil, err
 }
 
-// warnOfUnknown finds misspelt rules, which the API server accepts and never calls.
-func (c *catalog) warnOfUnknown(ctx context.Context, entries []registration.Entry) {
+// WarnOfUnknown finds misspelt rules, which the API server accepts and never calls.
+func (c *Catalog) WarnOfUnknown(ctx context.Context, entries []registration.Entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, e := range entries {
 		for _, rule := range e.Rules {
 			for _, resource := range rule.Resources {
@@ -149,7 +154,7 @@ func (c *catalog) warnOfUnknown(ctx context.Context, entries []registration.Entr
 	}
 }
 
-func (c *catalog) knows(rule v1.Rule) bool {
+func (c *Catalog) knows(rule v1.Rule) bool {
 	for r := range c.resources {
 		if registration.RulesOverlap(rule, v1.Rule{APIGroups: []string{r.Group}, Resources: []string{r.Resource}}) &&
 			registration.ListsOverlap(rule.APIVersions, []string{r.Version}) {
@@ -159,7 +164,7 @@ func (c *catalog) knows(rule v1.Rule) bool {
 	return false
 }
 
-func (c *catalog) warnOnce(key any, field, value, message string) {
+func (c *Catalog) warnOnce(key any, field, value, message string) {
 	if !c.warned[key] {
 		c.warned[key] = true
 		c.logger.WithField(field, value).Warn(message)

@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/hookmux/hookmux/internal/bundle"
+	"github.com/hookmux/hookmux/internal/loop"
 	"github.com/hookmux/hookmux/webhooks/certs"
 )
 
@@ -29,7 +30,7 @@ type credentials struct {
 	pair *tls.Certificate
 	cas  bundle.Bundle
 	// external says that something else issues the certificate. Replicas may then
-	// see a new CA minutes apart, so each only adds to the live bundles.
+	// see a new CA minutes apart.
 	external bool
 	due      time.Time
 }
@@ -68,6 +69,11 @@ func checkHosts(pair *tls.Certificate, hosts []string) (err error) {
 	return err
 }
 
+// unusable marks a certificate that is not the library's to mend.
+type unusable struct{ error }
+
+func (u unusable) Unwrap() error { return u.error }
+
 type fileSource struct {
 	files *certs.Files
 	hosts []string
@@ -89,15 +95,10 @@ func (s fileSource) load(context.Context, bundle.Bundle, func(bundle.Bundle) boo
 func (s fileSource) watch(ctx context.Context, wake func(), _ func(error)) {
 	var lastPair *tls.Certificate
 	var lastCAs string
-	for sleep(ctx, time.Second) {
+	for loop.Sleep(ctx, time.Second) {
 		if pair, cas, _ := s.files.Load(); pair != lastPair || string(cas) != lastCAs {
 			lastPair, lastCAs = pair, string(cas)
 			wake()
 		}
 	}
 }
-
-// unusable marks a certificate that is not the library's to mend.
-type unusable struct{ error }
-
-func (u unusable) Unwrap() error { return u.error }

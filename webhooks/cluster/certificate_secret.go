@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -20,7 +22,8 @@ import (
 
 // A Secret says where the replicas keep their CA and certificate. It is created,
 // renewed and repaired as needed. One that something else manages is served as
-// it is, and never written. The zero value works with a Config that has a Service.
+// it is: only the keys of a CA that the library left in it are deleted. The zero
+// value works with a Config that has a Service.
 type Secret struct {
 	// Namespace and Name are the Service's if empty.
 	Namespace, Name string
@@ -55,8 +58,35 @@ func newSecretSource(r *Reconciler) (source, error) {
 	options := r.Secret.Options
 	options.Hosts = slices.Concat(r.hosts(), options.Hosts)
 	options, err := options.Complete()
-	client := r.Client.CoreV1().Secrets(namespace)
-	return &secretSource{object[*corev1.Secret]{client, corev1.Resource("secrets"), namespace, name}, client, options, r.logger()}, err
+	return &secretSource{r.secretNamed(namespace, name), r.Client.CoreV1().Secrets(namespace), options, r.logger()}, err
+}
+
+func (r *Reconciler) secretNamed(namespace, name string) object[*corev1.Secret] {
+	return object[*corev1.Secret]{api: r.Client.CoreV1().Secrets(namespace), resource: corev1.Resource("secrets"), namespace: namespace, name: name}
+}
+
+// dropCAKeys deletes the keys of the library's CA, which inUse has replaced, from
+// the places where the library may have kept them.
+func (r *Reconciler) dropCAKeys(ctx context.Context, inUse bundle.Bundle) (err error) {
+	places := []types.NamespacedName{{Namespace: r.Config.Service.Namespace, Name: r.Config.Service.Name}, r.Lease}
+	if r.Secret != nil {
+		namespace, name := r.secretName()
+		places = append(places, types.NamespacedName{Namespace: namespace, Name: name})
+	}
+	for _, place := range slices.Compact(places) {
+		if place.Name == "" {
+			continue
+		}
+		_, failure := r.secretNamed(place.Namespace, place.Name).edit(ctx, func(secret *corev1.Secret) error {
+			// Files may be a mount of a Secret that another Reconciler keeps.
+			if secret.Annotations[secretAnnotation] == secretFormat && (foreignManager(secret) != "" || !bundle.Parse(secret.Data[caBundleKey]).Has(inUse)) {
+				maps.DeleteFunc(secret.Data, func(key string, _ []byte) bool { return key == caKeyKey || key == nextCAKeyKey || key == retireAtKey })
+			}
+			return nil
+		}, nil)
+		err = cmp.Or(err, ignoreNotFound(failure))
+	}
+	return err
 }
 
 func (s *secretSource) settleTime() time.Duration { return min(s.options.Lifetime/10, maxSettleTime) }
@@ -153,7 +183,7 @@ func stateOf(secret *corev1.Secret) certs.State {
 }
 
 func storeState(secret *corev1.Secret, s certs.State) {
-	setAnnotation(&secret.ObjectMeta, secretAnnotation, secretFormat)
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, secretAnnotation, secretFormat)
 	var retireAt []byte
 	if !s.RetireAt.IsZero() {
 		retireAt = s.RetireAt.UTC().AppendFormat(nil, time.RFC3339)

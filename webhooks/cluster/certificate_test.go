@@ -1,7 +1,12 @@
 package cluster_test
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
 	"maps"
 	"os"
 	"path/filepath"
@@ -53,7 +58,7 @@ func issue(t *testing.T, host string) (certs.State, map[string][]byte) {
 func TestASecretOfTheFirstReleaseOpensWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		want := stored[corev1.Secret](t, "secret")
-		client := fake.NewSimpleClientset(want.DeepCopy())
+		client := newClient(want.DeepCopy())
 		r := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}}
 		start(t, r)
 		pass(time.Second)
@@ -69,7 +74,7 @@ func TestASecretOfTheFirstReleaseOpensWhole(t *testing.T) {
 
 func TestRotationsKeepTheServedCertificateTrusted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := fake.NewSimpleClientset(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "guard"}})
+		client := newClient(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "guard"}})
 		r := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config,
 			Secret: &cluster.Secret{Options: certs.Options{CALifetime: 30 * time.Second, Lifetime: 10 * time.Second}}}
 		start(t, r)
@@ -86,7 +91,7 @@ func TestRotationsKeepTheServedCertificateTrusted(t *testing.T) {
 
 func TestALostCAIsReplacedWithoutABreak(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := fake.NewClientset()
+		client := newClient()
 		r := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}}
 		start(t, r)
 		pass(time.Minute)
@@ -118,13 +123,13 @@ func TestASecretThatSomeoneElseManagesIsNeverWritten(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			meta.Namespace, meta.Name = "system", "guard"
 			_, wrongHost := issue(t, "other")
-			client := fake.NewSimpleClientset(&corev1.Secret{ObjectMeta: meta, Data: wrongHost})
+			client := newClient(&corev1.Secret{ObjectMeta: meta, Data: wrongHost})
 			r := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}}
 			wantError(t, r.Start(t.Context()), "belongs to "+name)
 			wantEqual(t, writes(client), nil)
 
 			_, data := issue(t, host)
-			client = fake.NewSimpleClientset(&corev1.Secret{ObjectMeta: meta, Data: maps.Clone(data)})
+			client = newClient(&corev1.Secret{ObjectMeta: meta, Data: maps.Clone(data)})
 			r = &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}}
 			start(t, r)
 			pass(time.Minute)
@@ -136,7 +141,7 @@ func TestASecretThatSomeoneElseManagesIsNeverWritten(t *testing.T) {
 
 func TestANewCAInTheFilesIsTrustedBeforeItIsServed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, files := fake.NewSimpleClientset(), &certs.Files{Dir: t.TempDir()}
+		client, files := newClient(), &certs.Files{Dir: t.TempDir()}
 		first := writeFiles(t, files.Dir)
 		r := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Files: files}
 		start(t, r)
@@ -159,20 +164,114 @@ func writeFiles(t *testing.T, dir string) certs.State {
 	return s
 }
 
-func TestAnExternalCAIsNotFoughtOverWithReplicasOnTheOwnOne(t *testing.T) {
+// certManager returns what cert-manager would put in a Secret.
+func certManager(t *testing.T) map[string][]byte {
+	public, key, _ := ed25519.GenerateKey(nil)
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "cert-manager"}, DNSNames: []string{host}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(1, 0, 0)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
+	check(t, err)
+	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	check(t, err)
+	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	return map[string][]byte{"tls.crt": cert, "ca.crt": cert, "tls.key": pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})}
+}
+
+func onOwnCA(client *fake.Clientset) *cluster.Reconciler {
+	r := elected(client, serving("/a"))
+	r.Secret = &cluster.Secret{}
+	return r
+}
+
+func onFiles(t *testing.T, client *fake.Clientset, data map[string][]byte) *cluster.Reconciler {
+	r := elected(client, serving("/a"))
+	r.Files = &certs.Files{Dir: t.TempDir()}
+	for name, content := range data {
+		check(t, os.WriteFile(filepath.Join(r.Files.Dir, name), content, 0o600))
+	}
+	return r
+}
+
+// staysTrusted lets time pass, and fails if a replica's certificate is not trusted at any moment.
+func staysTrusted(t *testing.T, client *fake.Clientset, d time.Duration, replicas ...*cluster.Reconciler) {
+	t.Helper()
+	for end := time.Now().Add(d); time.Now().Before(end); pass(time.Second) {
+		for _, r := range replicas {
+			check(t, r.Ready(nil))
+			trustedCAs(t, client, r)
+		}
+	}
+}
+
+func TestTheOwnCAIsRetiredWhenCertManagerTakesItsSecret(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, files := fake.NewClientset(), &certs.Files{Dir: t.TempDir()}
-		writeFiles(t, files.Dir)
-		stopOld := start(t, &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}})
+		client := newClient()
+		leader, follower := onOwnCA(client), onOwnCA(client)
+		start(t, leader)
+		start(t, follower)
 		pass(time.Minute)
+		secret, theirs := secretOf(t, client), certManager(t)
+		maps.Copy(secret.Data, theirs)
+		secret.Annotations["cert-manager.io/certificate-name"] = "guard"
+		check(t, client.Tracker().Update(corev1.SchemeGroupVersion.WithResource("secrets"), secret, "system"))
+		staysTrusted(t, client, 70*time.Second, leader, follower)
+		wantEqual(t, trustedCAs(t, client, follower).PEM(), theirs["ca.crt"])
+		wantEqual(t, secretOf(t, client).Data, theirs)
+	})
+}
+
+func TestAMoveToAnotherSecretNeitherStallsNorBreaksTrust(t *testing.T) {
+	for name, moved := range map[string]func(*testing.T, *fake.Clientset, map[string][]byte) *cluster.Reconciler{
+		"mounted": onFiles,
+		"read through the API": func(t *testing.T, client *fake.Clientset, data map[string][]byte) *cluster.Reconciler {
+			check(t, client.Tracker().Add(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "other"}, Data: data}))
+			r := onOwnCA(client)
+			r.Secret.Name = "other"
+			return r
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				client, theirs := newClient(), certManager(t)
+				first, last := onOwnCA(client), onOwnCA(client)
+				stopFirst, stopLast := start(t, first), start(t, last)
+				pass(time.Minute)
+				writes(client)
+				next := moved(t, client, theirs)
+				stopNext := start(t, next)
+				pass(time.Second)
+				staysTrusted(t, client, 90*time.Second, first, last, next)
+				stopFirst()
+				staysTrusted(t, client, 90*time.Second, last, next)
+				wantEqual(t, writes(client), []string{"update mutating"})
+				stopLast()
+				staysTrusted(t, client, 10*time.Second, next)
+				wantEqual(t, trustedCAs(t, client, next).PEM(), theirs["ca.crt"])
+				wantEqual(t, secretOf(t, client).Data["ca.key"], nil)
+
+				back := onOwnCA(client)
+				start(t, back)
+				pass(time.Second)
+				staysTrusted(t, client, 90*time.Second, next, back)
+				stopNext()
+				staysTrusted(t, client, 10*time.Second, back)
+			})
+		})
+	}
+}
+
+func TestAnExternalCAIsNotFoughtOverWithALeaderOfTheFirstRelease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := newClient()
+		start(t, onOwnCA(client))()
+		release := leadAsTheFirstRelease(t, client)
 		writes(client)
-		next := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Files: files}
+		next := onFiles(t, client, certManager(t))
 		start(t, next)
 		pass(time.Minute)
 		wantEqual(t, writes(client), nil)
 		wantError(t, next.Ready(nil), "do not trust")
-		stopOld()
-		pass(5 * time.Second)
+		release()
+		pass(10 * time.Second)
 		check(t, next.Ready(nil))
 	})
 }

@@ -10,23 +10,6 @@ import (
 	"github.com/hookmux/hookmux/internal/registration"
 )
 
-const appliedAnnotation = annotationPrefix + "applied"
-
-// applied is what Apply wrote where others write too. It is a stored format.
-type applied struct {
-	Version     int                `json:"version"`
-	Labels      []string           `json:"labels,omitempty"`
-	Annotations []string           `json:"annotations,omitempty"`
-	Selectors   []appliedSelectors `json:"selectors,omitempty"`
-}
-
-// appliedSelectors lists entries together, since annotations have only 256 KiB.
-type appliedSelectors struct {
-	Webhooks  []string     `json:"webhooks"`
-	Namespace []expression `json:"namespace,omitempty"`
-	Object    []expression `json:"object,omitempty"`
-}
-
 type expression = metav1.LabelSelectorRequirement
 
 func recordOf(c *registration.Configuration) applied {
@@ -72,17 +55,13 @@ func has(list []expression, e expression) bool {
 
 // mergeExpressions adds to want the expressions that others put into live. It
 // keeps the live order, which a platform may have its own idea of.
-func mergeExpressions(want, live *metav1.LabelSelector, written []expression, recorded bool) {
+func mergeExpressions(want, live *metav1.LabelSelector, written []expression) {
 	current := expressionsOf(live)
 	var merged []expression
 	for _, e := range current {
 		// One that stands in for a missing one of ours is ours, edited.
 		edited := slices.ContainsFunc(written, func(ours expression) bool { return ours.Key == e.Key && !has(current, ours) })
-		// Platforms only exclude. With no record, a narrowing of a key that is now
-		// wanted otherwise is from an earlier manifest, and both would match nothing.
-		outdated := !recorded && (e.Operator == metav1.LabelSelectorOpIn || e.Operator == metav1.LabelSelectorOpExists) &&
-			slices.ContainsFunc(want.MatchExpressions, func(ours expression) bool { return ours.Key == e.Key && !has(current, ours) })
-		if has(want.MatchExpressions, e) || !has(written, e) && !edited && !outdated {
+		if has(want.MatchExpressions, e) || !has(written, e) && !edited {
 			merged = append(merged, e)
 		}
 	}

@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/hookmux/hookmux/internal/bundle"
+	"github.com/hookmux/hookmux/internal/registration"
+)
+
+// bundleFor returns what a live bundle should be. A bundle lists its CAs in the
+// order that they came. Every replica appends those that it needs, so replicas
+// with different sources serve side by side, and the leader retires.
+func (c credentials) bundleFor(text []byte, retire bool) []byte {
+	live := bundle.Parse(text)
+	want := live.With(c.cas...)
+	if retire {
+		retired := c.predecessors(live)
+		want = slices.DeleteFunc(slices.Clone(want), retired.Contains)
+	}
+	if want.Has(live) && live.Has(want) {
+		return text
+	}
+	return want.Unexpired(time.Now()).PEM()
+}
+
+// predecessors returns the CAs that came before c's. An external issuer's earlier
+// CAs are not among them: nothing says when the last replica has left those.
+func (c credentials) predecessors(live bundle.Bundle) (earlier bundle.Bundle) {
+	for _, ca := range live {
+		if c.cas.Contains(ca) || len(c.cas) == 0 {
+			break
+		}
+		if !c.external || bundle.IsOwnCA(ca) {
+			earlier = append(earlier, ca)
+		}
+	}
+	return earlier
+}
+
+// liveBundles is every CA bundle through which the cluster calls the webhook, as
+// read at one moment.
+type liveBundles struct {
+	holders []holder
+	err     error // from those that could not be read
+}
+
+// A holder is a configuration or a CRD.
+type holder struct {
+	bundles []bundle.Bundle
+	write   func(context.Context, rewrite) (bool, error)
+	isCRD   bool
+}
+
+// A rewrite returns the text that a bundle should have.
+type rewrite func(current []byte) []byte
+
+func (r *Reconciler) readBundles(ctx context.Context) *liveBundles {
+	l := &liveBundles{}
+	for _, c := range r.configurations() {
+		addHolder(ctx, l, c.object, func(c *registration.Configuration, change rewrite) error {
+			for i, e := range c.Webhooks {
+				if calls(e, r.Config) {
+					c.Webhooks[i].ClientConfig.CABundle = change(e.ClientConfig.CABundle)
+				}
+			}
+			return nil
+		})
+	}
+	for _, o := range r.CRDs.objects() {
+		addHolder(ctx, l, o, func(c crd, change rewrite) error {
+			config, ok := clientConfigOf(c)
+			if !ok {
+				return nil
+			}
+			config.CABundle = change(config.CABundle)
+			return setClientConfig(c, config)
+		})
+	}
+	return l
+}
+
+func addHolder[T apiObject](ctx context.Context, l *liveBundles, o object[T], eachBundle func(T, rewrite) error) {
+	var texts [][]byte
+	live, err := o.get(ctx)
+	if err == nil {
+		err = eachBundle(live, func(text []byte) []byte { texts = append(texts, text); return text })
+	}
+	if err != nil {
+		l.err = errors.Join(l.err, ignoreNotFound(err))
+		return
+	}
+	h := holder{write: func(ctx context.Context, change rewrite) (bool, error) {
+		return o.write(ctx, live, func(want T) error { return eachBundle(want, change) })
+	}}
+	_, h.isCRD = any(live).(crd)
+	for _, text := range slices.CompactFunc(texts, bytes.Equal) {
+		h.bundles = append(h.bundles, bundle.Parse(text))
+	}
+	l.holders = append(l.holders, h)
+}
+
+// write does not retry: the loser of a race has to read the Secret again too.
+//
+// It forgets a CRD whose write a webhook holds up. That may be this very webhook,
+// which can admit the write only if it does not wait for it to turn ready.
+func (l *liveBundles) write(ctx context.Context, change rewrite) (wrote, lost bool, err error) {
+	l.holders = slices.DeleteFunc(l.holders, func(h holder) bool {
+		wroteThis, failure := h.write(ctx, change)
+		if lostRace(failure) {
+			lost, failure = true, nil
+		}
+		wrote, err = wrote || wroteThis, errors.Join(err, ignoreNotFound(failure))
+		return h.isCRD && failure != nil && (apierrors.IsInternalError(failure) || apierrors.IsTimeout(failure) || ctx.Err() != nil)
+	})
+	return wrote, lost, err
+}
+
+func (l *liveBundles) bundles() (all []bundle.Bundle) {
+	for _, h := range l.holders {
+		all = append(all, h.bundles...)
+	}
+	return all
+}
+
+// all reports whether every bundle could be read, and passes test.
+func (l *liveBundles) all(test func(bundle.Bundle) bool) bool {
+	return l.err == nil && !slices.ContainsFunc(l.bundles(), func(b bundle.Bundle) bool { return !test(b) })
+}

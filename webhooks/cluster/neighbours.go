@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"context"
+	"net/url"
+	"slices"
+
+	"github.com/pkg/errors"
+	v1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/manifest"
+)
+
+// errTaken marks entries that belong to another install.
+var errTaken = errors.New("give this webhook's configurations another name, or first delete that Service or its entries")
+
+// A claim is the Services that a writer speaks for. With none, as on a laptop, it
+// may take over any entry.
+type claim struct {
+	client   kubernetes.Interface
+	services []string // as from hostOf
+}
+
+func claimOf(client kubernetes.Interface, addresses ...v1.WebhookClientConfig) claim {
+	c := claim{client: client}
+	for _, address := range addresses {
+		if address.Service != nil && address.Service.Name != "" {
+			c.services = append(c.services, hostOf(address))
+		}
+	}
+	return c
+}
+
+// check refuses a write that takes an entry away from another Service that exists.
+func (c claim) check(ctx context.Context, before, after []registration.Entry) error {
+	for _, e := range before {
+		s, host := e.ClientConfig.Service, hostOf(e.ClientConfig)
+		if s == nil || c.services == nil || slices.Contains(c.services, host) ||
+			slices.ContainsFunc(after, func(kept registration.Entry) bool { return kept.Name == e.Name && hostOf(kept.ClientConfig) == host }) {
+			continue
+		}
+		service := object[*corev1.Service]{api: c.client.CoreV1().Services(s.Namespace), resource: corev1.Resource("services"), namespace: s.Namespace, name: s.Name}
+		switch _, err := service.get(ctx); {
+		case err == nil:
+			return errors.Wrapf(errTaken, "the entry %q calls the Service %s/%s of another install", e.Name, s.Namespace, s.Name)
+		case apierrors.IsForbidden(err):
+			return errors.Wrapf(errTaken, `the entry %q calls the Service %s/%s, which may be another install's (to find out needs the RBAC verb "get" on services)`,
+				e.Name, s.Namespace, s.Name)
+		case !apierrors.IsNotFound(err):
+			return err
+		}
+	}
+	return nil
+}
+
+// calls reports whether e calls the webhook. With no address, every entry counts.
+func calls(e registration.Entry, webhook manifest.Config) bool {
+	return !webhook.HasAddress() || hostOf(e.ClientConfig) == hostOf(webhook.ClientConfig("/"))
+}
+
+func hostOf(c v1.WebhookClientConfig) string {
+	if c.Service != nil {
+		return c.Service.Name + "." + c.Service.Namespace
+	}
+	if c.URL != nil {
+		if u, err := url.Parse(*c.URL); err == nil {
+			return u.Host
+		}
+	}
+	return ""
+}

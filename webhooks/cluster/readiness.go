@@ -1,0 +1,157 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pkg/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hookmux/hookmux/internal/catalog"
+	"github.com/hookmux/hookmux/internal/loop"
+	"github.com/hookmux/hookmux/internal/mounts"
+	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/internal/rollout"
+	"github.com/hookmux/hookmux/webhooks"
+)
+
+var (
+	errNotRead   = errors.New("the reconciler has not read the live rules yet")
+	errNoEntries = errors.New("the webhook's configurations have no entries for this version yet")
+)
+
+// A gate holds a replica back until its checks are enforced, or will be once it
+// leads, and for as long as it cannot answer the live rules.
+type gate struct {
+	*rules
+	election *election         // nil: there is none
+	handover *rollout.Handover // nil: no other version's rules are answered
+
+	// vetted is closed once the API server would take the rules. Until then the
+	// replica writes nothing. enforced is closed after it.
+	vetted, enforced chan struct{}
+	warned           []string
+}
+
+func newGate(r *rules, e *election) *gate {
+	g := &gate{rules: r, election: e, vetted: make(chan struct{}), enforced: make(chan struct{})}
+	// With no handler at all, and no word that they are all there, they are yet to come.
+	registered := r.HandlersReady != nil || slices.ContainsFunc(r.WebHook.Paths(), func(p webhooks.PathInfo) bool { return len(p.Routes) > 0 })
+	if e != nil && r.Adopt == nil && !r.RestoreOnExit && registered {
+		g.handover = &rollout.Handover{Mux: mounts.Of(r.WebHook)}
+	}
+	return g
+}
+
+func (g *gate) keep(ctx context.Context) error {
+	watches := g.watches()
+	if g.election != nil {
+		watches = append(watches, g.election.holderChanged.Watch)
+	}
+	return loop.Loop{Watches: watches, Changed: g.WebHook.Changed, Report: g.report, Pass: func(ctx context.Context) (loop.Result, error) {
+		g.warnOfAwaited()
+		if happened(g.enforced) && g.handover == nil {
+			return loop.Result{}, nil
+		}
+		due, err := g.pass(ctx)
+		if err != nil && !happened(g.enforced) {
+			g.rulesUnready.Store(&err)
+		}
+		return loop.Result{Due: due}, err
+	}}.Run(ctx)
+}
+
+func (g *gate) pass(ctx context.Context) (due time.Time, err error) {
+	w, err := g.wanted(ctx)
+	if !happened(g.enforced) {
+		if err = dryRun(ctx, w, err); err != nil {
+			return due, err
+		}
+		announce(g.vetted)
+	}
+	var live []*registration.Configuration
+	if err == nil {
+		live, err = readAll(ctx, w.goals)
+	}
+	if err == nil && g.handover != nil {
+		if due, err = g.follow(g.handover, live, w.set); err != nil {
+			g.rulesUnready.Store(&err)
+		}
+	}
+	switch {
+	case err != nil:
+	case happened(g.enforced) || g.inForce(w, live) || g.awaitsItsTurn():
+		g.rulesUnready.Store(new(error))
+		announce(g.enforced)
+	default:
+		g.rulesUnready.Store(&errNoEntries)
+	}
+	if g.handover.Active() {
+		due = loop.Earlier(due, w.due)
+	}
+	return due, err
+}
+
+// dryRun has the API server judge the rules. It alone compiles their CEL.
+func dryRun(ctx context.Context, w wanted, buildErr error) error {
+	if errors.Is(buildErr, catalog.ErrUnavailable) {
+		return buildErr
+	} else if buildErr != nil {
+		return loop.Fatal(buildErr)
+	}
+	goals := slices.Clone(w.goals)
+	for i := range goals {
+		goals[i].dryRun = []string{metav1.DryRunAll}
+	}
+	_, _, err := reach(ctx, goals)
+	if errors.Is(err, errTaken) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		return loop.Fatal(err)
+	}
+	return cmp.Or(err, w.adoption.checkFound())
+}
+
+// inForce reports whether each type that needs entries has them.
+func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
+	has := map[webhooks.Type]bool{}
+	for i, c := range live {
+		if (g.Adopt != nil || c.Annotations[versionAnnotation] == g.version) &&
+			slices.ContainsFunc(c.Webhooks, func(e registration.Entry) bool { return calls(e, g.Config) }) {
+			has[w.goals[i].pathType], has[""] = true, true
+		}
+	}
+	return !slices.ContainsFunc(w.types, func(t webhooks.Type) bool { return !has[t] })
+}
+
+// awaitsItsTurn reports whether another version leads, which a rollout stops only
+// once this replica is ready.
+func (g *gate) awaitsItsTurn() bool {
+	version, held := g.election.leader()
+	return held && version != g.version && !g.RestoreOnExit
+}
+
+func (g *gate) warnOfAwaited() {
+	for _, path := range registration.AwaitedPaths(g.WebHook.Paths()) {
+		if !slices.Contains(g.warned, path) {
+			g.warned = append(g.warned, path)
+			g.logger().WithField("path", path).Warn("the path has a policy, but no handler yet: check its spelling")
+		}
+	}
+}
+
+func announce(event chan struct{}) {
+	if !happened(event) {
+		close(event)
+	}
+}
+
+func happened(event <-chan struct{}) bool {
+	select {
+	case <-event:
+		return true
+	default:
+		return false
+	}
+}

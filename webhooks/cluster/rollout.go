@@ -1,0 +1,68 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/internal/rollout"
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/manifest"
+)
+
+// follow tells h what other versions have written, and what this one wants.
+func (r *rules) follow(h *rollout.Handover, live []*registration.Configuration, set *manifest.Set) (due time.Time, conflict error) {
+	var theirs, own rollout.Rules
+	var foreign [2]bool
+	for t, want := range configurationsIn(set) {
+		own[t] = entriesOf(want, pathTypes[t])
+		if foreign[t] = live[t].Annotations[versionAnnotation] != r.version; foreign[t] {
+			c := live[t].DeepCopy()
+			c.Webhooks = slices.DeleteFunc(c.Webhooks, func(e registration.Entry) bool { return !calls(e, r.Config) || isKept(e, want, set.Keep) })
+			theirs[t] = entriesOf(c, pathTypes[t])
+		}
+	}
+	return h.Follow(theirs, foreign, own, registration.AwaitedPaths(r.WebHook.Paths()))
+}
+
+// entriesOf returns c's entries as their writer meant them: with its numbers of
+// handlers, and without what a platform has added to the selectors.
+func entriesOf(c *registration.Configuration, pathType webhooks.Type) (entries []rollout.Entry) {
+	var written applied
+	var counts handlers
+	// A record that cannot be read is as good as none.
+	_, _ = readRecord(c, appliedAnnotation, &written), readRecord(c, handlersAnnotation, &counts)
+	selectors := written.selectorsByEntry()
+	for _, e := range c.Webhooks {
+		if written.Version > 0 {
+			e.NamespaceSelector, e.ObjectSelector = withExpressions(e.NamespaceSelector, selectors[e.Name].Namespace), withExpressions(e.ObjectSelector, selectors[e.Name].Object)
+		}
+		entry := rollout.NewEntry(e, pathType == webhooks.Mutating)
+		entry.Guessed = counts.Version == 0
+		for _, count := range counts.Paths[entry.Path()] {
+			entry.Handlers[count.Route] = count.Handlers
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+func withExpressions(s *metav1.LabelSelector, expressions []expression) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: cmp.Or(s, &metav1.LabelSelector{}).MatchLabels, MatchExpressions: expressions}
+}
+
+// countHandlers returns the record for c.
+func countHandlers(c *registration.Configuration, paths []webhooks.PathInfo, resources map[schema.GroupKind]schema.GroupResource) handlers {
+	record := handlers{Version: recordVersion, Paths: map[string][]rollout.Count{}}
+	for _, e := range c.Webhooks {
+		entry := rollout.NewEntry(e, false)
+		if counts := entry.Corrections(infoAt(paths, entry.Path()), resources); counts != nil {
+			record.Paths[entry.Path()] = counts
+		}
+	}
+	return record
+}
