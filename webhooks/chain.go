@@ -27,7 +27,7 @@ func (x *exchange) runChain(ctx context.Context) (v verdict) {
 	return x.unlessCrowdedOut(v)
 }
 
-func (x *exchange) reportsAll() bool { return false && len(x.chain) > 1 }
+func (x *exchange) reportsAll() bool { return x.routes.reportAll && len(x.chain) > 1 }
 
 // runAll runs every handler, and denies with all that they found.
 func (x *exchange) runAll(ctx context.Context) (result verdict) {

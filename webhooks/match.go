@@ -16,6 +16,7 @@ import (
 type table struct {
 	pathType  Type
 	unmatched Unmatched
+	reportAll bool
 	router    mounts.Router
 	// decides is false for a path that is mounted only because it was rerouted.
 	decides bool
@@ -35,7 +36,7 @@ func (e *endpoint) currentTable() *table {
 	e.wh.mu.RLock()
 	defer e.wh.mu.RUnlock()
 	t := &table{
-		pathType: e.policy.Type, unmatched: e.policy.Unmatched, router: e.router,
+		pathType: e.policy.Type, unmatched: e.policy.Unmatched, reportAll: e.policy.ReportAll, router: e.router,
 		decides:    e.registered > 0 || e.policy.Unmatched == DenyUnmatched,
 		byResource: map[string][]*step{}, byKind: map[string][]*step{},
 		resources: maps.Clone(e.resources), kinds: maps.Clone(e.kinds), hadValidator: e.hadValidator,

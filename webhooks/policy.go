@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,11 +35,14 @@ const (
 )
 
 // Policy describes one path, which is one entry of a webhook configuration.
-// Type and Unmatched affect serving; the rest is for package manifest.
+// Type, Unmatched and ReportAll affect serving; the rest is for package manifest.
 type Policy struct {
 	// Type is set by Validate and Mutate. Once set, it cannot change.
 	Type      Type
 	Unmatched Unmatched
+	// ReportAll runs every validator, and denies once with all that they found. That
+	// denial stands even if another one fails. On a mutating path it panics.
+	ReportAll bool `json:",omitempty"`
 
 	// Name is the entry's name, which clients see in denials. Empty: derived
 	// from the path.
@@ -72,12 +76,19 @@ func (wh *WebHook) SetPolicy(path string, p Policy) {
 		panic(mistake("the policy of %q has Unmatched %q; use webhooks.AllowUnmatched or webhooks.DenyUnmatched", path, p.Unmatched))
 	}
 	wh.update(path, p.Type, func(e *endpoint) {
+		checkReportAll(e.path, p.ReportAll, cmp.Or(p.Type, e.policy.Type))
 		if p.Unmatched == DenyUnmatched { // it decides even with no handlers
 			e.mount()
 		}
 		p.Type = e.policy.Type
 		e.policy = p.clone()
 	})
+}
+
+func checkReportAll(path string, reportAll bool, pathType Type) {
+	if reportAll && pathType == Mutating {
+		panic(mistake("the mutating path %q has ReportAll, but a mutator builds on the ones before it; leave ReportAll to validating paths", path))
+	}
 }
 
 func (p Policy) clone() Policy {

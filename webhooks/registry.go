@@ -113,6 +113,7 @@ func (wh *WebHook) register(s *step, pathType Type) (remove func()) {
 	s.route.Path = cleanPath(s.route.Path)
 	s.resource, s.subresource, _ = strings.Cut(s.route.Resource.Resource, "/")
 	wh.update(s.route.Path, pathType, func(e *endpoint) {
+		checkReportAll(e.path, e.policy.ReportAll, pathType)
 		e.mount()
 		s.order, e.registered = e.registered, e.registered+1
 		e.steps = append(e.steps, s)

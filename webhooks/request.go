@@ -20,10 +20,10 @@ type Request[T any] struct {
 	// repairs fields which did not fit T, those are unset here.
 	Old *T
 
-	hidden
+	hidden //nolint:unused // scope.Of reaches it
 }
 
-type hidden = scope.Holder
+type hidden = scope.Holder //nolint:unused // Request embeds it
 
 // Warnf sends the requester a warning, whether or not the request is allowed.
 // Control characters become spaces, or the API server would drop it.

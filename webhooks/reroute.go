@@ -2,20 +2,39 @@ package webhooks
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/pkg/errors"
 
 	"github.com/hookmux/hookmux/internal/mounts"
 )
 
-func init() {
-	mounts.Of = func(wh http.Handler) mounts.Mux { return sharedMux{wh.(*WebHook)} }
+// A sharedMux serves only the WebHook's own paths, and implements [mounts.Mux].
+type sharedMux struct{ wh *WebHook }
+
+func (m sharedMux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if e := m.wh.mountedAt(r.URL.Path); e != nil {
+		e.ServeHTTP(w, r)
+	} else {
+		http.NotFound(w, r)
+	}
 }
 
-// sharedMux implements [mounts.Mux].
-type sharedMux struct{ wh *WebHook }
+func (m sharedMux) TypedRoutes() (routes []mounts.TypedRoute) {
+	m.wh.mu.RLock()
+	defer m.wh.mu.RUnlock()
+	for _, path := range slices.Sorted(maps.Keys(m.wh.endpoints)) {
+		for _, s := range m.wh.endpoints[path].steps {
+			if s.objectType != nil {
+				routes = append(routes, mounts.TypedRoute{Resource: s.route.Resource, Go: s.objectType.Go})
+			}
+		}
+	}
+	return routes
+}
 
 func (m sharedMux) Reroute(from []string, route mounts.Router) {
 	taken := map[string]bool{}

@@ -73,7 +73,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // prepare does all that comes before user code.
 func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
-	refusal := x.wh.intake.Read(&x.body, w, x.post, wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}, x.deadline)
+	refusal := x.wh.intake.Read(&x.body, w, x.post, wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}, x.received)
 	if refusal == nil {
 		refusal = wire.Scan(&x.body, (*exchange).decode, x)
 	} else if refusal.OverLimit {
@@ -90,6 +90,9 @@ func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
 	x.decoded.seed(x.review)
 	x.notes = &scope.Notes{Logs: x.endpoint}
 	if !x.deadline.IsZero() {
+		if x.body.Waited {
+			x.deadline = x.body.Deadline
+		}
 		x.notes.TrialsEnd = x.received.Add(x.deadline.Sub(x.received) / 2)
 	}
 	return nil

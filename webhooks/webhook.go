@@ -10,7 +10,6 @@ import (
 
 	"github.com/hookmux/hookmux/internal/hooks"
 	"github.com/hookmux/hookmux/internal/logging"
-	"github.com/hookmux/hookmux/internal/scope"
 	"github.com/hookmux/hookmux/internal/wire"
 )
 
@@ -44,11 +43,7 @@ type WebHook struct {
 	intake      wire.Intake
 
 	unmatchedLog, malformedLog logging.Throttle
-
-	typedRoutes
 }
-
-type typedRoutes = scope.Routes
 
 // A Handler decides on a review whose objects are raw JSON. It gets a copy of
 // its own, with a Response that allows. To deny, it returns an error or sets
@@ -85,15 +80,7 @@ func (wh *WebHook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // ReviewsOnly returns a handler for the webhook's own paths, present and future,
 // and nothing else that is on the mux.
-func (wh *WebHook) ReviewsOnly() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if e := wh.mountedAt(r.URL.Path); e != nil {
-			e.ServeHTTP(w, r)
-		} else {
-			http.NotFound(w, r)
-		}
-	})
-}
+func (wh *WebHook) ReviewsOnly() http.Handler { return sharedMux{wh} }
 
 func (wh *WebHook) serveMux() *http.ServeMux {
 	wh.muxOnce.Do(func() {

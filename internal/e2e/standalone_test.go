@@ -276,7 +276,7 @@ func TestStartUpErrorsSayWhatToDo(t *testing.T) {
 }
 
 func TestTheExamplesInstallPassesRestrictedPodSecurity(t *testing.T) {
-	printed := string(must(exec.Command("go", "run", "github.com/hookmux/hookmux/examples/standalone", "install", "example.com/guard:1").Output()))
+	printed := string(must(exec.Command("go", "run", "github.com/hookmux/hookmux/examples/standalone", "install", "--image", "example.com/guard:1").Output()))
 	must(admin.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: "guard", Labels: map[string]string{"pod-security.kubernetes.io/warn": "restricted"},
 	}}, metav1.CreateOptions{}))

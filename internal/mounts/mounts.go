@@ -4,8 +4,10 @@ package mounts
 
 import (
 	"net/http"
+	"reflect"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // A Router returns the paths whose chains decide, in that order, a request that
@@ -21,8 +23,16 @@ type Mux interface {
 	Reroute(from []string, route Router)
 	// ServesOtherwise reports whether a handler that is not the WebHook's has path.
 	ServesOtherwise(path string) bool
+	// TypedRoutes returns those of the typed handlers.
+	TypedRoutes() []TypedRoute
 }
 
-// Of returns the Mux of a *webhooks.WebHook. Package webhooks sets it, once: Go
-// has no other way to show a method to some packages only.
-var Of func(wh http.Handler) Mux
+// A TypedRoute is a resource that a handler takes in a Go type.
+type TypedRoute struct {
+	Resource schema.GroupVersionResource
+	Go       reflect.Type
+}
+
+// Of returns the Mux of a *webhooks.WebHook. The handler from ReviewsOnly is one, of
+// a type that users never see.
+func Of(wh interface{ ReviewsOnly() http.Handler }) Mux { return wh.ReviewsOnly().(Mux) }

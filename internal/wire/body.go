@@ -18,12 +18,14 @@ type Body struct {
 	Bytes []byte
 	// Waited says that other reviews, or a busy sender, have used up some of the time.
 	Waited bool
+	// Deadline bounds waiting, and the whole of a review that has waited. It leaves a
+	// quarter of the timeout: with a queue, the API server may have been slow to send.
+	Deadline time.Time
 
 	buffer *[]byte
 	deep   bool
 
-	intake   *Intake
-	deadline time.Time
+	intake *Intake
 	// Shares of the intake's budgets.
 	turn, aside, room share
 	roomFor           []*codec.Type

@@ -80,7 +80,7 @@ func (b *Body) await(ctx context.Context, s *share, from *budget, size int64) bo
 		return true
 	}
 	b.Waited = true
-	ctx, cancel := context.WithDeadline(ctx, b.deadline)
+	ctx, cancel := context.WithDeadline(ctx, b.Deadline)
 	defer cancel()
 	if from.Acquire(ctx, size) != nil {
 		return false
@@ -95,8 +95,8 @@ func Crowded() *Refusal {
 }
 
 // Read fills b, which must be released whatever the result. A body that is over a
-// limit leaves its beginning in b. The deadline, if any, bounds a large body.
-func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits Limits, deadline time.Time) *Refusal {
+// limit leaves its beginning in b.
+func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits Limits, received time.Time) *Refusal {
 	if refusal := checkContentType(r.Header.Get("Content-Type")); refusal != nil {
 		return refusal
 	}
@@ -105,8 +105,9 @@ func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits L
 		in.bodies, in.aside, in.scans = newBudget(size), newBudget(maxAside), newBudget(maxScans)
 		in.decoded = newBudget(max(size*decodedPerByte, size)) // in case that overflows
 	})
-	if b.intake, b.deadline = in, deadline; deadline.IsZero() {
-		b.deadline = time.Now().Add(maxTimeout)
+	b.intake, b.Deadline = in, received.Add(maxTimeout)
+	if timeout := Timeout(r); timeout > 0 {
+		b.Deadline = received.Add(timeout - timeout/4)
 	}
 	limit := cmp.Or(max(limits.MaxBytes, 0), defaultMaxBytes)
 
@@ -133,7 +134,7 @@ func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits L
 }
 
 func (b *Body) readLarge(w http.ResponseWriter, r *http.Request, limit int64) (complete bool, err error) {
-	_ = http.NewResponseController(w).SetReadDeadline(b.deadline) // a recorder has no deadlines
+	_ = http.NewResponseController(w).SetReadDeadline(b.Deadline) // a recorder has no deadlines
 	// HTTP/2 streams share a flow-control window, so one that waited unread
 	// would hold up all others. It waits with its body in memory instead.
 	if r.ProtoMajor >= 2 {

@@ -36,7 +36,7 @@ func serveCommand(wh *webhooks.WebHook, options *standalone.Options) *cobra.Comm
 			}
 			config := o.RESTConfig
 			if config == nil {
-				if config, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) {
+				if config, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) && !o.ServeOnly {
 					return errors.Errorf("not in a cluster: pass --kubeconfig and --url to serve from here, or see %s --help", cmd.Root().Name())
 				}
 			}

@@ -17,12 +17,12 @@ import (
 // ServeHTTP answers one review. If any object cannot be converted the whole
 // review fails, with a message that names the object and the cause.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	deadline := wire.Deadline(r, time.Now())
+	received := time.Now()
 	var body, answer wire.Body
 	defer body.Release()
 	defer answer.Release()
 	in := &review{body: &body, known: h.known()}
-	refusal := h.intake.Read(&body, w, r, wire.Limits{MaxBytes: h.MaxBodyBytes, MaxInFlight: h.MaxBytesInFlight}, deadline)
+	refusal := h.intake.Read(&body, w, r, wire.Limits{MaxBytes: h.MaxBodyBytes, MaxInFlight: h.MaxBytesInFlight}, received)
 	if refusal == nil || refusal.OverLimit { // one that is cut short may still have the uid
 		unreadable := wire.Scan(&body, in.decode, refusal == nil)
 		refusal = cmp.Or(wire.CheckType(in.TypeMeta, group, reviewKind), refusal, unreadable)
@@ -35,7 +35,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	ctx := wire.NewContext(r.Context(), deadline)
+	ctx := wire.NewContext(r.Context(), wire.Deadline(r, received))
 	defer ctx.Close()
 	answer.Grow(len(body.Bytes) + len(body.Bytes)/4 + 256)
 	wire.WriteJSON(w, http.StatusOK, wire.Descend(&body, func(out []byte) []byte {

@@ -20,7 +20,7 @@ import (
 
 // Metrics is the set of metrics in one registry. It is safe for concurrent use.
 type Metrics struct {
-	reviews, unmatched, nearTimeout, panics, malformed, waived, conversions *prometheus.CounterVec
+	reviews, unmatched, nearTimeout, panics, malformed, waived, ratcheted, denials, conversions *prometheus.CounterVec
 
 	duration        *prometheus.HistogramVec
 	inFlight        *prometheus.GaugeVec
@@ -59,6 +59,8 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 		panics:      counter("hookmux_panics_total", "Reviews that failed with a panic.", "path"),
 		malformed:   counter("hookmux_malformed_requests_total", "Requests that could not be read as a review.", "path", "code"),
 		waived:      counter("hookmux_warn_only_total", "Denials that WarnOnly turned into warnings.", "path", "rule"),
+		ratcheted:   counter("hookmux_ratcheted_total", "Updates whose old violations OnlyNewViolations let through.", "path", "rule"),
+		denials:     counter("hookmux_rule_denials_total", "Reviews that a named rule denied.", "path", "rule"),
 		conversions: counter("hookmux_conversions_total", "Objects converted.", "kind", "from", "to", "outcome"),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "hookmux_review_duration_seconds", Help: "Time from a review's arrival to its verdict.",
@@ -72,7 +74,7 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 		series: map[route]*series{},
 	}
 	for _, c := range []prometheus.Collector{
-		m.reviews, m.unmatched, m.nearTimeout, m.panics, m.malformed, m.waived, m.conversions, m.duration, m.inFlight, m.reconcileErrors, &m.expiry,
+		m.reviews, m.unmatched, m.nearTimeout, m.panics, m.malformed, m.waived, m.ratcheted, m.denials, m.conversions, m.duration, m.inFlight, m.reconcileErrors, &m.expiry,
 	} {
 		if err := registry.Register(c); err != nil {
 			return nil, errors.Wrap(err, "register the webhook's metrics")
@@ -108,6 +110,14 @@ func (m *Metrics) observeReview(ctx context.Context, call *webhooks.Call, next f
 	}
 	for _, rule := range result.Waived {
 		m.waived.WithLabelValues(path, rule).Inc()
+	}
+	for _, rule := range result.Ratcheted {
+		m.ratcheted.WithLabelValues(path, rule).Inc()
+	}
+	if result.Denial != nil {
+		for _, rule := range result.Rules {
+			m.denials.WithLabelValues(path, rule).Inc()
+		}
 	}
 	return nil
 }

@@ -62,23 +62,27 @@ func TestMetricsMatchTheRequests(t *testing.T) {
 		m.CountReconcileError(io.EOF)
 
 		var during string
+		refuse := func(context.Context, *webhooks.Request[corev1.Pod]) error { return io.EOF }
 		route := webhooks.On("/m", corev1.SchemeGroupVersion.WithResource("pods"), admissionv1.Create)
 		webhooks.Mutate(wh, route, func(ctx context.Context, r *webhooks.Request[corev1.Pod]) error {
 			switch r.Name {
 			case "patch":
 				r.New.Spec.NodeName, during = "n", scrape(registry)
 			case "deny":
-				return io.EOF
+				return webhooks.Named("named", refuse)(ctx, r)
+			case "old":
+				r.Old = r.New.DeepCopy()
+				return webhooks.Named("named", webhooks.OnlyNewViolations(refuse))(ctx, r)
 			case "panic":
 				panic("x")
 			case "slow":
 				time.Sleep(8 * time.Second)
 			case "waive":
-				return webhooks.WarnOnly("rule", func(context.Context, *webhooks.Request[corev1.Pod]) error { return io.EOF })(ctx, r)
+				return webhooks.WarnOnly("rule", refuse)(ctx, r)
 			}
 			return nil
 		})
-		for _, name := range []string{"patch", "deny", "deny", "panic", "slow", "waive"} {
+		for _, name := range []string{"patch", "deny", "deny", "panic", "slow", "waive", "old"} {
 			body, _ := webhooktest.Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}).Body()
 			call(wh, "/m?timeout=10s", string(body))
 		}
@@ -91,7 +95,7 @@ func TestMetricsMatchTheRequests(t *testing.T) {
 		call(converter, "/", `{"request":{"desiredAPIVersion":"planted/planted","objects":[{"apiVersion":"planted/v1","kind":"planted"}]}}`)
 
 		text := scrape(registry)
-		for line := range strings.Lines(`hookmux_reviews_total{operation="CREATE",outcome="allowed",path="/m"} 2
+		for line := range strings.Lines(`hookmux_reviews_total{operation="CREATE",outcome="allowed",path="/m"} 3
 hookmux_reviews_total{operation="CREATE",outcome="patched",path="/m"} 1
 hookmux_reviews_total{operation="CREATE",outcome="denied",path="/m"} 2
 hookmux_reviews_total{operation="CREATE",outcome="failed",path="/m"} 1
@@ -104,6 +108,8 @@ hookmux_unmatched_reviews_total{path="/m"} 1
 hookmux_panics_total{path="/m"} 1
 hookmux_malformed_requests_total{code="400",path="/m"} 1
 hookmux_warn_only_total{path="/m",rule="rule"} 1
+hookmux_ratcheted_total{path="/m",rule="named"} 1
+hookmux_rule_denials_total{path="/m",rule="named"} 2
 hookmux_conversions_total{from="v1",kind="Gadget.example.com",outcome="converted",to="v2"} 1
 hookmux_conversions_total{from="",kind="",outcome="failed",to=""} 1
 hookmux_certificate_expiry_timestamp_seconds 1234

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hookmux/hookmux/internal/apitype"
 	"github.com/hookmux/hookmux/internal/crd"
-	"github.com/hookmux/hookmux/internal/scope"
+	"github.com/hookmux/hookmux/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks"
 )
 
@@ -41,7 +41,7 @@ func kindsOf(wh *webhooks.WebHook, o Options) (kinds, error) {
 	for _, list := range o.Discovered {
 		all.addDiscovered(list)
 	}
-	for _, typed := range scope.RoutesOf(wh) {
+	for _, typed := range mounts.Of(wh).TypedRoutes() {
 		r := typed.Resource
 		resource, subresource, _ := strings.Cut(r.Resource, "/")
 		named := schema.GroupKind{Group: r.Group, Kind: typed.Go.Name()}

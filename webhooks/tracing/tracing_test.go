@@ -37,10 +37,10 @@ func TestOneSpanUnderTheAPIServersTrace(t *testing.T) {
 		wh.Use(tracing.Middleware(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))))
 		var inHandler trace.SpanContext
 		webhooks.Validate(wh, webhooks.On("/v", corev1.SchemeGroupVersion.WithResource("pods"), admissionv1.Create),
-			func(ctx context.Context, _ *webhooks.Request[corev1.Pod]) error {
+			webhooks.Named("rule", func(ctx context.Context, _ *webhooks.Request[corev1.Pod]) error {
 				inHandler = trace.SpanContextFromContext(ctx)
 				return tc.err
-			})
+			}))
 		r := httptest.NewRequest(http.MethodPost, "/v", bytes.NewReader(fixture.Review("pod-create-small")))
 		r.Header.Set("Traceparent", "00-"+traceID+"-"+parentID+"-01")
 		wh.ServeHTTP(httptest.NewRecorder(), r)
@@ -54,7 +54,7 @@ func TestOneSpanUnderTheAPIServersTrace(t *testing.T) {
 			text += fmt.Sprint(" ", a.Key, "=", a.Value.AsInterface())
 		}
 		if span.Name() != "admission /v" || span.Parent().SpanID().String() != parentID || inHandler.TraceID().String() != traceID ||
-			!inHandler.Equal(span.SpanContext()) || span.Status().Code != tc.code ||
+			!inHandler.Equal(span.SpanContext()) || span.Status().Code != tc.code || strings.Contains(text, "admission.rules=[rule]") != (tc.err != nil) ||
 			!strings.Contains(text, "admission.outcome="+outcome) || !strings.Contains(text, "admission.name=small") || strings.Contains(text, "private") {
 			t.Errorf("%s: got %s under %v with %v:%s", outcome, span.Name(), span.Parent().SpanID(), span.Status(), text)
 		}

@@ -15,6 +15,7 @@ import (
 	listers "k8s.io/client-go/listers/core/v1"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/workload"
 )
 
@@ -42,9 +43,7 @@ func byController(r *request) bool {
 
 // Register adds the rules to wh, at one of the Stages. cluster returns a client, and an informer's lister.
 func Register(wh *webhooks.WebHook, stage func(string, rule) rule, cluster func(context.Context) (kubernetes.Interface, listers.NamespaceLister)) {
-	wh.SetPolicy("/pods", webhooks.Policy{NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{"kube-system", "policy"}},
-	}}})
+	wh.SetPolicy("/pods", webhooks.Policy{ReportAll: true, NamespaceSelector: manifest.ExceptNamespaces("kube-system", "policy")})
 	workload.Validate(wh, "/pods", stage("pinned-images", func(_ context.Context, r *request) error {
 		var errs field.ErrorList
 		check := func(list string, i int, image string) {

@@ -1,0 +1,21 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestTheREADMEShowsWhatCheckPrints(t *testing.T) {
+	const command = "go run ./examples/policy check examples/policy/testdata"
+	t.Chdir("../..")
+	readme, err := os.ReadFile("README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	out, err := exec.Command("go", strings.Fields(command)[1:]...).Output()
+	if err == nil || !strings.Contains(string(readme), "$ "+command+"\n"+string(out)+"```") {
+		t.Errorf("got the error %v, and\n%s", err, out)
+	}
+}
