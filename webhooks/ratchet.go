@@ -17,7 +17,8 @@ import (
 )
 
 // OnlyNewViolations returns a rule that lets an update keep what is wrong with the
-// stored object already. It suits functions that judge r.New alone.
+// stored object already. It suits functions that judge r.New alone, and that return
+// every violation: one that stops at an old violation never gets to a new one.
 //
 // If fn denies an UPDATE, it runs again with the stored object as New. An error
 // that both runs return becomes a warning, if its field has the same value in both
@@ -44,15 +45,16 @@ func OnlyNewViolations[T any](fn func(context.Context, *Request[T]) error) func(
 			logging.WithFailure(r.Logger().WithFields(nil), storedErr).Error("a rule failed on the stored object, so every violation counts as new")
 			return err
 		}
-		had := map[identity]bool{}
+		had := map[identity]int{}
 		for _, f := range findingsOf(r.AdmissionRequest, divide(storedErr, s.Label), forbidden) {
-			had[f.identity()] = true
+			had[f.identity()]++
 		}
 		values := fieldvalue.Compare(stored.New, r.New)
 		var old []*finding
 		var added []error
 		for _, f := range findingsOf(r.AdmissionRequest, divide(err, s.Label), forbidden) {
-			if had[f.identity()] && values.SameAt(f.cause.Field) {
+			// What is forbidden is there, so if it is not, the path is not exact.
+			if had[f.identity()]--; had[f.identity()] >= 0 && values.SameAt(f.cause.Field, f.cause.Type != metav1.CauseTypeForbidden) {
 				old = append(old, f)
 			} else {
 				added = append(added, f)

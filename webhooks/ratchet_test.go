@@ -99,6 +99,8 @@ func TestAViolationIsComparedAtTheFieldThatItNames(t *testing.T) {
 		field.Required(field.NewPath("spec", "securityContext", "runAsUser"), ""):      "",
 		field.Forbidden(field.NewPath("image"), ""):                                    "image",
 		field.Forbidden(field.NewPath("spec", "containers").Key("app").Child("a"), ""): "image",
+		field.Forbidden(field.NewPath("spec", "privileged"), ""):                       "image",
+		field.Invalid(field.NewPath("spec", "containers").Key("3proxy"), "", ""):       "image",
 		errors.New("no field"): "image",
 	} {
 		for name, edit := range edits {
@@ -136,6 +138,16 @@ func TestTheRunOnTheStoredObjectIsDryAndUnheard(t *testing.T) {
 	if text := logText(t, log); strings.Contains(text, "saw old") || !strings.Contains(text, "an old violation") {
 		t.Errorf("got the log %s", text)
 	}
+}
+
+func TestTheSameErrorOnceMoreIsNew(t *testing.T) {
+	vague := func(_ context.Context, r *podRequest) (err error) {
+		for range unpinned(r.New) {
+			err = errors.Join(err, field.Required(field.NewPath("spec", "digest"), ""))
+		}
+		return err
+	}
+	webhooktest.Send(t, ratcheting(vague), path, webhooktest.Update(podWith("a"), podWith("a", "b"))).WantDenied("spec.digest")
 }
 
 func TestInDoubtAViolationIsNew(t *testing.T) {

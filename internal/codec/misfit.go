@@ -50,6 +50,8 @@ func misfitProblem(kind jsontext.Kind, t reflect.Type) string {
 	target := "the Go type"
 	if t != nil && t.Name() != "" {
 		target = t.String()
+	} else if t == reflect.TypeFor[[]byte]() {
+		target = "bytes in base64"
 	} else if t != nil {
 		target = "a Go " + t.Kind().String()
 	}

@@ -128,6 +128,7 @@ func TestAuditFindsWhatTheWebhookWouldDeny(t *testing.T) {
 		"host-network: 1 denied\nowner: 1 denied\npinned-images: 3 denied\n251 objects: 4 denied, 247 allowed\n")
 	check(t, errOf(kubectl("", "label", "namespace", namespace, "owner=shop")))
 	audit("-o", "json").want(t, 1, `"namespace":"`+namespace+`","name":"web-1","outcome":"denied","violations":[{"path":"/pods","rule":"owner"`)
+	audit("-n", newNamespace()).want(t, 2, "found no objects")
 	audit("-n", "no-such-namespace").want(t, 2, "not found")
 
 	// A user who may list only Deployments gets those checked, and an error for the rest.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -14,7 +15,12 @@ import (
 // A Pair is two objects. It reads each part of them once, however often it is asked.
 type Pair struct {
 	a, b  *node
-	known map[string]bool
+	known map[question]bool
+}
+
+type question struct {
+	path        string
+	mayBeAbsent bool
 }
 
 // Compare returns the Pair of two Go values. One that cannot be encoded equals nothing.
@@ -24,17 +30,17 @@ func Compare(a, b any) *Pair {
 	if errA != nil || errB != nil {
 		return nil
 	}
-	return &Pair{&node{raw: rawA}, &node{raw: rawB}, map[string]bool{}}
+	return &Pair{&node{raw: rawA}, &node{raw: rawB}, map[question]bool{}}
 }
 
 // SameAt reports whether a path such as spec.containers[0].image has one value in
-// both objects, or is absent from both. A path that is empty, or cannot be one of
-// these objects, stands for all of them but their metadata and status.
-func (p *Pair) SameAt(path string) bool {
+// both objects, or may be absent and is so from both. A path that is empty, or is
+// none of these objects', stands for all of them but their metadata and status.
+func (p *Pair) SameAt(path string, mayBeAbsent bool) bool {
 	if p == nil {
 		return false
 	}
-	same, ok := p.known[path]
+	same, ok := p.known[question{path, mayBeAbsent}]
 	if ok {
 		return same
 	}
@@ -43,12 +49,12 @@ func (p *Pair) SameAt(path string) bool {
 	switch {
 	case path == "":
 		same = maps.EqualFunc(p.a.content(), p.b.content(), func(a, b *node) bool { return bytes.Equal(a.raw, b.raw) })
-	case okA && okB:
+	case okA && okB && (mayBeAbsent || b != nil):
 		same = bytes.Equal(a, b)
 	default:
-		same = p.SameAt("")
+		same = p.SameAt("", true)
 	}
-	p.known[path] = same
+	p.known[question{path, mayBeAbsent}] = same
 	return same
 }
 
@@ -81,6 +87,8 @@ func (n *node) open() map[string]*node {
 	return n.children
 }
 
+var index = regexp.MustCompile(`^\[\d+\]`)
+
 // Each step may read all that is below it, and tries each possible end of a key.
 const maxPath, maxSteps = 1024, 32
 
@@ -96,7 +104,7 @@ func (n *node) find(path string) (value []byte, ok bool) {
 		}
 		child, rest := n.step(path)
 		if child == nil {
-			return nil, steps > 0 && (n.raw[0] == '{' || len(path) > 1 && path[1]-'0' <= 9)
+			return nil, steps > 0 && (n.raw[0] == '{' || index.MatchString(path))
 		}
 		n, path = child, rest
 	}

@@ -3,11 +3,9 @@
 package manifestfile
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -17,7 +15,6 @@ import (
 	"github.com/pkg/errors"
 	yamlnodes "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/hookmux/hookmux/internal/codec"
@@ -60,14 +57,13 @@ func Parse(file string, data []byte) []Document {
 	if err != nil {
 		return []Document{{File: file, Err: err}}
 	}
-	// YAML ends a line at CR too, but the reader that splits documents does not.
+	// YAML ends a line at CR too.
 	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)) + "\n")
-	chunks, invalid := split(chunk{file, 1, data})
-	parsed := parallel.Map(chunks, chunk.parse)
-	if invalid == nil && !slices.ContainsFunc(parsed, func(d []Document) bool { return d != nil }) {
+	parsed := parallel.Map(split(chunk{file, 1, data}), chunk.parse)
+	if !slices.ContainsFunc(parsed, func(d []Document) bool { return d != nil }) {
 		return []Document{{File: file, Err: ErrEmpty}}
 	}
-	return append(slices.Concat(parsed...), invalid...)
+	return slices.Concat(parsed...)
 }
 
 // A chunk is a part of a file that starts on a line.
@@ -85,34 +81,34 @@ func (c chunk) failed(err error) []Document {
 	return []Document{{File: c.file, Line: c.line, Err: err}}
 }
 
-// split cuts rest at each line "---".
-func split(rest chunk) (chunks []chunk, invalid []Document) {
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(rest.text)))
+// split cuts rest ahead of each line that starts with "---".
+func split(rest chunk) (chunks []chunk) {
 	for {
-		text, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return chunks, nil
+		end := bytes.Index(rest.text, []byte("\n---")) + 1
+		if end == 0 {
+			return append(chunks, rest)
 		}
-		if err != nil {
-			if at := textAfterSeparator.FindIndex(rest.text); at != nil {
-				rest = rest.from(at[0])
-			}
-			return chunks, rest.failed(err)
-		}
-		rest = rest.from(max(0, bytes.Index(rest.text, text)))
-		chunks = append(chunks, chunk{rest.file, rest.line, text})
-		rest = rest.from(min(len(text), len(rest.text)))
+		chunks = append(chunks, chunk{rest.file, rest.line, rest.text[:end]})
+		rest = rest.from(end)
 	}
 }
 
 var (
-	textAfterSeparator = regexp.MustCompile(`(?m)^---[ \t]*[^#\s]`)
-	preamble           = regexp.MustCompile(`^(\s|#.*|---)*`)
-	lineOfError        = regexp.MustCompile(`^yaml: line (\d+): `)
+	separator = regexp.MustCompile(`^---[ \t]*(#.*)?\n`)
+	preamble  = regexp.MustCompile(`^(\s|#.*)*`)
+
+	lineOfError = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
+	// The YAML library counts the lines of these errors from zero.
+	parserError = regexp.MustCompile(`^did not find expected (key|node content|<document start>|'-'|',')`)
+	// Errors without a line go on to quote the text, which may be a secret.
+	quotation = regexp.MustCompile("(?s)\\s*[:'\"`].*")
 )
 
 // parse returns nil for a chunk with only comments, and an empty slice for an empty List.
 func (c chunk) parse() []Document {
+	if c = c.from(len(separator.Find(c.text))); bytes.HasPrefix(c.text, []byte("---")) {
+		return c.failed(errors.New(`only a comment may follow "---" on its line`))
+	}
 	start := c.from(len(preamble.Find(c.text)))
 	if bytes.HasPrefix(start.text, []byte("{")) {
 		// YAML starts with a brace too, but then no JSON value comes first.
@@ -126,11 +122,14 @@ func (c chunk) parse() []Document {
 	text, err := yaml.YAMLToJSON(c.text)
 	switch {
 	case err != nil:
+		cause := quotation.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "")
 		if found := lineOfError.FindStringSubmatch(err.Error()); found != nil {
 			line, _ := strconv.Atoi(found[1])
-			start.line, err = c.line+line-1, errors.New(strings.TrimPrefix(err.Error(), found[0]))
+			if start.line, cause = c.line+line-1, found[2]; parserError.MatchString(cause) {
+				start.line = min(start.line+1, c.from(len(bytes.TrimRight(c.text, "\n"))).line)
+			}
 		}
-		return start.failed(errors.Wrap(err, "not valid YAML"))
+		return start.failed(errors.New("not valid YAML or JSON: " + cause))
 	case string(text) == "null":
 		return nil
 	}
@@ -182,7 +181,14 @@ func itemsOf(value any) (items []any, isList bool) {
 	kind, _ := object["kind"].(string)
 	member, hasItems := object["items"]
 	items, isList = member.([]any)
-	return items, strings.HasSuffix(kind, "List") && (isList || hasItems && member == nil)
+	if strings.HasSuffix(kind, "List") {
+		return items, isList || hasItems && member == nil
+	}
+	// kubectl would apply these in place of the object that holds them.
+	return items, slices.ContainsFunc(items, func(item any) bool {
+		object, _ := item.(map[string]any)
+		return object["apiVersion"] != nil && object["kind"] != nil
+	})
 }
 
 // flatten appends value, or its items. The lines of node, which may be empty, count from firstLine.

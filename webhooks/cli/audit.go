@@ -27,6 +27,7 @@ import (
 type audit struct {
 	flags     clusterFlags
 	namespace string
+	as        requester
 	report    report
 
 	client rest.Interface
@@ -43,6 +44,7 @@ func auditCommand(wh *webhooks.WebHook) *cobra.Command {
 	}
 	a.flags.addTo(cmd, "kubectl's")
 	cmd.Flags().StringVarP(&a.namespace, "namespace", "n", "", "only the objects in this namespace (default: the whole cluster)")
+	a.as.addTo(cmd)
 	a.report.addFlag(cmd)
 	return cmd
 }
@@ -94,6 +96,9 @@ func (a *audit) run(cmd *cobra.Command, wh *webhooks.WebHook) error {
 			a.report.add(record{problem: errors.Wrapf(err, "list %s", t.resource.GroupResource())})
 		}
 	}
+	if a.report.objects+a.report.problems == 0 {
+		return errors.New("found no objects that a validator covers")
+	}
 	return a.report.close()
 }
 
@@ -135,7 +140,7 @@ func (a *audit) judgeAll(ctx context.Context, cluster *simulate.Cluster, t targe
 	head := fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,`, codec.AppendString(nil, t.resource.GroupVersion().String()), codec.AppendString(nil, t.kind))
 	judge := func(item []byte) record {
 		object := slices.Concat(head, item[1:])
-		result, err := cluster.Send(ctx, simulate.Request{Object: object, DryRun: true, Resource: t.resource, Paths: t.paths})
+		result, err := cluster.Send(ctx, simulate.Request{Object: object, User: a.as.user(), DryRun: true, Resource: t.resource, Paths: t.paths})
 		if err == nil {
 			return a.report.recordOf(result.Sent, result, nil)
 		}

@@ -79,6 +79,7 @@ func TestAuditSeesEachObjectOnceEvenIfItsTokenExpires(t *testing.T) {
 			"\nnames: 10 denied, 1 warned\n102 objects: 10 denied, 91 allowed, 1 unmatched; 1 with warnings\n")
 		wantEqual(t, c.expire, "")
 	}
+	(&fakeCluster{}).audit(t, "--as=alice").want(t, 1, "alice [system:authenticated]")
 	got := verdicts(t, (&fakeCluster{}).audit(t, "-o", "json").want(t, 1).Stdout)
 	wantEqual(t, got[9:], []string{"ConfigMap shop/bad-90 denied", "ConfigMap shop/odd allowed"})
 }

@@ -11,12 +11,9 @@ import (
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
-	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/hookmux/hookmux/internal/crd"
 	"github.com/hookmux/hookmux/internal/manifestfile"
@@ -30,7 +27,7 @@ type check struct {
 	files     []string
 	recursive bool
 	namespace string
-	as        authenticationv1.UserInfo
+	as        requester
 	report    report
 }
 
@@ -47,8 +44,7 @@ func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
 	flags.StringSliceVarP(&c.files, "filename", "f", nil, "a file, a folder or -, as if it were an argument")
 	flags.BoolVarP(&c.recursive, "recursive", "R", true, "read the folders inside a folder too")
 	flags.StringVarP(&c.namespace, "namespace", "n", "", `the namespace of the objects (default: their own, or "default")`)
-	flags.StringVar(&c.as.Username, "as", "", `the user who creates them (default: "test-user")`)
-	flags.StringArrayVar(&c.as.Groups, "as-group", nil, "a group of that user; may be repeated")
+	c.as.addTo(cmd)
 	flags.BoolVar(&c.report.explain, "explain", false, "show for every object what each path did, or why it was not called")
 	flags.BoolVar(&c.report.diff, "diff", false, "show what the mutators change")
 	c.report.addFlag(cmd)
@@ -64,7 +60,7 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	}
 	var documents []manifestfile.Document
 	for _, source := range sources {
-		documents = append(documents, c.read(source, cmd.InOrStdin())...)
+		documents = append(documents, c.read(cmd, source)...)
 	}
 	// Like kubectl, it passes over a file with only comments, as Helm writes them.
 	documents = slices.DeleteFunc(documents, func(d manifestfile.Document) bool { return errors.Is(d.Err, manifestfile.ErrEmpty) })
@@ -79,7 +75,6 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	if err != nil {
 		return err
 	}
-	c.completeUser()
 	for batch := range slices.Chunk(documents, 500) {
 		results := parallel.Map(batch, func(d manifestfile.Document) record { return c.judge(cmd.Context(), cluster, d) })
 		if err := cmd.Context().Err(); err != nil {
@@ -92,9 +87,9 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	return c.report.close()
 }
 
-func (c *check) read(source string, stdin io.Reader) []manifestfile.Document {
+func (c *check) read(cmd *cobra.Command, source string) []manifestfile.Document {
 	if source == "-" {
-		data, err := io.ReadAll(stdin)
+		data, err := readAll(cmd.Context(), cmd.InOrStdin())
 		if err != nil {
 			return []manifestfile.Document{{File: "stdin", Err: err}}
 		}
@@ -109,7 +104,7 @@ func (c *check) read(source string, stdin io.Reader) []manifestfile.Document {
 		switch {
 		case err != nil:
 			documents = append(documents, manifestfile.Document{File: file, Err: err})
-		case entry.IsDir() && name != "." && (!c.recursive || strings.HasPrefix(entry.Name(), ".")):
+		case entry.IsDir() && name != "." && (!c.recursive || entry.Name() == ".git"):
 			return fs.SkipDir
 		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
 			documents = append(documents, manifestfile.Read(file)...)
@@ -117,6 +112,23 @@ func (c *check) read(source string, stdin io.Reader) []manifestfile.Document {
 		return nil
 	})
 	return documents
+}
+
+// readAll gives up when ctx ends, as on Ctrl-C.
+func readAll(ctx context.Context, r io.Reader) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(r)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // optionsFrom takes the Namespaces and the CRDs, and marks a CRD that is no use as an error.
@@ -137,25 +149,11 @@ func optionsFrom(documents []manifestfile.Document) (o simulate.Options) {
 	return o
 }
 
-// completeUser adds the groups that the API server adds to an impersonated user.
-func (c *check) completeUser() {
-	if namespace, _, err := serviceaccount.SplitUsername(c.as.Username); err == nil && c.as.Groups == nil {
-		c.as.Groups = serviceaccount.MakeGroupNames(namespace)
-	}
-	group := user.AllAuthenticated
-	if c.as.Username == user.Anonymous {
-		group = user.AllUnauthenticated
-	}
-	if c.as.Username != "" && !slices.Contains(c.as.Groups, group) && !slices.Contains(c.as.Groups, user.AllUnauthenticated) {
-		c.as.Groups = append(c.as.Groups, group)
-	}
-}
-
 func (c *check) judge(ctx context.Context, cluster *simulate.Cluster, d manifestfile.Document) record {
 	if d.Err != nil {
 		return record{problem: errors.Wrap(d.Err, d.Place())}
 	}
-	result, err := cluster.Send(ctx, simulate.Request{Object: d.Object, User: c.as, DryRun: true, Namespace: c.namespace})
+	result, err := cluster.Send(ctx, simulate.Request{Object: d.Object, User: c.as.user(), DryRun: true, Namespace: c.namespace})
 	if err == nil && c.namespace != "" && !slices.Contains([]string{"", c.namespace}, result.Sent.GetNamespace()) {
 		err = errors.Errorf("its namespace is not %s, which -n names", c.namespace)
 	}

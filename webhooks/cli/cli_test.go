@@ -82,7 +82,7 @@ func wantEqual[T any](t *testing.T, got, want T) {
 
 func (o outcome) want(t *testing.T, status int, texts ...string) outcome {
 	t.Helper()
-	for _, text := range append(texts, "") {
+	for _, text := range append(texts, "") { // the status counts with no text too
 		if o.Status != status || !strings.Contains(o.Stdout+o.Stderr, text) {
 			t.Fatalf("want status %d and %q, got %+v", status, text, o)
 		}
@@ -118,6 +118,7 @@ stdin:6: Namespace free: unmatched
 
 2 objects: 2 unmatched
 `)
+	run("{apiVersion: v1, kind: Secret, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: bad}}]}", "check", "-").want(t, 1, "1 denied")
 	run(configMaps("odd"), "check", "-", "--as=alice", "--as-group=a", "--as-group=b").want(t, 0, "alice [a b system:authenticated]")
 	run(configMaps("odd"), "check", "-", "--as=system:serviceaccount:shop:ci").want(t, 0, "[system:serviceaccounts system:serviceaccounts:shop system:authenticated]")
 }
@@ -146,7 +147,7 @@ func TestCheckGoesOnPastTroubleAndEndsWithTwo(t *testing.T) {
 	for name, text := range map[string]string{
 		"a.yaml": configMaps("good") + "---\nkind: ConfigMap\n\tname: a\n" + configMaps("bad-1"), "b/c.YML": configMaps("bad-2"),
 		"d.json":     `{"apiVersion":"v1","kind":"ConfigMapList","items":[` + "\n{},\n" + `{"metadata":{"name":"bad-3"}}]}` + "\n{\n,",
-		"empty.yaml": "# nothing\n", "notes.txt": "[", ".github/ci.yml": "on: push",
+		"empty.yaml": "# nothing\n", "notes.txt": "[", ".git/a.yml": "[", ".hidden/a.yml": configMaps("good"),
 	} {
 		file := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600)); err != nil {
@@ -155,7 +156,7 @@ func TestCheckGoesOnPastTroubleAndEndsWithTwo(t *testing.T) {
 	}
 	t.Chdir(dir)
 	run("", "check", ".", "missing.yaml").want(t, 2, "error: a.yaml:7: not valid YAML", "a.yaml:9: ConfigMap default/bad-1: denied", "b/c.YML:2: ConfigMap default/bad-2",
-		"d.json:3: ConfigMap default/bad-3", "error: d.json:5: not valid JSON", "error: missing.yaml: ", "5 objects: 3 denied, 2 allowed; 3 errors")
+		"d.json:3: ConfigMap default/bad-3", "error: d.json:5: not valid JSON", "error: missing.yaml: ", "6 objects: 3 denied, 3 allowed; 3 errors")
 	run("", "check", ".", "-R=false").want(t, 2, "4 objects")
 	run("", "check", "empty.yaml").want(t, 2, "found no objects in empty.yaml")
 
@@ -163,12 +164,15 @@ func TestCheckGoesOnPastTroubleAndEndsWithTwo(t *testing.T) {
 		"":                                      "found no objects",
 		"{apiVersion: v1, kind: List, items: }": "found no objects",
 		configMaps("boom", "bad"):               "the webhook panicked: see its log (a cluster would go on, with failurePolicy Ignore)",
+		"a: 1\nb:\n  c: 1\n d: 2\n":             "stdin:4: not valid YAML or JSON: did not find expected key",
+		"---\na: *hunter2\n":                    "stdin:2: not valid YAML or JSON: unknown anchor\n",
+		"a: {{hunter2}}\n":                      "stdin:1: not valid YAML or JSON: invalid map key\n",
 		configMaps("boom"):                      "panic: private",
 		configMaps("lookup"):                    "this command has no cluster",
 		configMaps("a, labels: {b: 1}"):         "metadata.labels.b: the number does not fit string",
 		configMaps("a, namespace: other"):       "its namespace is not shop",
 		"{apiVersion: v1, kind: Configmap}":     "add its CRD",
-		configMaps("good") + "--- a\n":          "stdin:5: invalid Yaml document separator",
+		configMaps("good") + "--- a\n":          `stdin:5: only a comment may follow "---"`,
 		"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}": "stdin:1: the CRD",
 	} {
 		run(stdin, "check", "-", "-n", "shop").want(t, 2, text)
@@ -188,8 +192,8 @@ func TestAnObjectCannotWriteToTheTerminal(t *testing.T) {
 }
 
 func TestADiffHidesASecretsValues(t *testing.T) {
-	const secret = "{apiVersion: v1, kind: Secret, metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter0}}, stringData: {a: hunter1, b: hunter2}}"
-	got := run(secret, "check", "-", "--diff").want(t, 0, "     a: (hidden)\n  -  b: (hidden)\n  +  b: (hidden, and changed)\n  +  c: (hidden)\n")
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter0, copy: hunter5}}, stringData: {a: hunter1, b: hunter2}}"
+	got := run(secret, "check", "-", "--diff").want(t, 0, "  -  b: (hidden)\n  +  b: (hidden, and changed)\n  +  c: (hidden)\n")
 	if text := got.Stdout + run(secret, "check", "-", "--diff", "--explain", "-ojson").Stdout; strings.Contains(text, "hunter") || strings.Contains(text, "aHVudGVy") {
 		t.Errorf("got %s", text)
 	}

@@ -13,8 +13,10 @@ import (
 
 // diff returns a unified diff of two objects as YAML.
 func diff(before, after *unstructured.Unstructured) string {
+	context := 3
 	if before.GroupVersionKind().GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
-		before, after = before.DeepCopy(), after.DeepCopy()
+		// Any annotation may hold a copy of the values, so none is shown in passing.
+		before, after, context = before.DeepCopy(), after.DeepCopy(), 0
 		hide(before.Object["data"], after.Object["data"], func(string) bool { return true })
 		// kubectl apply keeps a copy of the whole Secret there.
 		annotations := func(u *unstructured.Unstructured) any {
@@ -27,7 +29,7 @@ func diff(before, after *unstructured.Unstructured) string {
 		text, _ := yaml.Marshal(u.Object) // it was JSON
 		return difflib.SplitLines(strings.TrimSuffix(string(text), "\n"))
 	}
-	text, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: 3}) // it writes to memory
+	text, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines(before), B: lines(after), Context: context}) // it writes to memory
 	return text
 }
 

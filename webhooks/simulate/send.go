@@ -61,7 +61,7 @@ func (c *Cluster) Send(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	if r.resource.Empty() && c.hasRuleFor(r.kind.Group) {
-		return nil, errors.Errorf("the resource of the kind %.128s is not known, and a rule names its group: add its CRD", r.kind.GroupKind())
+		return nil, errors.Errorf("the resource of the kind %.128s is not known, and a rule names its group: check the kind and the apiVersion, or add its CRD", r.kind.GroupKind())
 	}
 	r.ctx, r.result = context.WithValue(ctx, runKey{}, r), Result{Outcome: webhooks.OutcomeUnmatched, Sent: r.object, Object: r.object}
 	if err = r.mutate(); err == nil {

@@ -3,6 +3,7 @@ package rules
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -71,7 +72,7 @@ func Register(wh *webhooks.WebHook, stage func(string, rule) rule, cluster func(
 		if err != nil || r.New.Labels["owner"] == namespace.Labels["owner"] {
 			return webhooks.Failure(err)
 		}
-		return field.Invalid(field.NewPath("metadata", "labels").Key("owner"), r.New.Labels["owner"], "use the namespace's: "+namespace.Labels["owner"])
+		return field.Invalid(field.NewPath("metadata", "labels").Key("owner"), r.New.Labels["owner"], "must equal the namespace's label")
 	}))
 	workload.Validate(wh, "/pods", stage("host-network", func(ctx context.Context, r *request) error {
 		if !r.New.Spec.HostNetwork || byController(r) { // whoever wrote its template was asked
@@ -87,7 +88,8 @@ func Register(wh *webhooks.WebHook, stage func(string, rule) rule, cluster func(
 		if err != nil || answer.Status.Allowed {
 			return webhooks.Failure(err)
 		}
-		return field.Forbidden(spec.Child("hostNetwork"), "you may not use hostnetwork.policy.example.com")
+		// With no field named, an old violator's spec cannot be changed either.
+		return errors.New("you may not use hostnetwork.policy.example.com")
 	}))
 	workload.Validate(wh, "/pods", stage("fixed-account", func(_ context.Context, r *request) error {
 		if r.Old == nil {
