@@ -6,7 +6,7 @@
 // The request goes through all of a WebHook's paths, by way of the API server's own
 // admission plugins and the configurations from [manifest.Build]. So rules,
 // selectors, match conditions, failure policies, order and reinvocation all count.
-// It opens no socket, and leaves no goroutine behind.
+// It opens no socket, and writes nothing to klog.
 //
 // # What it cannot do
 //

@@ -88,8 +88,7 @@ func Register(wh *webhooks.WebHook, stage func(string, rule) rule, cluster func(
 		if err != nil || answer.Status.Allowed {
 			return webhooks.Failure(err)
 		}
-		// With no field named, an old violator's spec cannot be changed either.
-		return errors.New("you may not use hostnetwork.policy.example.com")
+		return errors.New("you may not use hostnetwork.policy.example.com") // with no field, it also guards an old violator's spec
 	}))
 	workload.Validate(wh, "/pods", stage("fixed-account", func(_ context.Context, r *request) error {
 		if r.Old == nil {
