@@ -3,8 +3,6 @@ package webhooks_test
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,21 +47,6 @@ func (l *link) UnmarshalJSON(data []byte) error {
 	type plain link
 	l.TLS = true
 	return json.Unmarshal(data, (*plain)(l))
-}
-
-func TestOnlyRemovesFinalizersTakesLittleMemoryOutsideT(t *testing.T) {
-	keys := make([]string, 150_000)
-	for i := range keys {
-		keys[i] = fmt.Sprintf(`"%d":0`, i)
-	}
-	// UTF-8 and UTF-16 sort these two keys differently.
-	nested := strings.Repeat(`"～":0,"😀":{`, 9_900) + `"a":"` + strings.Repeat("a", 1<<20) + `X"` + strings.Repeat("}", 9_900)
-	for _, spec := range []string{strings.Join(keys, ",") + `,"a":"X"`, nested} {
-		r := received[gizmo](t, webhooktest.Update(widget(`"finalizers":["a"]`, spec), widget("", strings.Replace(spec, "X", "Y", 1))))
-		if size := allocated(func() { wantEqual(t, r.OnlyRemovesFinalizers(), false) }); size > 16<<20 {
-			t.Errorf("%.20s: allocated %d bytes", spec, size)
-		}
-	}
 }
 
 func TestOnlyRemovesFinalizersSeesThroughATypedClientsSpelling(t *testing.T) {

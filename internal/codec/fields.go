@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Field is a struct field that stands for a member of a JSON object.
@@ -20,8 +21,18 @@ type Field struct {
 }
 
 // Fields lists the fields that the decoder fills in a struct and in the structs
-// that it embeds.
+// that it embeds. The result is only to be read.
 func Fields(t reflect.Type) []Field {
+	fields, ok := fieldsByType.Load(t)
+	if !ok {
+		fields, _ = fieldsByType.LoadOrStore(t, visibleFields(t))
+	}
+	return fields.([]Field)
+}
+
+var fieldsByType sync.Map // reflect.Type to []Field
+
+func visibleFields(t reflect.Type) []Field {
 	all := collectFields(t, nil, []reflect.Type{t})
 	// Of one name, the field that is embedded least deeply wins, or else the tagged one.
 	return slices.DeleteFunc(slices.Clone(all), func(f Field) bool {

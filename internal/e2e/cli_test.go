@@ -40,7 +40,10 @@ func runProgram(t testing.TB, program string, args ...string) (r ran) {
 	go func() { exited <- cmd.Wait() }()
 	for {
 		select {
-		case <-exited:
+		case err := <-exited:
+			if cmd.ProcessState == nil {
+				t.Fatal(err)
+			}
 			r.status, r.out, r.seconds = cmd.ProcessState.ExitCode(), out.String(), time.Since(start).Seconds()
 			return r
 		case <-time.After(20 * time.Millisecond):

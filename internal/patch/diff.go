@@ -81,6 +81,8 @@ func rootView(pointer any) view {
 func (d *differ) value(at *place, before, after view) {
 	at.custom = at.custom || before.isCustom()
 	switch b, a := before.resolve(), after.resolve(); {
+	case d.converting && before.isCustom() && !after.isCustom() && !after.is(interfaceShape) && !at.find().isContainer() && !at.find().isNull():
+		d.set(at, before, after) // only the source type can read this spelling
 	case b.isObject() && a.isObject() && (!at.custom || at.find().isNull() || at.find().isObject()):
 		d.object(at, b, a)
 	case b.is(listShape) && a.is(listShape):
@@ -149,6 +151,8 @@ func (d *differ) member(at *place, before, after member) {
 	switch {
 	case is && d.converting && at.custom && at.find() == nil && !a.v.IsZero():
 		d.set(at, b, a) // the type made it up while decoding, and the next type may not
+	case is && d.converting && a.is(pointerShape) && !b.is(pointerShape) && at.find() == nil:
+		d.set(at, b, a) // left out, it would be read as nil
 	case was && is, bothStructs && (is || !was || holdsTrue(b) || at.unknown(b) != nil):
 		d.value(at, b, a)
 	case is:

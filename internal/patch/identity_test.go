@@ -100,3 +100,16 @@ func TestAnItemTakesItsUnknownFieldsToAnotherList(t *testing.T) {
 		"copied and renamed": fails(containers(debug), func(p *podView) { p.Init = slices.Clone(p.Containers); p.Init[0].Name = "new" }, "initContainers: "+doubt),
 	})
 }
+
+func TestWhatMayBeACopyOrABorrowerIsRefused(t *testing.T) {
+	type keyed struct {
+		Key string `json:"key"`
+	}
+	runAll(t, map[string]func(*testing.T){
+		"a port with another's protocol": fails(`{"a":[{"containerPort":53,"protocol":"TCP","future":1}]}`, func(l *twoLists[corev1.ContainerPort]) {
+			l.A = append(l.A, corev1.ContainerPort{ContainerPort: 9, Protocol: l.A[0].Protocol})
+		}, doubt),
+		"a variable with another's name": fails(`{"a":[{"name":"E","valueFrom":{}}]}`, func(l *twoLists[variable]) { l.B = []variable{{l.A[0].Name, "literal"}} }, doubt),
+		"a list in another's place":      fails(`{"a":[{"key":"a","future":1}],"b":[{"key":"b","future":2}]}`, func(l *twoLists[keyed]) { l.B = l.A }, doubt),
+	})
+}

@@ -223,6 +223,10 @@ func (m *matcher) pairBySlot() {
 		if fresh.foreign && (fresh.name() != "" || slices.ContainsFunc(m.sourcesOf(fresh.view, fresh.strings), (*source).moved)) {
 			return
 		}
+		// Unless the JSON names the slot's item, the copy may as well have replaced it.
+		if fresh.foreign && !old.inSlot && m.at.item(i).open().child("name") == nil {
+			return
+		}
 	}
 	for i := range unpaired(m.old) {
 		m.pair(i, i)

@@ -61,7 +61,7 @@ func (d *differ) originOf(w view, at *place) *source {
 		}
 		// w has to be the only form in which s lives on, or hold more than one would borrow.
 		name := s.name()
-		if len(sources) == 1 && (name == "" || name == w.name()) && (!s.varied || s.held >= s.strings || name != "" && s.held > 1) {
+		if len(sources) == 1 && (name == "" || name == w.name()) && (!s.varied || s.held > 1 && (name != "" || s.held >= s.strings) || d.equal(s.view, w)) {
 			return s
 		}
 		d.refuseDoubt(at, s.at, s.view)

@@ -80,7 +80,7 @@ func (p *place) unknown(w view) *place {
 	}
 	s := codec.NewScanner(p.node.bytes())
 	defer s.Close()
-	steps := firstUnknown(s, w)
+	steps := firstUnknown(s, w, nil)
 	if p.known = steps == nil; p.known {
 		return nil
 	}
@@ -90,9 +90,31 @@ func (p *place) unknown(w view) *place {
 	return p
 }
 
+// typeAt returns the type of t's items or of its field name, or nil.
+func typeAt(t reflect.Type, name []byte) (inner reflect.Type) {
+	switch {
+	case t == nil:
+	case t.Kind() == reflect.Slice, t.Kind() == reflect.Map:
+		inner = t.Elem()
+	case t.Kind() == reflect.Struct:
+		for _, f := range codec.Fields(t) {
+			if f.Key == string(name) {
+				inner = f.Type
+			}
+		}
+	}
+	if inner != nil && inner.Kind() == reflect.Pointer {
+		return inner.Elem()
+	}
+	return inner
+}
+
 // firstUnknown reads a container, and returns the steps to its first unknown
-// field, last step first.
-func firstUnknown(s *codec.Scanner, w view) []string {
+// field, last step first. t is w's Go type, where w comes from a type's own encoding.
+func firstUnknown(s *codec.Scanner, w view, t reflect.Type) []string {
+	if w = w.target(); w.is(opaqueShape) {
+		t = w.v.Type()
+	}
 	if w = w.resolve(); w.is(scalarShape) || w.v.Kind() != reflect.Array && (w.is(mapShape) || w.is(listShape)) && w.s.elem.kind == scalarShape {
 		must(s.ReadValue())
 		return nil
@@ -108,12 +130,13 @@ func firstUnknown(s *codec.Scanner, w view) []string {
 			inner = member{view: w.item(i), field: entry}
 		}
 		var steps []string
+		declared := typeAt(t, name)
 		if next := s.PeekKind(); inner.field != nil && (next == '{' || next == '[') {
-			steps = firstUnknown(s, inner.view)
+			steps = firstUnknown(s, inner.view, declared)
 		} else {
 			must(s.ReadValue())
 		}
-		if steps != nil || inner.field == nil {
+		if steps != nil || inner.field == nil && (declared == nil || t.Kind() != reflect.Struct) {
 			if !isObject {
 				name = strconv.AppendInt(nil, int64(i), 10)
 			}

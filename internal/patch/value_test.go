@@ -103,3 +103,10 @@ func TestThePatchAndTheDecoderAgreeOnTags(t *testing.T) {
 		"edited":    edits(`{"ANYCASE":"a","x":"1","y":"2"}`, func(v *tags) { v.AnyCase += "b"; delete(v.Rest, "x") }, `{"ANYCASE":"ab","y":"2"}`, 2),
 	})
 }
+
+func TestANilItemIsWrittenEmpty(t *testing.T) {
+	runAll(t, map[string]func(*testing.T){
+		"a list": edits(`{"a":[["x"]]}`, func(l *twoLists[[]string]) { l.A = [][]string{nil, nil} }, `{"a":[[],[]]}`, anyOps),
+		"a map":  edits(`{}`, func(l *twoLists[map[string]string]) { l.A = append(l.A, nil) }, `{"a":[{}]}`, anyOps),
+	})
+}

@@ -22,7 +22,7 @@ func (wr writer) value(dst []byte, w view, depth int) []byte {
 	} else if w.is(opaqueShape) {
 		return append(dst, must(w.marshal())...)
 	}
-	switch w = w.resolve(); {
+	switch { // a nil list or map, which gets here only as a list item, is written as an empty one
 	case w.isObject():
 		return append(wr.entries(wr.fields(append(dst, '{'), w, deeper(depth)), w, deeper(depth)), '}')
 	case w.is(listShape):
