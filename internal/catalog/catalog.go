@@ -134,6 +134,22 @@ func (c *Catalog) lookUp(ctx context.Context, kind schema.GroupKind) ([]*meta.RE
 	return nil, err
 }
 
+// OnlyVersion returns the version of a resource that has just one, or else "".
+func (c *Catalog) OnlyVersion(ctx context.Context, resource schema.GroupResource) (version string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.refresh(ctx, resource.Group) // what it knew before will do
+	for r := range c.resources {
+		if r.GroupResource() == resource {
+			if version != "" {
+				return ""
+			}
+			version = r.Version
+		}
+	}
+	return version
+}
+
 // WarnOfUnknown finds misspelt rules, which the API server accepts and never calls.
 func (c *Catalog) WarnOfUnknown(ctx context.Context, entries []registration.Entry) {
 	c.mu.Lock()

@@ -61,7 +61,14 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, keep 
 		return err
 	}
 	delete(want.Annotations, appliedAnnotation) // of a Set that was read from a cluster
-	now := recordOf(want)
+	// A kept entry's expressions are recorded too: they go when want takes it over.
+	all := want.DeepCopy()
+	for _, e := range live.Webhooks {
+		if isKept(e, want, keep) {
+			all.Webhooks = append(all.Webhooks, e)
+		}
+	}
+	now := recordOf(all)
 
 	live.Labels = mergeMap(live.Labels, want.Labels, before.Labels)
 	live.Annotations = mergeMap(live.Annotations, want.Annotations, before.Annotations)

@@ -70,7 +70,7 @@ func newElection(r *rules) *election {
 	client := r.Client.CoordinationV1().Leases(name.Namespace)
 	return &election{
 		LeaseInterface: client, lease: object[*coordinationv1.Lease]{api: client, resource: coordinationv1.Resource("leases"), namespace: name.Namespace, name: name.Name},
-		identity:    host + "_" + rand.Text() + versionMark + r.version,
+		identity:    host + "_" + rand.Text() + versionMark + r.candidacy(),
 		wouldChange: r.wouldChange, logger: r.logger(), report: r.report, holderChanged: loop.NewBell(),
 	}
 }

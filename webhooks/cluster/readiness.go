@@ -38,9 +38,7 @@ type gate struct {
 
 func newGate(r *rules, e *election) *gate {
 	g := &gate{rules: r, election: e, vetted: make(chan struct{}), enforced: make(chan struct{})}
-	// With no handler at all, and no word that they are all there, they are yet to come.
-	registered := r.HandlersReady != nil || slices.ContainsFunc(r.WebHook.Paths(), func(p webhooks.PathInfo) bool { return len(p.Routes) > 0 })
-	if e != nil && r.Adopt == nil && !r.RestoreOnExit && registered {
+	if e != nil && r.Adopt == nil && !r.RestoreOnExit {
 		g.handover = &rollout.Handover{Mux: mounts.Of(r.WebHook)}
 	}
 	return g
@@ -76,14 +74,17 @@ func (g *gate) pass(ctx context.Context) (due time.Time, err error) {
 	if err == nil {
 		live, err = readAll(ctx, w.goals)
 	}
+	if err == nil && g.handover != nil && !happened(g.enforced) {
+		err = g.checkRegistered(w, live)
+	}
 	if err == nil && g.handover != nil {
-		if due, err = g.follow(g.handover, live, w.set); err != nil {
+		if due, err = g.follow(ctx, g.handover, live, w.set); err != nil {
 			g.rulesUnready.Store(&err)
 		}
 	}
 	switch {
 	case err != nil:
-	case happened(g.enforced) || g.inForce(w, live) || g.awaitsItsTurn():
+	case happened(g.enforced) || g.inForce(w, live) || g.awaitsItsTurn() && w.adoption.hasEntries(w.goals):
 		g.rulesUnready.Store(new(error))
 		announce(g.enforced)
 	default:
@@ -93,6 +94,22 @@ func (g *gate) pass(ctx context.Context) (due time.Time, err error) {
 		due = loop.Earlier(due, w.due)
 	}
 	return due, err
+}
+
+// checkRegistered fails while a live entry calls a handler that is yet to come: one
+// that this version registers late, or any if there is none so far.
+func (g *gate) checkRegistered(w wanted, live []*registration.Configuration) error {
+	paths := g.WebHook.Paths()
+	none := g.HandlersReady == nil && !slices.ContainsFunc(paths, func(p webhooks.PathInfo) bool { return p.Routes != nil })
+	for _, c := range live {
+		for _, e := range c.Webhooks {
+			path := pathBelow(e.ClientConfig, g.Config.URL)
+			if (none || c.Annotations[versionAnnotation] == g.version) && calls(e, g.Config) && !infoAt(paths, path).Active() && !w.set.Keep(path) {
+				return errors.Errorf("the live rules call %s, which has no handler yet: register it, or say with Options.Ready that none is to come", path)
+			}
+		}
+	}
+	return nil
 }
 
 // dryRun has the API server judge the rules. It alone compiles their CEL.
@@ -129,7 +146,7 @@ func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 // once this replica is ready.
 func (g *gate) awaitsItsTurn() bool {
 	version, held := g.election.leader()
-	return held && version != g.version && !g.RestoreOnExit
+	return held && version != g.candidacy() && !g.RestoreOnExit
 }
 
 func (g *gate) warnOfAwaited() {

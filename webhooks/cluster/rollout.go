@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -15,18 +16,31 @@ import (
 )
 
 // follow tells h what other versions have written, and what this one wants.
-func (r *rules) follow(h *rollout.Handover, live []*registration.Configuration, set *manifest.Set) (due time.Time, conflict error) {
+func (r *rules) follow(ctx context.Context, h *rollout.Handover, live []*registration.Configuration, set *manifest.Set) (due time.Time, conflict error) {
 	var theirs, own rollout.Rules
 	var foreign [2]bool
 	for t, want := range configurationsIn(set) {
-		own[t] = entriesOf(want, pathTypes[t])
+		own[t] = entriesOf(r.pinned(ctx, want), pathTypes[t])
 		if foreign[t] = live[t].Annotations[versionAnnotation] != r.version; foreign[t] {
 			c := live[t].DeepCopy()
 			c.Webhooks = slices.DeleteFunc(c.Webhooks, func(e registration.Entry) bool { return !calls(e, r.Config) || isKept(e, want, set.Keep) })
-			theirs[t] = entriesOf(c, pathTypes[t])
+			theirs[t] = entriesOf(r.pinned(ctx, c), pathTypes[t])
 		}
 	}
 	return h.Follow(theirs, foreign, own, registration.AwaitedPaths(r.WebHook.Paths()))
+}
+
+// pinned returns a copy of c that names the version of each resource that has only one.
+func (r *rules) pinned(ctx context.Context, c *registration.Configuration) *registration.Configuration {
+	c = c.DeepCopy()
+	for _, e := range c.Webhooks {
+		for _, rule := range e.Rules {
+			if slices.Equal(rule.APIVersions, []string{webhooks.Any}) && len(rule.APIGroups) == 1 && len(rule.Resources) == 1 {
+				rule.APIVersions[0] = cmp.Or(r.catalog.OnlyVersion(ctx, schema.GroupResource{Group: rule.APIGroups[0], Resource: rule.Resources[0]}), webhooks.Any)
+			}
+		}
+	}
+	return c
 }
 
 // entriesOf returns c's entries as their writer meant them: with its numbers of

@@ -95,15 +95,14 @@ func elected(client *fake.Clientset, wh *webhooks.WebHook) *cluster.Reconciler {
 
 func TestANewVersionAnswersTheOldOnesRules(t *testing.T) {
 	for name, tc := range map[string]struct{ old, new, called, want string }{
-		"nothing changes":                                 {"/a:secrets:c", "/a:secrets:c /b:services:c", "/a", "/a"},
-		"a path is dropped":                               {"/a:secrets:c", "/b:services:c", "/a", ""},
-		"no handler is there yet":                         {"/a:secrets:c", "", "/a", "Not Found"},
-		"a resource is dropped":                           {"/strict:secrets:c /strict:services:c", "/strict:services:c", "/strict", ""},
-		"a path is renamed":                               {"/a:secrets:c", "/b:secrets:c", "/a", "/b"},
-		"a resource moves":                                {"/a:secrets:c /a:services:c", "/a:services:c /b:secrets:c", "/a", "/b"},
-		"an operation moves":                              {"/a:secrets:c /a:secrets:u", "/a:secrets:u /b:secrets:c", "/a", "/b"},
-		"two paths merge":                                 {"/a:secrets:c /b:secrets:u", "/b:secrets:c /b:secrets:u", "/a", "/b"},
-		"a check is split off":                            {"/a:secrets:c", "/a:secrets:c /b:secrets:c", "/a", "/a /b"},
+		"nothing changes":       {"/a:secrets:c", "/a:secrets:c /b:services:c", "/a", "/a"},
+		"a path is dropped":     {"/a:secrets:c", "/b:services:c", "/a", ""},
+		"a resource is dropped": {"/strict:secrets:c /strict:services:c", "/strict:services:c", "/strict", ""},
+		"a path is renamed":     {"/a:secrets:c", "/b:secrets:c", "/a", "/b"},
+		"a resource moves":      {"/a:secrets:c /a:services:c", "/a:services:c /b:secrets:c", "/a", "/b"},
+		"an operation moves":    {"/a:secrets:c /a:secrets:u", "/a:secrets:u /b:secrets:c", "/a", "/b"},
+		"two paths merge":       {"/a:secrets:c /b:secrets:u", "/b:secrets:c /b:secrets:u", "/a", "/b"},
+		"a check is split off":  {"/a:secrets:c", "/a:secrets:c /b:secrets:c", "/a", "/a /b"},
 		"one of two is dropped, or merged into the other": {"/a:secrets:c /b:secrets:c", "/b:secrets:c", "/a", "/b"},
 		"one of two mutators is dropped":                  {"/m1:secrets:c /m2:secrets:c", "/m2:secrets:c", "/m1 /m2", "/m2"},
 		"a mutator moves":                                 {"/m1:secrets:c /m1:services:c", "/m1:services:c /m2:secrets:c", "/m1", "/m2"},

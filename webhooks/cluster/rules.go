@@ -34,6 +34,15 @@ func newRules(r *Reconciler) *rules {
 	return &rules{r, digest(routes), catalog.New(r.Client.Discovery(), r.Config.Mapper, r.logger()), r.namespace()}
 }
 
+// candidacy is the same for replicas that would write the same rules to the same place.
+func (r *rules) candidacy() string {
+	place := hostOf(r.Config.ClientConfig("/"))
+	for _, c := range r.configurations() {
+		place += " " + c.name
+	}
+	return r.version + "-" + digest([]byte(place))
+}
+
 // wanted is the rules at one moment. It has either a set or an adoption.
 type wanted struct {
 	goals    []goal
