@@ -2,11 +2,13 @@ package webhooks
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"strings"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/codec"
@@ -36,6 +38,9 @@ func checkKindOfRoute(r Route, t *codec.Type) {
 
 // checkKind keeps a Scale from passing as an empty Deployment.
 func (s *step) checkKind(r *admissionv1.AdmissionRequest) error {
+	if s.route.Kind.Kind != "" { // from newBridgedStep
+		return checkExactKind(r, s.objectType.Identity.GroupVersionKind)
+	}
 	kind := schema.GroupVersionKind{Group: cmp.Or(r.Kind.Group, r.Resource.Group), Version: r.Kind.Version, Kind: r.Kind.Kind}
 	id := s.objectType.Identity
 	if id.Admits(kind) {
@@ -47,4 +52,14 @@ func (s *step) checkKind(r *admissionv1.AdmissionRequest) error {
 	}
 	return Failure(errors.Errorf("the handler for %.256s takes %s, but the review holds %.64s %.64s: give that a route and a type of its own",
 		resourceName(r), takes, path.Join(kind.Group, kind.Version), kind.Kind))
+}
+
+// checkExactKind denies, since under a chart's rule a requester can choose the
+// version and the subresource.
+func checkExactKind(r *admissionv1.AdmissionRequest, want schema.GroupVersionKind) error {
+	if schema.GroupVersionKind(r.Kind) == want {
+		return nil
+	}
+	return apierrors.NewBadRequest(fmt.Sprintf("the webhook takes %s %s, but the review holds %.320s %.64s: name only that kind and version in its rule",
+		want.GroupVersion(), want.Kind, path.Join(r.Kind.Group, r.Kind.Version), r.Kind.Kind))
 }

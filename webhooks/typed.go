@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/hookmux/hookmux/internal/bridge"
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/scope"
 )
@@ -46,16 +47,14 @@ func Mutate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) e
 	return wh.register(s, Mutating)
 }
 
-// typedInput is a Request without its type parameter.
-type typedInput struct {
-	request  *admissionv1.AdmissionRequest
-	new, old any
-	scope    scope.Scope
-}
+type typedInput = bridge.Input
 
 func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *step {
 	if fn == nil {
 		panic(mistake("the handler for %q is nil; pass a function", r.Path))
+	}
+	if describe, ok := any(fn).(func(context.Context, *Request[bridge.Handler]) error); ok {
+		return newBridgedStep(r, describe)
 	}
 	t := reflect.TypeFor[T]()
 	if t.Kind() != reflect.Struct && t.Kind() != reflect.Map && (t.Kind() != reflect.Interface || t.NumMethod() > 0) {
@@ -66,10 +65,10 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 	s := &step{route: r.clone(), objectType: codec.TypeFor[T]()}
 	checkKindOfRoute(r, s.objectType)
 	s.call = func(ctx context.Context, in typedInput) (any, error) {
-		request := &Request[T]{AdmissionRequest: in.request}
-		*scope.Of(request) = in.scope
-		request.New, _ = in.new.(*T)
-		request.Old, _ = in.old.(*T)
+		request := &Request[T]{AdmissionRequest: in.Request}
+		*scope.Of(request) = in.Scope
+		request.New, _ = in.New.(*T)
+		request.Old, _ = in.Old.(*T)
 		err := fn(ctx, request)
 		switch {
 		case err != nil || !s.mutates || scope.Of(request).Waived:
@@ -108,27 +107,27 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 	if hasNew && len(request.Object.Raw) == 0 {
 		return apierrors.NewBadRequest("the review has no object, which " + string(request.Operation) + " needs")
 	}
-	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType == s.objectType })
+	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType != nil && later.objectType.Go == s.objectType.Go })
 
-	in := typedInput{scope: scope.Scope{Notes: x.notes}}
+	in := typedInput{Scope: scope.Scope{Notes: x.notes}}
 	if m := x.misfits[s.objectType]; m.judged {
 		return m.verdict
 	}
 	if hasNew {
-		if in.new, err = x.takeNew(s, neededAgain); err != nil {
+		if in.New, err = x.takeNew(s, neededAgain); err != nil {
 			return x.judgeMisfit(s.objectType, err)
 		}
 	}
 	if hasOld {
 		var unread error
-		if in.old, unread = x.takeOld(s.objectType, neededAgain); in.old == nil {
+		if in.Old, unread = x.takeOld(s.objectType, neededAgain); in.Old == nil {
 			return misfitDenial("cannot read the stored object, so repair it first: ", unread)
 		}
-		if in.scope.PartialOld = unread != nil; unread != nil {
+		if in.Scope.PartialOld = unread != nil; unread != nil {
 			defer x.denyOnPanic(&err, unread)
 		}
 	}
-	in.request = x.copyRequest(x.object.Bytes())
+	in.Request = x.copyRequest(x.object.Bytes())
 	edited, err := s.call(ctx, in)
 	if edited == nil {
 		return err

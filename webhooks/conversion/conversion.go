@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/apitype"
+	"github.com/hookmux/hookmux/internal/bridge"
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/hooks"
 	"github.com/hookmux/hookmux/internal/logging"
@@ -65,12 +66,14 @@ func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion s
 	mistake := func(format string, args ...any) string {
 		return fmt.Sprintf("conversion: Add of %s %q: ", hub.GroupKind(), spokeVersion) + fmt.Sprintf(format, args...)
 	}
-	hubType, spokeType := codec.TypeFor[Hub](), codec.TypeFor[Spoke]()
+	if toHub == nil || fromHub == nil {
+		panic(mistake("a function is nil; pass both directions"))
+	}
+	up, down := bridge.ConversionOf(toHub), bridge.ConversionOf(fromHub)
+	hubType, spokeType := codec.TypeOf(up.To), codec.TypeOf(up.From)
 	hubShows, _ := apitype.Version(hubType.Go)
 	spokeShows, _ := apitype.Version(spokeType.Go)
 	switch {
-	case toHub == nil || fromHub == nil:
-		panic(mistake("a function is nil; pass both directions"))
 	case hub.Group == "" || hub.Version == "" || hub.Kind == "" || spokeVersion == "" || spokeVersion == hub.Version:
 		panic(mistake("give the hub's group, version and kind, and another version for the spoke"))
 	case hubType.Go.Kind() == reflect.Pointer || spokeType.Go.Kind() == reflect.Pointer:
@@ -93,15 +96,11 @@ func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion s
 		panic(mistake("the version is linked already; add it once"))
 	}
 	spoke := newVersion(hub.GroupKind().WithVersion(spokeVersion), spokeType)
-	spoke.toHub, spoke.fromHub = erase(toHub), erase(fromHub)
+	spoke.toHub, spoke.fromHub = up.Call, down.Call
 	k.versions = maps.Clone(k.versions)
 	k.versions[spokeVersion] = spoke
 	all[hub.GroupKind()] = k
 	h.kinds.Store(&all)
-}
-
-func erase[From, To any](fn func(context.Context, *From, *To) error) function {
-	return func(ctx context.Context, from, to any) error { return fn(ctx, from.(*From), to.(*To)) }
 }
 
 // An Event is one object's conversion, or a review that failed before any.
