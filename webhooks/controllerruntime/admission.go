@@ -1,0 +1,133 @@
+package controllerruntime
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/pkg/errors"
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/hookmux/hookmux/internal/bridge"
+	"github.com/hookmux/hookmux/webhooks"
+)
+
+// Default serves d at kubebuilder's path, such as /mutate-batch-example-com-v1-job.
+// The patch holds just the edits of d. A DELETE passes, having nothing to edit.
+//
+// T is a pointer to a type of the scheme, which gives the kind and the version. A
+// review of any other is denied. For a CustomDefaulter, use [NewWebhookManagedBy].
+func Default[T runtime.Object](wh *webhooks.WebHook, scheme *runtime.Scheme, d admission.Defaulter[T]) error {
+	return registerFor[T](wh, scheme, defaulting(d))
+}
+
+// Validate is like [Default] for a validator, whose path is such as
+// /validate-batch-example-com-v1-job.
+func Validate[T runtime.Object](wh *webhooks.WebHook, scheme *runtime.Scheme, v admission.Validator[T]) error {
+	return registerFor[T](wh, scheme, validating(v))
+}
+
+// A hook is a defaulter or a validator, without its type parameter.
+type hook struct {
+	mutates bool
+	call    func(context.Context, bridge.Input) (admission.Warnings, error)
+}
+
+// defaulting returns nil for a nil d.
+func defaulting[T runtime.Object](d admission.Defaulter[T]) *hook {
+	if d == nil {
+		return nil
+	}
+	return &hook{mutates: true, call: func(ctx context.Context, in bridge.Input) (admission.Warnings, error) {
+		return nil, d.Default(ctx, in.New.(T))
+	}}
+}
+
+// validating returns nil for a nil v.
+func validating[T runtime.Object](v admission.Validator[T]) *hook {
+	if v == nil {
+		return nil
+	}
+	return &hook{call: func(ctx context.Context, in bridge.Input) (admission.Warnings, error) {
+		switch in.Request.Operation {
+		case admissionv1.Create:
+			return v.ValidateCreate(ctx, in.New.(T))
+		case admissionv1.Update:
+			return v.ValidateUpdate(ctx, in.Old.(T), in.New.(T))
+		case admissionv1.Delete:
+			return v.ValidateDelete(ctx, in.Old.(T))
+		default: // a Validator has no method for CONNECT
+			return nil, nil
+		}
+	}}
+}
+
+func registerFor[T runtime.Object](wh *webhooks.WebHook, scheme *runtime.Scheme, h *hook) error {
+	t := reflect.TypeFor[T]()
+	switch {
+	case wh == nil || scheme == nil || h == nil:
+		return errors.Errorf("register a handler for %s: an argument is nil; pass a WebHook, a scheme and a handler", t)
+	case t.Kind() != reflect.Pointer:
+		return errors.Errorf("register a handler for %s: that is no one kind; use NewWebhookManagedBy, which takes an object", t)
+	}
+	s, err := subjectOf(reflect.New(t.Elem()).Interface().(runtime.Object), scheme)
+	if err != nil {
+		return err
+	}
+	return h.register(wh, s, h.path(s.kind))
+}
+
+// A subject is what a hook is for.
+type subject struct {
+	kind   schema.GroupVersionKind
+	goType reflect.Type
+}
+
+func subjectOf(object runtime.Object, scheme *runtime.Scheme) (subject, error) {
+	if v := reflect.ValueOf(object); v.Kind() != reflect.Pointer || v.IsNil() {
+		return subject{}, errors.Errorf("find the kind of %T: pass a pointer to an empty object, such as &corev1.Pod{}", object)
+	}
+	kind, err := apiutil.GVKForObject(object, scheme)
+	return subject{kind, reflect.TypeOf(object).Elem()},
+		errors.Wrapf(err, "find the kind of %T (add its API group to the scheme first, or give NewWebhookManagedBy an object that names its kind)", object)
+}
+
+// path returns the one that kubebuilder writes into its markers.
+func (h *hook) path(kind schema.GroupVersionKind) string {
+	verb := "validate"
+	if h.mutates {
+		verb = "mutate"
+	}
+	return fmt.Sprintf("/%s-%s-%s-%s", verb, strings.ReplaceAll(kind.Group, ".", "-"), kind.Version, strings.ToLower(kind.Kind))
+}
+
+func (h *hook) register(wh *webhooks.WebHook, s subject, path string) error {
+	add := webhooks.Validate[bridge.Handler]
+	if h.mutates {
+		add = webhooks.Mutate[bridge.Handler]
+	}
+	route := webhooks.Route{Path: path, Operations: []admissionv1.Operation{webhooks.Any}}
+	return mistakeIn(func() {
+		add(wh, route, func(_ context.Context, r *webhooks.Request[bridge.Handler]) error {
+			*r.New = bridge.Handler{Kind: s.kind, Type: s.goType, Call: h.answer}
+			return nil
+		})
+	})
+}
+
+// mistakeIn returns the panic of a registration as the error that an operator's
+// setup functions expect.
+func mistakeIn(register func()) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = errors.Errorf("%v", value)
+		}
+	}()
+	register()
+	return nil
+}

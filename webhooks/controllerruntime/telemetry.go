@@ -1,0 +1,86 @@
+package controllerruntime
+
+import (
+	"io"
+	"log/slog"
+
+	"github.com/go-logr/logr"
+	"github.com/pkg/errors"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/sirupsen/logrus"
+	logrusslog "github.com/sirupsen/logrus/hooks/slog"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/metrics"
+)
+
+// telemetry leads the library's logs and metrics to a manager's.
+type telemetry struct {
+	logger  logrus.FieldLogger
+	metrics *metrics.Metrics
+}
+
+func telemetryOf(mgr manager.Manager) (*telemetry, error) {
+	m, err := sharedMetrics()
+	return &telemetry{logrusTo(mgr.GetLogger().WithName("webhooks")), m}, err
+}
+
+func (t *telemetry) observeWebHook(wh *webhooks.WebHook) {
+	if wh.Logger == nil {
+		wh.Logger = t.logger
+	}
+	t.metrics.ObserveWebHook(wh)
+}
+
+func (t *telemetry) observeConversions(h *conversion.Handler) {
+	if h.Logger == nil {
+		h.Logger = t.logger
+	}
+	t.metrics.ObserveConversions(h)
+}
+
+// A metricsCollector lets the next to register it find the Metrics.
+type metricsCollector struct {
+	prometheus.Collector
+	metrics *metrics.Metrics
+}
+
+// sharedMetrics returns the library's metrics in controller-runtime's registry. A
+// process has one of those, however many managers its tests start.
+func sharedMetrics() (*metrics.Metrics, error) {
+	own := prometheus.NewRegistry()
+	m, err := metrics.New(own)
+	if err == nil {
+		err = ctrlmetrics.Registry.Register(metricsCollector{own, m})
+	}
+	var registered prometheus.AlreadyRegisteredError
+	if errors.As(err, &registered) {
+		if first, ok := registered.ExistingCollector.(metricsCollector); ok {
+			return first.metrics, nil
+		}
+	}
+	return m, errors.Wrap(err, "add the webhooks' metrics to the manager's (remove your own call of metrics.New)")
+}
+
+// logrusTo returns a logger that writes to target. It goes through slog, which has a
+// level for warnings where logr has none.
+func logrusTo(target logr.Logger) *logrus.Logger {
+	const debug = 1 // the verbosity of --zap-log-level=debug
+	logger := logrus.New()
+	logger.Out, logger.Formatter = io.Discard, noFormat{}
+	if target.V(debug).Enabled() {
+		logger.Level = logrus.DebugLevel
+	}
+	logger.AddHook(logrusslog.NewHook(slog.New(logr.ToSlogHandler(target)), &logrusslog.HookOptions{
+		LevelMapper: func(level logrus.Level) slog.Level { return max(logrusslog.Level(level).Level(), -debug) },
+	}))
+	return logger
+}
+
+// noFormat spares formatting an entry that only the hook wants.
+type noFormat struct{}
+
+func (noFormat) Format(*logrus.Entry) ([]byte, error) { return nil, nil }
