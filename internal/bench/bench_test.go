@@ -14,11 +14,17 @@ func TestBothSidesGiveTheSameAnswers(t *testing.T) {
 			}
 		}
 	}
+	adapted := func(all []adaptedJob) (jobs []job) {
+		for _, j := range all {
+			jobs = append(jobs, j.against(j.peer))
+		}
+		return jobs
+	}
 	for _, in := range inputs() {
-		verify(in, jobsFor(in))
+		verify(in, append(jobsFor(in), adapted(adaptedJobsFor(in))...))
 	}
 	for _, in := range conversionInputs() {
-		verify(in, in.jobs())
+		verify(in, append(in.jobs(), adapted(in.adaptedJobs())...))
 	}
 }
 

@@ -15,6 +15,8 @@ require (
 	sigs.k8s.io/controller-runtime v0.25.3
 )
 
+require github.com/fsnotify/fsnotify v1.9.0 // indirect
+
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
@@ -48,6 +50,7 @@ require (
 	github.com/prometheus/client_model v0.6.2 // indirect
 	github.com/prometheus/common v0.70.0 // indirect
 	github.com/prometheus/procfs v0.21.1 // indirect
+	github.com/hookmux/hookmux/webhooks/controllerruntime v0.0.0
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	go.yaml.in/yaml/v2 v2.4.4 // indirect
@@ -75,3 +78,5 @@ require (
 replace github.com/hookmux/hookmux => ../..
 
 replace github.com/hookmux/hookmux/internal/e2e => ../e2e
+
+replace github.com/hookmux/hookmux/webhooks/controllerruntime => ../../webhooks/controllerruntime

@@ -102,7 +102,7 @@ func typedJobs[T any, P object[T]](in input, sidecar func(P)) []job {
 	jobs := []job{
 		validating("create", in.create, allowed, hasName[P]),
 		validating("update", in.update, allowed, hasName[P]),
-		validating("denial", in.create, denied, func(P) error { return errors.New("not today") }),
+		validating("denial", in.create, denied, refuse[P]),
 		validating("5 validators", in.create, allowed, slices.Repeat([]func(P) error{hasName[P]}, 5)...),
 		mutating("no change", in.create, allowed, func(P) {}),
 		mutating("label", in.create, patched, addLabel[P]),
@@ -120,6 +120,8 @@ func hasName[P client.Object](o P) error {
 	}
 	return nil
 }
+
+func refuse[P any](P) error { return errors.New("not today") }
 
 func addLabel[P client.Object](o P) {
 	labels := o.GetLabels()
@@ -155,6 +157,10 @@ func (f peerFunc[P]) ValidateDelete(_ context.Context, o P) (admission.Warnings,
 	return nil, f(o)
 }
 
+func peerEdit[P client.Object](edit func(P)) admission.Defaulter[P] {
+	return peerFunc[P](func(o P) error { edit(o); return nil })
+}
+
 func peerChain(handlers []admission.Handler, multi func(...admission.Handler) admission.Handler) http.Handler {
 	if len(handlers) == 1 {
 		return mount(&admission.Webhook{Handler: handlers[0]})
@@ -177,7 +183,7 @@ func mutating[T any, P object[T]](name string, body []byte, want outcome, edits 
 	var peers []admission.Handler
 	for _, edit := range edits {
 		webhooks.Mutate(wh, everything, func(_ context.Context, r *webhooks.Request[T]) error { edit(r.New); return nil })
-		peers = append(peers, admission.WithDefaulter(scheme, admission.Defaulter[P](peerFunc[P](func(o P) error { edit(o); return nil }))).Handler)
+		peers = append(peers, admission.WithDefaulter(scheme, peerEdit(edit)).Handler)
 	}
 	return job{name, wh, peerChain(peers, admission.MultiMutatingHandler), body, want}
 }
