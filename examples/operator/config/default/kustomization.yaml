@@ -1,0 +1,3 @@
+namespace: widgets-system
+namePrefix: widgets-
+resources: [../crd, ../rbac, ../manager, ../webhook]

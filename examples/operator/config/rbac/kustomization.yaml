@@ -1,0 +1,1 @@
+resources: [service_account.yaml, role.yaml, role_binding.yaml]

@@ -1,0 +1,1 @@
+resources: [manifests.yaml, service.yaml]

@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Service
+metadata: {name: webhook-service, namespace: system}
+spec:
+  selector: {app.kubernetes.io/name: widgets}
+  ports:
+    - {port: 443, targetPort: 9443}
