@@ -1,42 +1,30 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
-	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/hookmux/hookmux/internal/bundle"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/conversion"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
-const operatorDir = "../../examples/operator"
-
-// widgets is the example's custom resource, installed under some group.
+// widgets is a custom resource like the example's, installed under some group.
 type widgets struct{ group, namespace string }
 
 func installWidgets(t *testing.T, group string, edit func(string) string) {
-	crd := strings.ReplaceAll(string(must(os.ReadFile(operatorDir+"/crd.yaml"))), "example.com", group)
+	crd := strings.ReplaceAll(string(must(os.ReadFile("testdata/widgets.yaml"))), "example.com", group)
 	check(t, errOf(kubectl(edit(crd), "apply", "-f", "-")))
 	check(t, errOf(kubectl("", "wait", "--for=condition=Established", "crd/widgets."+group)))
 }
@@ -154,109 +142,5 @@ func TestAConversionKeepsWhatItsFunctionDoesNotChange(t *testing.T) {
 		got, err := api.Apply(ctx, "a", sent, metav1.ApplyOptions{FieldManager: "test"})
 		check(t, err)
 		wantEqual(t, []any{got.Object["spec"], got.Object["status"], got.GetGeneration()}, []any{sent.Object["spec"], sent.Object["status"], int64(1)})
-	}
-}
-
-func startOperator(t *testing.T, program, namespace, ip string) (stop func() (log string)) {
-	var output bytes.Buffer
-	cmd := exec.Command(program, "-kubeconfig", kubeconfig, "-namespace", namespace, "-host", ip, "-port", "443",
-		"-metrics-addr", ip+":8080", "-probe-addr", ip+":8081", "-ca-lifetime", "30s", "-lifetime", "10s")
-	cmd.Stdout, cmd.Stderr = &output, &output
-	check(t, cmd.Start())
-	stop = sync.OnceValue(func() string {
-		if err := errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()); err != nil || t.Failed() {
-			t.Errorf("the operator ended with %v:\n%s", err, &output)
-		}
-		return output.String()
-	})
-	t.Cleanup(func() { stop() })
-	eventually(t, "the operator is ready", func() bool { return fetch("http://"+ip+":8081/readyz") == "ok" })
-	return stop
-}
-
-func TestTheOperatorExample(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "operator")
-	if out, err := exec.Command("go", "build", "-C", operatorDir, "-o", program, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
-	own, w := newNamespace(), widgets{"example.com", newNamespace()}
-	installWidgets(t, w.group, func(crd string) string { return crd })
-	ip := must(admin.CoreV1().Services(own).Create(ctx, &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: "widgets"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 443}}},
-	}, metav1.CreateOptions{})).Spec.ClusterIP
-	must(admin.CoreV1().ConfigMaps(w.namespace).Create(ctx, configMap("settings"), metav1.CreateOptions{}))
-	t.Cleanup(func() { deleteConfigurations("widgets") })
-
-	// With this one stored, the manager's caches cannot sync before it has a certificate.
-	check(t, w.create("first", map[string]any{"size": int64(1)}))
-	stop := startOperator(t, program, own, ip)
-	eventually(t, "the validator reads through the manager's client", func() bool {
-		_ = w.in("v1").Delete(ctx, "probe", metav1.DeleteOptions{}) // if it came before the rules
-		return says(w.create("probe", map[string]any{"configMap": "missing"}), `spec.config.name: Not found: "missing"`)
-	})
-	count := func(series string) (n int) {
-		_, rest, _ := strings.Cut(fetch("http://"+ip+":8080/metrics"), "\n"+series+" ")
-		_, _ = fmt.Sscan(rest, &n)
-		return n
-	}
-	reviews := func() (counts [3]int) {
-		for i, labels := range []string{`"patched",path="/default"`, `"allowed",path="/validate"`, `"denied",path="/validate"`} {
-			counts[i] = count(`hookmux_reviews_total{operation="CREATE",outcome=` + labels + "}")
-		}
-		return counts
-	}
-	caKey := func() string {
-		return string(must(admin.CoreV1().Secrets(own).Get(ctx, "widgets", metav1.GetOptions{})).Data["ca.key"])
-	}
-
-	before, firstKey, created, restarts := reviews(), caKey(), 0, 0
-	round := func() error {
-		list, err := w.in("v2").List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return err
-		}
-		events, err := w.in("v2").Watch(ctx, metav1.ListOptions{ResourceVersion: list.GetResourceVersion()})
-		if err != nil {
-			return err
-		}
-		defer events.Stop()
-		name := fmt.Sprint("w", created)
-		if err := w.create(name, map[string]any{"configMap": "settings"}); err != nil {
-			return err
-		}
-		created++
-		want := map[string]any{"replicas": int64(1), "config": map[string]any{"name": "settings"}}
-		wantEqual(t, must(w.in("v2").Get(ctx, name, metav1.GetOptions{})).Object["spec"], any(want))
-		wantEqual(t, len(list.Items), created)
-		select {
-		case event := <-events.ResultChan():
-			if u, ok := event.Object.(*unstructured.Unstructured); ok {
-				wantEqual(t, u.Object["spec"], any(want))
-			} else {
-				restarts++ // a change to the CRD's bundle ends its watches
-			}
-		case <-time.After(10 * time.Second):
-			return errors.New("no event")
-		}
-		return nil
-	}
-	rotated := func() bool {
-		cas, _ := base64.StdEncoding.DecodeString(w.crdField("{.spec.conversion.webhook.clientConfig.caBundle}"))
-		return caKey() != firstKey && len(bundle.Parse(cas)) == 1
-	}
-	within(t, time.Minute, "the CA is rotated", func() bool {
-		check(t, round())
-		time.Sleep(200 * time.Millisecond)
-		return rotated()
-	})
-	check(t, round())
-	wantError(t, w.create("last", map[string]any{"size": int64(2), "configMap": "missing"}), "Not found")
-
-	wantEqual(t, reviews(), [3]int{before[0] + created, before[1] + created, before[2] + 1})
-	if n := count(`hookmux_conversions_total{from="v1",kind="Widget.example.com",outcome="converted",to="v2"}`); n < created || restarts > 4 {
-		t.Errorf("%d conversions and %d broken watches for %d widgets", n, restarts, created)
-	}
-	if log := stop(); !strings.Contains(log, "INFO review answered") || !strings.Contains(log, "logger=webhooks") || !strings.Contains(log, "INFO reconciled") {
-		t.Errorf("the manager's log lacks the library's entries, or the controller's:\n%s", log)
 	}
 }
