@@ -15,11 +15,9 @@ import (
 func newBridgedStep(r Route, describe func(context.Context, *Request[bridge.Handler]) error) *step {
 	var h bridge.Handler
 	_ = describe(context.Background(), &Request[bridge.Handler]{New: &h}) // it cannot fail
-	r.Kind, r.Resource = h.Kind.GroupKind(), schema.GroupVersionResource{Group: Any, Version: Any, Resource: Any + "/" + Any}
-	objectType := *codec.TypeOf(h.Type)
-	objectType.Identity.GroupVersionKind = h.Kind // the scheme knows better than the type's name
-	s := &step{route: r.clone(), objectType: &objectType}
-	s.call = func(ctx context.Context, in typedInput) (any, error) {
+	r.Kind, r.Resource = h.Kind.GroupKind(), schema.GroupVersionResource{Group: Any, Version: h.Kind.Version, Resource: Any + "/" + Any}
+	s := &step{route: r.clone(), objectType: codec.TypeOf(h.Type)}
+	s.call = func(ctx context.Context, in bridge.Input) (any, error) {
 		if err := h.Call(ctx, in); err != nil || !s.mutates {
 			return nil, err
 		}

@@ -77,7 +77,7 @@ func (t *table) match(chain []*step, r *admissionv1.AdmissionRequest) (_ []*step
 		for _, s := range candidates {
 			switch {
 			case !s.matchesButForVersion(r):
-			case s.handler != nil:
+			case s.route.Kind.Kind != "": // it gets every version, to run or to deny
 				chain = append(chain, s)
 			case covers(s.route.Resource.Version, r.Resource.Version):
 				chain, typed = append(chain, s), true

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hookmux/hookmux/internal/bridge"
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/mounts"
 )
@@ -24,7 +25,7 @@ type step struct {
 	handler Handler // or the rest
 
 	objectType *codec.Type
-	call       func(ctx context.Context, in typedInput) (edited any, err error)
+	call       func(ctx context.Context, in bridge.Input) (edited any, err error)
 	mutates    bool
 
 	resource, subresource string // the two parts of route.Resource.Resource

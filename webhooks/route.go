@@ -21,7 +21,8 @@ const Any = "*"
 // A Route says which requests a handler is for. Build one with [On].
 type Route struct {
 	Path string
-	// Resource is set for typed handlers, and Kind for those from AddHandler.
+	// Resource is set for typed handlers, and Kind for those from AddHandler. One from
+	// package controllerruntime has a Kind, and a Resource that names only its version.
 	Resource   schema.GroupVersionResource
 	Kind       schema.GroupKind
 	Operations []admissionv1.Operation

@@ -47,8 +47,6 @@ func Mutate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) e
 	return wh.register(s, Mutating)
 }
 
-type typedInput = bridge.Input
-
 func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *step {
 	if fn == nil {
 		panic(mistake("the handler for %q is nil; pass a function", r.Path))
@@ -64,7 +62,7 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 	r.checkResource()
 	s := &step{route: r.clone(), objectType: codec.TypeFor[T]()}
 	checkKindOfRoute(r, s.objectType)
-	s.call = func(ctx context.Context, in typedInput) (any, error) {
+	s.call = func(ctx context.Context, in bridge.Input) (any, error) {
 		request := &Request[T]{AdmissionRequest: in.Request}
 		*scope.Of(request) = in.Scope
 		request.New, _ = in.New.(*T)
@@ -107,9 +105,9 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 	if hasNew && len(request.Object.Raw) == 0 {
 		return apierrors.NewBadRequest("the review has no object, which " + string(request.Operation) + " needs")
 	}
-	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType != nil && later.objectType.Go == s.objectType.Go })
+	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType == s.objectType })
 
-	in := typedInput{Scope: scope.Scope{Notes: x.notes}}
+	in := bridge.Input{Scope: scope.Scope{Notes: x.notes}}
 	if m := x.misfits[s.objectType]; m.judged {
 		return m.verdict
 	}

@@ -22,7 +22,7 @@ var (
 	rounds    = flag.Int("rounds", 7, "turns that each side takes; the pair with the median ratio counts")
 	roundTime = flag.Duration("round", 50*time.Millisecond, "length of a turn in process")
 	tuning    = flag.Bool("tuning", false, "leave out the inputs that are held out (marked *)")
-	sections  = flag.String("only", "process,conversion,adapter,router,metrics,tls,burst,apiserver", "sections to run")
+	sections  = flag.String("only", "process,conversion,adapter,policy,router,metrics,tls,burst,apiserver", "sections to run")
 )
 
 // coreJobs are the ones that the headline figure is about.
@@ -39,6 +39,7 @@ func main() {
 		"process":    func() { reportInProcess(out) },
 		"conversion": func() { reportConversion(out) },
 		"adapter":    func() { reportAdapter(out) },
+		"policy":     func() { reportPolicy(out, captured("deployment-create")) },
 		"router":     func() { reportRouter(out, captured("pod-create-small")) },
 		"metrics":    func() { reportMetrics(out, pod) },
 		"tls":        func() { reportTLS(out, generated(batchPod(8), true)) },

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -23,14 +22,10 @@ import (
 // widgets is a custom resource like the example's, installed under some group.
 type widgets struct{ group, namespace string }
 
-func installWidgets(t *testing.T, group string, edit func(string) string) {
+func installWidgets(t *testing.T, group string) {
 	crd := strings.ReplaceAll(string(must(os.ReadFile("testdata/widgets.yaml"))), "example.com", group)
-	check(t, errOf(kubectl(edit(crd), "apply", "-f", "-")))
+	check(t, errOf(kubectl(crd, "apply", "-f", "-")))
 	check(t, errOf(kubectl("", "wait", "--for=condition=Established", "crd/widgets."+group)))
-}
-
-func withoutConversion(crd string) string {
-	return regexp.MustCompile(`(?s)  conversion:.*  versions:`).ReplaceAllString(crd, "  versions:")
 }
 
 func (w widgets) in(version string) dynamic.ResourceInterface {
@@ -49,7 +44,7 @@ func (w widgets) crdField(jsonPath string) string {
 
 func TestRunKeepsACRDConverting(t *testing.T) {
 	w := widgets{"run.example.com", newNamespace()}
-	installWidgets(t, w.group, withoutConversion)
+	installWidgets(t, w.group)
 	check(t, w.create("a", map[string]any{"size": int64(1<<53 + 1)}))
 
 	type object = map[string]any
@@ -87,7 +82,7 @@ func TestLabelsOutliveAConversionOnCreate(t *testing.T) {
 		Spec              struct{} `json:"spec"`
 	}
 	w := widgets{"create.example.com", newNamespace()}
-	installWidgets(t, w.group, withoutConversion)
+	installWidgets(t, w.group)
 	rebuild := func(_ context.Context, in, out *widget) error {
 		*out = widget{ObjectMeta: metav1.ObjectMeta{Name: in.Name, Namespace: in.Namespace, Labels: map[string]string{"converted": "yes"}}}
 		return nil

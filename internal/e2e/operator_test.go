@@ -124,10 +124,8 @@ func TestAnOperatorMovesUnderLoad(t *testing.T) {
 
 // prepareToWriteRules does what the guide asks before Secret.WriteRules is set.
 func (o *operator) prepareToWriteRules() {
-	const verbs = `[{"op":"add","path":"/webhooks/0/rules/0/operations","value":[%s]}]` // of Gadgets
 	for _, args := range [][]string{
-		{"patch", operatorMutating, "--type=json", "-p", fmt.Sprintf(verbs, `"CREATE","UPDATE"`)},
-		{"patch", operatorValidating, "--type=json", "-p", fmt.Sprintf(verbs, `"CREATE","UPDATE","DELETE"`)},
+		{"patch", operatorValidating, "--type=json", "-p", `[{"op":"add","path":"/webhooks/1/rules/0/operations/-","value":"DELETE"}]`}, // of Widgets
 		{"patch", "clusterrole/widgets-manager-role", "--type=json", "-p",
 			`[{"op":"add","path":"/rules/-","value":{"apiGroups":[""],"resources":["namespaces"],"resourceNames":["` + operatorNamespace + `"],"verbs":["get","watch"]}}]`},
 	} {
@@ -136,16 +134,24 @@ func (o *operator) prepareToWriteRules() {
 }
 
 func TestAHalfMovedOperatorWritesOnlyItsOwnRules(t *testing.T) {
-	program := buildOperator(t, append(inFile(widgetHooks, undoing(guideBlocks("diff")[0])), addToSecret("webhookServer.Secret.WriteRules = true"))...)
-	o := installOperator(t)
+	program := buildOperator(t, append(inFile(gadgetHooks, undoing(guideBlocks("diff")[0])), addToSecret(`webhookServer.Secret.WriteRules = os.Getenv("WRITE_RULES") != ""`))...)
+	o, checks := installOperator(t), operatorChecks(newOperatorTenant())
 	o.prepareToWriteRules()
+	adopting := o.run(program)
+	awaitChecks(t, checks)
+
+	wantNoFailure := repeat(t, checks...)
+	t.Setenv("WRITE_RULES", "yes")
 	o.run(program)
-	awaitChecks(t, operatorChecks(newOperatorTenant()))
-	got := strings.Fields(o.entries("{.name}:{.rules[*].resources[*]}"))
+	adopting.stop()
+	within(t, time.Minute, "the rules are written", func() bool { return strings.Count(o.entries("{.name}"), ".hookmux") == 2 })
+	awaitChecks(t, checks)
+	wantNoFailure()
+	got := strings.Fields(o.entries("{.name}:{.rules[*].apiVersions[*]}/{.rules[*].resources[*]}"))
 	slices.Sort(got)
 	wantEqual(t, got, []string{
-		"mutate-example-com-v1-gadget.widgets-validating-webhook-configuration.hookmux:gadgets", "mwidget-v2.example.com:widgets",
-		"validate-example-com-v1-gadget.widgets-validating-webhook-configuration.hookmux:gadgets", "vwidget-v2.example.com:widgets",
+		"mgadget-v1.example.com:v1/gadgets", "mutate-example-com-v2-widget.widgets-validating-webhook-configuration.hookmux:v2/widgets",
+		"validate-example-com-v2-widget.widgets-validating-webhook-configuration.hookmux:v2/widgets", "vgadget-v1.example.com:v1/gadgets",
 	})
 }
 

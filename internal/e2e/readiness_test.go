@@ -111,7 +111,7 @@ func TestRunWaitsForHandlersThatRegisterLate(t *testing.T) {
 
 func TestARuleOnCRDsDoesNotKeepItsReplicaUnready(t *testing.T) {
 	w := widgets{"guarded.example.com", newNamespace()}
-	installWidgets(t, w.group, withoutConversion)
+	installWidgets(t, w.group)
 	d := install(t, standalone.Options{Conversion: &conversion.Handler{}, CRDs: []string{"widgets." + w.group}})
 	guardingCRDs := func() *webhooks.WebHook {
 		wh := webhooks.NewWebHook(nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -34,9 +35,10 @@ func newRules(r *Reconciler) *rules {
 	return &rules{r, digest(routes), catalog.New(r.Client.Discovery(), r.Config.Mapper, r.logger()), r.namespace()}
 }
 
-// candidacy is the same for replicas that would write the same rules to the same place.
+// candidacy is the same for replicas that would write the same rules to the same place, in
+// the same way.
 func (r *rules) candidacy() string {
-	place := hostOf(r.Config.ClientConfig("/"))
+	place := fmt.Sprint(hostOf(r.Config.ClientConfig("/")), " ", r.Adopt != nil)
 	for _, c := range r.configurations() {
 		place += " " + c.name
 	}

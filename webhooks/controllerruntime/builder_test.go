@@ -10,8 +10,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -22,6 +24,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/controllerruntime"
 	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
 
@@ -53,6 +56,21 @@ func TestHandlersRegisterWithoutAManager(t *testing.T) {
 	}
 	webhooktest.Send(t, wh, validatePath, webhooktest.Delete(hubWith(""))).WantDenied("ValidateDelete of *controllerruntime_test.hub")
 	wantConversion(t, converter)
+}
+
+func TestARuleHasTheSchemesVersionAndTheMappersPlural(t *testing.T) {
+	wh, config := webhooks.NewWebHook(nil), manifest.Config{Name: "jobs", URL: "https://127.0.0.1"}
+	check(controllerruntime.Validate(wh, newScheme(), returning(nil)))
+	_, err := manifest.Build(wh, config)
+	wantError(t, err, "set Config.Mapper")
+
+	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{hubKind.GroupVersion()})
+	mapper.AddSpecific(hubKind, hubKind.GroupVersion().WithResource("jobbery"), hubKind.GroupVersion().WithResource("job"), meta.RESTScopeNamespace)
+	config.Mapper = mapper
+	rule := must(manifest.Build(wh, config)).Validating.Webhooks[0].Rules[0]
+	if got, want := fmt.Sprint(rule.APIGroups, rule.APIVersions, rule.Resources), "[batch.example.com] [v1] [jobbery]"; got != want {
+		t.Errorf("got a rule for %s, want %s", got, want)
+	}
 }
 
 func TestAHalfMovedOperatorLosesNoCheck(t *testing.T) {

@@ -27,7 +27,7 @@ func deriveRules(routes []webhooks.Route, mapper meta.RESTMapper) ([]rule, error
 		resources := []schema.GroupVersionResource{route.Resource}
 		if route.Kind.Kind != "" {
 			var err error
-			if resources, err = resourcesOfKind(route.Kind, routes, mapper); err != nil {
+			if resources, err = resourcesOfKind(route, routes, mapper); err != nil {
 				return nil, err
 			}
 		}
@@ -59,10 +59,11 @@ func operationsOf(route webhooks.Route) (operations []admissionregistrationv1.Op
 	return operations
 }
 
-// resourcesOfKind returns the main resource of a Handler's kind, in every
-// version, or else in those that the path's typed handlers need it converted to.
-func resourcesOfKind(kind schema.GroupKind, routes []webhooks.Route, mapper meta.RESTMapper) (resources []schema.GroupVersionResource, err error) {
+// resourcesOfKind returns the main resource of own's kind: in its version, or else in
+// those that the path's typed handlers need it converted to, or else in every version.
+func resourcesOfKind(own webhooks.Route, routes []webhooks.Route, mapper meta.RESTMapper) (resources []schema.GroupVersionResource, err error) {
 	const mend = "set Policy.Rules for the path, or register a typed handler, which names its resource"
+	kind := own.Kind
 	if kind.Kind == webhooks.Any {
 		return []schema.GroupVersionResource{{Group: kind.Group, Version: webhooks.Any, Resource: webhooks.Any}}, nil
 	}
@@ -77,6 +78,9 @@ func resourcesOfKind(kind schema.GroupKind, routes []webhooks.Route, mapper meta
 		return nil, errors.Wrapf(err, "find the resource of the kind %s (if it has none, %s)", kind, mend)
 	}
 	main := mappings[0].Resource.GroupResource()
+	if own.Resource.Version != "" {
+		return []schema.GroupVersionResource{main.WithVersion(own.Resource.Version)}, nil
+	}
 	for _, route := range routes {
 		if typed := route.Resource; route.Kind.Kind == "" && registration.ListsOverlap([]string{typed.Group}, []string{main.Group}) &&
 			registration.ResourcesOverlap(typed.Resource, main.Resource) {
