@@ -222,7 +222,7 @@ func TestNoMixOfReplicasSkipsACheck(t *testing.T) {
 				}
 
 				stopRunning()
-				pass(7 * time.Second)
+				pass(8 * time.Second) // up to 2.2 s to see the Lease free, the head start of 3 s, and 2.2 s to try again
 				check(t, coming.Ready(nil))
 				wantEveryMixChecked(t, to, to, ran, coming)
 				if err == nil { // an API server that lags
