@@ -5,6 +5,7 @@
 // it imports:
 //
 //   - webhooks routes reviews to handlers, and answers them.
+//   - webhooks/workload applies one rule to every kind that makes Pods.
 //   - webhooks/webhooktest unit tests handlers with fake reviews.
 //   - webhooks/conversion converts custom resources between versions.
 //   - webhooks/metrics and webhooks/tracing report to Prometheus and OpenTelemetry.
@@ -13,4 +14,7 @@
 //   - webhooks/server serves TLS and probes, and drains.
 //   - webhooks/cluster keeps the configurations and the certificate Secret current.
 //   - webhooks/standalone does all of that in one call.
+//   - webhooks/simulate shows what a cluster would do with an object.
+//   - webhooks/cli gives a program the commands serve, install, check and audit.
+//   - webhooks/controllerruntime, a module of its own, runs an operator's handlers unchanged.
 package hookmux

@@ -9,6 +9,7 @@
 // Each path has one chain. The handlers that match a request run in the order of
 // their registration, each seeing the object with all earlier patches applied,
 // until one denies or fails. The answer carries one patch that does all of it.
+// With [Policy.ReportAll], every validator runs.
 //
 // A request that no handler matches is allowed, unless that would let a
 // configured check go unperformed: see [Unmatched].
@@ -24,4 +25,6 @@
 // 500, and the API server applies the failurePolicy. An error marked by
 // [Failure] is one, as are a panic, a patch that does not apply, and the error
 // of the handler's context, which ends just before the API server gives up.
+// An object that is too costly to read, or that does not fit a handler's type, is
+// denied: no requester may make the webhook fail.
 package webhooks
