@@ -48,11 +48,13 @@ func NewMisfitError(err error) *MisfitError {
 
 func misfitProblem(kind jsontext.Kind, t reflect.Type) string {
 	target := "the Go type"
-	if t != nil && t.Name() != "" {
+	switch {
+	case t == nil:
+	case t.Name() != "":
 		target = t.String()
-	} else if t == reflect.TypeFor[[]byte]() {
+	case t == reflect.TypeFor[[]byte]():
 		target = "bytes in base64"
-	} else if t != nil {
+	default:
 		target = "a Go " + t.Kind().String()
 	}
 	return describe(kind) + " does not fit " + target
