@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -58,6 +59,8 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	if err := c.report.open(cmd, wh); err != nil {
 		return err
 	}
+	// The job is short and keeps its input alive, so collecting often gains little.
+	defer debug.SetGCPercent(debug.SetGCPercent(200))
 	var documents []manifestfile.Document
 	for _, source := range sources {
 		documents = append(documents, c.read(cmd, source)...)

@@ -132,7 +132,9 @@ func encode(object any) ([]byte, error) {
 	case []byte:
 		return o, nil
 	case unstructured.Unstructured: // only its pointer encodes itself
-		return json.Marshal(o.Object)
+		return codec.Marshal(o.Object)
+	case *unstructured.Unstructured: // in one pass, and not three
+		return codec.Marshal(cmp.Or(o, &unstructured.Unstructured{}).Object)
 	}
 	return json.Marshal(object)
 }
