@@ -89,7 +89,15 @@ func (c *Cluster) begin(request Request) (r *run, err error) {
 }
 
 func (r *run) operation() (admissionv1.Operation, error) {
-	implied := map[[2]bool]admissionv1.Operation{{true, false}: admissionv1.Create, {true, true}: admissionv1.Update, {false, true}: admissionv1.Delete}[[2]bool{r.object != nil, r.old != nil}]
+	var implied admissionv1.Operation
+	switch {
+	case r.object != nil && r.old != nil:
+		implied = admissionv1.Update
+	case r.object != nil:
+		implied = admissionv1.Create
+	case r.old != nil:
+		implied = admissionv1.Delete
+	}
 	op := cmp.Or(r.request.Operation, implied)
 	if !wire.IsOperation(op) || op != implied && (op != admissionv1.Connect || implied != admissionv1.Create) {
 		return "", errors.Errorf("the operation %q does not go with these objects: CREATE and CONNECT take Object, DELETE takes OldObject, and UPDATE both", op)
