@@ -65,12 +65,6 @@ type PathInfo struct {
 	Denied []Route `json:",omitempty"`
 }
 
-// Active reports whether the path decides anything: it has a handler, or denies
-// what has none.
-func (p PathInfo) Active() bool {
-	return len(p.Routes) > 0 || p.Policy.Unmatched == DenyUnmatched
-}
-
 // Paths returns every path that has had a handler or a policy, sorted.
 func (wh *WebHook) Paths() []PathInfo {
 	wh.mu.RLock()

@@ -6,9 +6,14 @@ import "github.com/hookmux/hookmux/webhooks"
 // the handler that they have not had yet.
 func AwaitedPaths(paths []webhooks.PathInfo) (awaited []string) {
 	for _, info := range paths {
-		if info.Routes == nil && (!info.Active() || info.Policy.Rules == nil) {
+		if info.Routes == nil && (!Decides(info) || info.Policy.Rules == nil) {
 			awaited = append(awaited, info.Path)
 		}
 	}
 	return awaited
+}
+
+// Decides reports whether a path has a handler, or denies what has none.
+func Decides(info webhooks.PathInfo) bool {
+	return len(info.Routes) > 0 || info.Policy.Unmatched == webhooks.DenyUnmatched
 }

@@ -86,12 +86,12 @@ type adoption struct {
 }
 
 func newAdoption(wh *webhooks.WebHook, c manifest.Config, o AdoptOptions, newCA []byte) *adoption {
-	active := slices.DeleteFunc(wh.Paths(), func(p webhooks.PathInfo) bool { return !p.Active() })
+	active := slices.DeleteFunc(wh.Paths(), func(p webhooks.PathInfo) bool { return !registration.Decides(p) })
 	return &adoption{AdoptOptions: o, wh: wh, config: c, newCA: newCA, active: active, entries: map[int][]Mismatch{}}
 }
 
 func (a *adoption) isServed(path string) bool {
-	return infoAt(a.active, path).Active() || !a.config.OwnPathsOnly && mounts.Of(a.wh).ServesOtherwise(path)
+	return registration.Decides(infoAt(a.active, path)) || !a.config.OwnPathsOnly && mounts.Of(a.wh).ServesOtherwise(path)
 }
 
 // types returns the type of each active path.

@@ -104,7 +104,7 @@ func (g *gate) checkRegistered(w wanted, live []*registration.Configuration) err
 	for _, c := range live {
 		for _, e := range c.Webhooks {
 			path := pathBelow(e.ClientConfig, g.Config.URL)
-			if (none || c.Annotations[versionAnnotation] == g.version) && calls(e, g.Config) && !infoAt(paths, path).Active() && !w.set.Keep(path) {
+			if (none || c.Annotations[versionAnnotation] == g.version) && calls(e, g.Config) && !registration.Decides(infoAt(paths, path)) && !w.set.Keep(path) {
 				return errors.Errorf("the live rules call %s, which has no handler yet: register it, or say with Options.Ready that none is to come", path)
 			}
 		}

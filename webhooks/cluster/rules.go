@@ -89,7 +89,7 @@ func (r *rules) wanted(ctx context.Context) (w wanted, err error) {
 	servesOtherwise := w.set.Keep
 	w.set.Keep = func(path string) bool {
 		info := infoAt(paths, path)
-		return info.Routes == nil && info.Active() || servesOtherwise != nil && servesOtherwise(path)
+		return info.Routes == nil && registration.Decides(info) || servesOtherwise != nil && servesOtherwise(path)
 	}
 	w.goals = applyGoals(claimOf(r.Client, r.Config.ClientConfig("/")), w.set, r.newCA())
 	return w, nil

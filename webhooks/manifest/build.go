@@ -50,7 +50,7 @@ func Build(wh *webhooks.WebHook, c Config) (*Set, error) {
 	entries := map[webhooks.Type][]registration.Entry{}
 	pathOf := map[[2]string]string{}
 	for _, info := range paths {
-		if !info.Active() || len(info.Routes)+len(info.Denied)+len(info.Policy.Rules) == 0 {
+		if !registration.Decides(info) || len(info.Routes)+len(info.Denied)+len(info.Policy.Rules) == 0 {
 			continue
 		}
 		entry, err := c.entry(info)
