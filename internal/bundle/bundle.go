@@ -1,4 +1,4 @@
-// Package bundle handles lists of trusted certificates.
+// Package bundle reads key pairs, and handles lists of trusted certificates.
 package bundle
 
 import (

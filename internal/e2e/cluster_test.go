@@ -30,6 +30,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
@@ -115,7 +116,7 @@ func serveAs(t *testing.T, wh *webhooks.WebHook, inService bool) manifest.Config
 	if inService {
 		config.Service = registrationv1.ServiceReference{Namespace: own, Name: "hook", Port: new(int32(8443))}
 		service := must(admin.CoreV1().Services(own).Create(ctx, must(config.NewService(map[string]string{"a": "b"}, 9443)), metav1.CreateOptions{}))
-		host, addr = certs.ServiceHost(own, "hook"), net.JoinHostPort(service.Spec.ClusterIP, fmt.Sprint(service.Spec.Ports[0].Port))
+		host, addr = serviceHost(own, "hook"), net.JoinHostPort(service.Spec.ClusterIP, fmt.Sprint(service.Spec.Ports[0].Port))
 	}
 	files := &certs.Files{Dir: t.TempDir()}
 	config.CABundle = writeCertificate(t, files.Dir, host)
@@ -288,7 +289,7 @@ func TestAdoptingWhatKubectlInstalled(t *testing.T) {
 
 	for _, config := range []manifest.Config{laptop, inCluster} {
 		check(t, cluster.Adopt(ctx, admin, wh, config, cluster.AdoptOptions{Prune: true}))
-		wantEqual(t, validating(config.Name).Webhooks[0].ClientConfig, config.ClientConfig(path))
+		wantEqual(t, validating(config.Name).Webhooks[0].ClientConfig, registration.Config(config).ClientConfig(path))
 		eventually(t, "the unserved entry is parked", func() bool { return tryConfigMap(namespace, "good") == nil && enforced(namespace)() })
 	}
 	refuse(wh, "/later", namespace, configMaps)

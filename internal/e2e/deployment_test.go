@@ -25,7 +25,6 @@ import (
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
@@ -108,6 +107,8 @@ type replica struct {
 
 var replicasStarted atomic.Int32
 
+func serviceHost(namespace, name string) string { return name + "." + namespace + ".svc" }
+
 func nextIP() string { return fmt.Sprint("127.78.0.", replicasStarted.Add(1)) }
 
 func (d *deployment) start(wh *webhooks.WebHook) *replica {
@@ -188,7 +189,7 @@ func fetch(url string) string {
 // handshake verifies a fresh connection against the live bundle, which a
 // connection that is kept alive would not, and returns the certificate.
 func (d *deployment) handshake(r *replica) (*x509.Certificate, error) {
-	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: certs.ServiceHost(d.options.Namespace, d.options.Name)}
+	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: serviceHost(d.options.Namespace, d.options.Name)}
 	entries := validating(d.options.Name).Webhooks
 	if len(entries) == 0 {
 		return nil, errors.New("there are no entries")

@@ -70,7 +70,7 @@ func installOperator(t *testing.T) *operator {
 
 // playCertManager issues a certificate, injects its CA, and returns its folder.
 func (o *operator) playCertManager() (dir string) {
-	state, _, err := certs.Renew(certs.State{}, certs.Options{Hosts: []string{certs.ServiceHost(operatorNamespace, operatorService)}}, time.Now(), true)
+	state, _, err := certs.Renew(certs.State{}, certs.Options{Hosts: []string{serviceHost(operatorNamespace, operatorService)}}, time.Now(), true)
 	check(o.t, err)
 	dir = o.t.TempDir()
 	check(o.t, errors.Join(os.WriteFile(dir+"/tls.crt", state.Cert, 0o600), os.WriteFile(dir+"/tls.key", state.Key, 0o600)))

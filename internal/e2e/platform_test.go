@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/internal/bundle"
-	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
@@ -57,8 +56,8 @@ func TestServeOnlyNeedsNothingOfTheCluster(t *testing.T) {
 	})
 
 	writeCertificate(t, o.CertDir, "another")
-	wantError(t, d.refusal(guarding(d.target)), "not "+certs.ServiceHost(o.Namespace, o.Name))
-	ca := writeCertificate(t, o.CertDir, certs.ServiceHost(o.Namespace, o.Name))
+	wantError(t, d.refusal(guarding(d.target)), "not "+serviceHost(o.Namespace, o.Name))
+	ca := writeCertificate(t, o.CertDir, serviceHost(o.Namespace, o.Name))
 	patchValidating(o.Name, fmt.Sprintf(`[{"op":"add","path":"/webhooks/0/clientConfig/caBundle","value":%q}]`, base64.StdEncoding.EncodeToString(ca)))
 	d.await(d.start(guarding(d.target)))
 	eventually(t, "the rule is enforced", enforced(d.target))
@@ -80,7 +79,7 @@ func TestAMoveToAnotherSecretFailsNoRequestAndRetiresTheCA(t *testing.T) {
 	})...)
 
 	d.options.CertDir = t.TempDir()
-	ca := writeCertificate(t, d.options.CertDir, certs.ServiceHost(d.options.Namespace, d.options.Name))
+	ca := writeCertificate(t, d.options.CertDir, serviceHost(d.options.Namespace, d.options.Name))
 	d.apply(standalone.Workload{CertSecret: "from-cert-manager"})
 	for _, r := range old {
 		d.await(d.start(guarding(d.target)))

@@ -25,7 +25,6 @@ import (
 
 	"github.com/hookmux/hookmux/internal/bundle"
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/standalone"
@@ -200,7 +199,7 @@ func TestRecoveryWithoutARestart(t *testing.T) {
 func TestRunWithCertificateFilesAndAdopt(t *testing.T) {
 	d := install(t, standalone.Options{CertDir: t.TempDir(), Adopt: &cluster.AdoptOptions{}})
 	o := d.options
-	writeCertificate(t, o.CertDir, certs.ServiceHost(o.Namespace, o.Name))
+	writeCertificate(t, o.CertDir, serviceHost(o.Namespace, o.Name))
 	chart := must(manifest.Build(guarding(d.target), manifest.Config{Name: o.Name, Service: registrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}}))
 	check(t, cluster.Apply(ctx, admin, chart))
 
@@ -215,7 +214,7 @@ func TestRunWithCertificateFilesAndAdopt(t *testing.T) {
 	wantEqual(t, len(validating(o.Name).Webhooks), 1)
 
 	client := must(rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{
-		CAData: validating(o.Name).Webhooks[0].ClientConfig.CABundle, ServerName: certs.ServiceHost(o.Namespace, o.Name),
+		CAData: validating(o.Name).Webhooks[0].ClientConfig.CABundle, ServerName: serviceHost(o.Namespace, o.Name),
 	}}))
 	defer client.CloseIdleConnections()
 	response, err := client.Get("https://" + r.addr + "/debug")

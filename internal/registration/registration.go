@@ -6,7 +6,9 @@ package registration
 import (
 	"cmp"
 	"net/url"
+	"os"
 	"path"
+	"strings"
 
 	v1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,14 +81,22 @@ func PathOf(c v1.WebhookClientConfig) string {
 	return path.Clean("/" + p)
 }
 
-// Names returns the names of the validating and of the mutating configurations: a
-// list where there is one, and otherwise the single name.
-func Names(name, mutatingName string, validating, mutating []string) [2][]string {
-	if len(validating) == 0 {
-		validating = []string{name}
+// HostOf returns what tells one webhook's entries from those of the next: the name
+// and namespace of the Service, or the host and port of the URL.
+func HostOf(c v1.WebhookClientConfig) string {
+	if c.Service != nil {
+		return c.Service.Name + "." + c.Service.Namespace
 	}
-	if len(mutating) == 0 {
-		mutating = []string{cmp.Or(mutatingName, name)}
+	if c.URL != nil {
+		if u, err := url.Parse(*c.URL); err == nil {
+			return u.Host
+		}
 	}
-	return [...][]string{validating, mutating}
+	return ""
+}
+
+// PodNamespace returns the namespace that the process runs in, or "" outside a pod.
+func PodNamespace() string {
+	text, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	return strings.TrimSpace(string(text))
 }

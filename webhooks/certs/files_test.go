@@ -39,6 +39,8 @@ func TestFilesFollowASwapAndKeepTheLastGoodPair(t *testing.T) {
 		expired, _ := renew(t, certs.State{}, options, time.Now().AddDate(-2, 0, 0), false)
 		logger, log := logtest.NewNullLogger()
 		files := &certs.Files{Dir: t.TempDir(), Logger: logger}
+		var folder bundle.Folder // as a Reconciler reads the same files, with their CAs
+		quiet, _ := logtest.NewNullLogger()
 		if _, err := files.GetCertificate(nil); err == nil || !strings.Contains(err.Error(), "tls.crt") {
 			t.Errorf("with no files, got %v", err)
 		}
@@ -58,8 +60,11 @@ func TestFilesFollowASwapAndKeepTheLastGoodPair(t *testing.T) {
 			mount(t, files.Dir, step.cert, step.key, step.ca)
 			for range 2 {
 				time.Sleep(time.Second)
-				if pair, ca, err := files.Load(); err != nil || !pair.Leaf.Equal(bundle.Parse(step.want.Cert)[0]) || !bytes.Equal(ca, step.want.CABundle) {
+				if pair, err := files.GetCertificate(nil); err != nil || !pair.Leaf.Equal(bundle.Parse(step.want.Cert)[0]) {
 					t.Errorf("%s: got another pair, or the error %v", step.name, err)
+				}
+				if _, cas, err := folder.Load(files.Dir, quiet); err != nil || !bytes.Equal(cas.PEM(), step.want.CABundle) {
+					t.Errorf("%s: got other CAs, or the error %v", step.name, err)
 				}
 			}
 		}

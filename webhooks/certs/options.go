@@ -12,7 +12,8 @@ import (
 
 // Options say what to issue.
 type Options struct {
-	// Hosts are the DNS names and IP addresses that the API server calls.
+	// Hosts are the DNS names and IP addresses that the API server calls. For a
+	// Service, it checks only "name.namespace.svc".
 	Hosts []string
 	// CALifetime is ten years if zero.
 	CALifetime time.Duration
@@ -21,17 +22,14 @@ type Options struct {
 	Lifetime time.Duration
 }
 
-// ServiceHost returns the one name that the API server checks when it calls a Service.
-func ServiceHost(namespace, name string) string { return name + "." + namespace + ".svc" }
-
 const (
 	year = 365 * 24 * time.Hour
 	// Certificates count in whole seconds, and are renewed with a third left.
 	minLifetime = 5 * time.Second
 )
 
-// Complete returns o with its defaults filled in, or says what is wrong with it.
-func (o Options) Complete() (Options, error) {
+// complete returns o with its defaults filled in, or says what is wrong with it.
+func (o Options) complete() (Options, error) {
 	o.CALifetime = cmp.Or(o.CALifetime, 10*year)
 	o.Lifetime = min(cmp.Or(o.Lifetime, year), o.CALifetime)
 	if o.Lifetime < minLifetime {

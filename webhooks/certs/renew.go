@@ -30,7 +30,7 @@ type State struct {
 // first only joins the bundle, and takes over in a call with trusted set: pass
 // that once every client has s.CABundle.
 func Renew(s State, o Options, now time.Time, trusted bool) (renewed State, due time.Time, err error) {
-	if o, err = o.Complete(); err != nil {
+	if o, err = o.complete(); err != nil {
 		return s, due, err
 	}
 	r := renewal{Options: o, now: now, trust: bundle.Parse(s.CABundle).Unexpired(now), retireAt: s.RetireAt}

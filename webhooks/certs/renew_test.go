@@ -18,7 +18,7 @@ import (
 
 var (
 	start   = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-	options = certs.Options{Hosts: []string{certs.ServiceHost("system", "guard"), "::1", "127.0.0.1"}}
+	options = certs.Options{Hosts: []string{"guard.system.svc", "::1", "127.0.0.1"}}
 )
 
 func renew(t *testing.T, s certs.State, o certs.Options, now time.Time, trusted bool) (certs.State, time.Time) {
@@ -153,7 +153,7 @@ func TestBadOptions(t *testing.T) {
 }
 
 func ExampleRenew() {
-	o := certs.Options{Hosts: []string{certs.ServiceHost("system", "guard")}, Lifetime: 90 * time.Hour}
+	o := certs.Options{Hosts: []string{"guard.system.svc"}, Lifetime: 90 * time.Hour}
 	now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	_, due, err := certs.Renew(certs.State{}, o, now, false)
 	if err != nil {

@@ -64,10 +64,11 @@ func (m Mismatch) String() string {
 // A missing configuration is an error if wh has routes of its type. Adopt refuses
 // to point an entry at c's Service while it calls another Service that exists.
 func Adopt(ctx context.Context, client kubernetes.Interface, wh *webhooks.WebHook, c manifest.Config, o AdoptOptions) error {
-	if err := c.Validate(); err != nil {
+	config := registration.Config(c)
+	if err := config.Validate(); err != nil {
 		return errors.Wrap(err, "adopt the configurations")
 	}
-	a := newAdoption(wh, c, o, nil)
+	a := newAdoption(wh, config, o, nil)
 	_, _, err := reach(ctx, a.goals(client))
 	if err = cmp.Or(err, a.checkFound()); err == nil {
 		a.report(nil)
@@ -78,14 +79,14 @@ func Adopt(ctx context.Context, client kubernetes.Interface, wh *webhooks.WebHoo
 type adoption struct {
 	AdoptOptions
 	wh     *webhooks.WebHook
-	config manifest.Config
+	config registration.Config
 	newCA  []byte // for entries that would otherwise have no CA bundle
 	active []webhooks.PathInfo
 	// entries has those of each configuration that exists, parked ones too, by its goal.
 	entries map[int][]Mismatch
 }
 
-func newAdoption(wh *webhooks.WebHook, c manifest.Config, o AdoptOptions, newCA []byte) *adoption {
+func newAdoption(wh *webhooks.WebHook, c registration.Config, o AdoptOptions, newCA []byte) *adoption {
 	active := slices.DeleteFunc(wh.Paths(), func(p webhooks.PathInfo) bool { return !registration.Decides(p) })
 	return &adoption{AdoptOptions: o, wh: wh, config: c, newCA: newCA, active: active, entries: map[int][]Mismatch{}}
 }
@@ -194,7 +195,7 @@ func (a *adoption) point(e *registration.Entry, path string, record *adopted) {
 		record.Ports[e.Name] = port
 	}
 	// An entry that has the Service already keeps its own spelling of the path.
-	if e.ClientConfig.Service == nil || !calls(*e, config) || config.URL != "" || *config.Service.Port != port {
+	if e.ClientConfig.Service == nil || !config.IsCalledBy(*e) || config.URL != "" || *config.Service.Port != port {
 		e.ClientConfig = config.ClientConfig(path)
 	}
 }

@@ -92,7 +92,7 @@ func TestAdoptReportsMismatches(t *testing.T) {
 	var got []cluster.Mismatch
 	options := cluster.AdoptOptions{Report: func(m cluster.Mismatch) { got = append(got, m) }}
 	client := newClient(chart("a b c"), &v1.ValidatingWebhookConfiguration{
-		ObjectMeta: chart("").ObjectMeta, Webhooks: []v1.ValidatingWebhook{{Name: "v", ClientConfig: config.ClientConfig("/a/")}},
+		ObjectMeta: chart("").ObjectMeta, Webhooks: []v1.ValidatingWebhook{{Name: "v", ClientConfig: calling("/a/")}},
 	})
 	check(t, cluster.Adopt(t.Context(), client, wh, config, options))
 	wantEqual(t, got, []cluster.Mismatch{

@@ -82,7 +82,7 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, keep 
 	for i := range live.Webhooks {
 		e := &live.Webhooks[i]
 		if byName[e.Name] = e; len(e.ClientConfig.CABundle) > 0 {
-			caByHost[hostOf(e.ClientConfig)] = e.ClientConfig.CABundle
+			caByHost[registration.HostOf(e.ClientConfig)] = e.ClientConfig.CABundle
 		}
 	}
 	for i := range want.Webhooks {
@@ -97,7 +97,7 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, keep 
 			}
 		}
 		// A new entry would fail until an injector came round, so it takes its neighbour's.
-		e.ClientConfig.CABundle = firstBundle(e.ClientConfig.CABundle, liveCA, caByHost[hostOf(e.ClientConfig)], newCA)
+		e.ClientConfig.CABundle = firstBundle(e.ClientConfig.CABundle, liveCA, caByHost[registration.HostOf(e.ClientConfig)], newCA)
 	}
 	entries := slices.Clone(want.Webhooks)
 	for i, e := range live.Webhooks {

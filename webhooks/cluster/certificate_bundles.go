@@ -65,7 +65,7 @@ func (r *Reconciler) readBundles(ctx context.Context) *liveBundles {
 	for _, c := range r.configurations() {
 		addHolder(ctx, l, c.object, func(c *registration.Configuration, change rewrite) error {
 			for i, e := range c.Webhooks {
-				if calls(e, r.Config) {
+				if r.config().IsCalledBy(e) {
 					c.Webhooks[i].ClientConfig.CABundle = change(e.ClientConfig.CABundle)
 				}
 			}

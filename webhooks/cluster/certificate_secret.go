@@ -57,7 +57,7 @@ func newSecretSource(r *Reconciler) (source, error) {
 	}
 	options := r.Secret.Options
 	options.Hosts = slices.Concat(r.hosts(), options.Hosts)
-	options, err := options.Complete()
+	_, _, err := certs.Renew(certs.State{}, options, time.Now(), false) // a trial, to find mistakes in the options
 	return &secretSource{r.secretNamed(namespace, name), r.Client.CoreV1().Secrets(namespace), options, r.logger()}, err
 }
 
@@ -89,7 +89,10 @@ func (r *Reconciler) dropCAKeys(ctx context.Context, inUse bundle.Bundle) (err e
 	return err
 }
 
-func (s *secretSource) settleTime() time.Duration { return min(s.options.Lifetime/10, maxSettleTime) }
+// settleTime is at most a tenth of the certificate's lifetime.
+func (s *secretSource) settleTime() time.Duration {
+	return min(maxSettleTime, cmp.Or(s.options.Lifetime/10, maxSettleTime), cmp.Or(s.options.CALifetime/10, maxSettleTime))
+}
 
 func (s *secretSource) load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool, readOnly bool) (c credentials, err error) {
 	if readOnly {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"net/url"
+	"crypto/x509"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -45,22 +47,14 @@ func (r *Reconciler) source() (source, error) {
 	case len(r.Config.CABundle) > 0:
 		return nil, errors.New("Config.CABundle is set, but the bundle comes from Secret or Files: leave it empty")
 	case r.Files != nil:
-		return fileSource{r.Files, r.hosts()}, nil
+		return &fileSource{Files: r.Files, hosts: r.hosts()}, nil
 	default:
 		return newSecretSource(r)
 	}
 }
 
 // hosts returns the name that the API server will check, if the Config has one.
-func (r *Reconciler) hosts() []string {
-	if service := r.Config.Service; service.Name != "" {
-		return []string{certs.ServiceHost(service.Namespace, service.Name)}
-	}
-	if u, err := url.Parse(r.Config.URL); err == nil && u.Hostname() != "" {
-		return []string{u.Hostname()}
-	}
-	return nil
-}
+func (r *Reconciler) hosts() []string { return strings.Fields(r.config().ServerName()) }
 
 func checkHosts(pair *tls.Certificate, hosts []string) (err error) {
 	for _, host := range hosts {
@@ -75,29 +69,30 @@ type unusable struct{ error }
 func (u unusable) Unwrap() error { return u.error }
 
 type fileSource struct {
-	files *certs.Files
-	hosts []string
+	*certs.Files
+	folder bundle.Folder
+	hosts  []string
 }
 
-func (fileSource) settleTime() time.Duration { return maxSettleTime }
+func (*fileSource) settleTime() time.Duration { return maxSettleTime }
 
-func (s fileSource) load(context.Context, bundle.Bundle, func(bundle.Bundle) bool, bool) (credentials, error) {
-	pair, cas, err := s.files.Load()
+func (s *fileSource) load(context.Context, bundle.Bundle, func(bundle.Bundle) bool, bool) (credentials, error) {
+	pair, cas, err := s.folder.Load(s.Dir, s.Logger)
 	if err == nil {
-		err = errors.Wrapf(checkHosts(pair, s.hosts), "the certificate in %q", s.files.Dir)
+		err = errors.Wrapf(checkHosts(pair, s.hosts), "the certificate in %q", s.Dir)
 	}
 	if err != nil {
 		return credentials{}, unusable{err}
 	}
-	return credentials{pair: pair, cas: bundle.Parse(cas).Unexpired(time.Now()), external: true}, nil
+	return credentials{pair: pair, cas: cas.Unexpired(time.Now()), external: true}, nil
 }
 
-func (s fileSource) watch(ctx context.Context, wake func(), _ func(error)) {
+func (s *fileSource) watch(ctx context.Context, wake func(), _ func(error)) {
 	var lastPair *tls.Certificate
-	var lastCAs string
+	var lastCAs bundle.Bundle
 	for loop.Sleep(ctx, time.Second) {
-		if pair, cas, _ := s.files.Load(); pair != lastPair || string(cas) != lastCAs {
-			lastPair, lastCAs = pair, string(cas)
+		if pair, cas, _ := s.folder.Load(s.Dir, s.Logger); pair != lastPair || !slices.EqualFunc(cas, lastCAs, (*x509.Certificate).Equal) {
+			lastPair, lastCAs = pair, cas
 			wake()
 		}
 	}

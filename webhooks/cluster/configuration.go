@@ -32,8 +32,8 @@ func configurationNamed(client kubernetes.Interface, pathType webhooks.Type, nam
 	return c
 }
 
-func configurationsOf(client kubernetes.Interface, c manifest.Config, o AdoptOptions) (all []configuration) {
-	for i, names := range registration.Names(c.Name, c.MutatingName, o.ValidatingNames, o.MutatingNames) {
+func configurationsOf(client kubernetes.Interface, c registration.Config, o AdoptOptions) (all []configuration) {
+	for i, names := range c.Names(o.ValidatingNames, o.MutatingNames) {
 		for _, name := range names {
 			all = append(all, configurationNamed(client, pathTypes[i], name))
 		}

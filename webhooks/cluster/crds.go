@@ -63,7 +63,7 @@ func (r *Reconciler) pointCRDs(ctx context.Context, newCA []byte) (wrote bool, e
 
 func (r *Reconciler) pointCRD(live crd, newCA []byte) error {
 	current, ok := clientConfigOf(live)
-	want, config := current, r.Config
+	want, config := current, r.config()
 	if r.Adopt != nil && config.URL == "" && config.HasAddress() && current.Service != nil { // the chart's port
 		config.Service.Port = cmp.Or(config.Service.Port, current.Service.Port)
 	}

@@ -153,11 +153,16 @@ func writes(client *fake.Clientset) (calls []string) {
 	return calls
 }
 
+// calling returns how an entry calls path on config's Service.
+func calling(path string) v1.WebhookClientConfig {
+	return v1.WebhookClientConfig{Service: &v1.ServiceReference{Namespace: "system", Name: "guard", Path: &path, Port: new(int32(443))}}
+}
+
 // chart returns a configuration with an entry for each letter, at that path.
 func chart(letters string) *v1.MutatingWebhookConfiguration {
 	c := &v1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "guard", Labels: map[string]string{"helm.sh/chart": "guard-1"}}}
 	for letter := range strings.FieldsSeq(letters) {
-		c.Webhooks = append(c.Webhooks, v1.MutatingWebhook{Name: letter + ".example.com", ClientConfig: config.ClientConfig("/" + letter)})
+		c.Webhooks = append(c.Webhooks, v1.MutatingWebhook{Name: letter + ".example.com", ClientConfig: calling("/" + letter)})
 	}
 	return c
 }

@@ -56,7 +56,7 @@ func (n *namespace) withdraw(ctx context.Context) (deleted bool, err error) {
 	var goals []goal
 	for _, c := range n.configurations() {
 		goals = append(goals, goal{configuration: c, change: func(live *registration.Configuration) error {
-			live.Webhooks = slices.DeleteFunc(live.Webhooks, func(e registration.Entry) bool { return calls(e, n.Config) })
+			live.Webhooks = slices.DeleteFunc(live.Webhooks, n.config().IsCalledBy)
 			return nil
 		}})
 	}

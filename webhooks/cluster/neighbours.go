@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"net/url"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/internal/registration"
-	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
 // errTaken marks entries that belong to another install.
@@ -22,14 +20,14 @@ var errTaken = errors.New("give this webhook's configurations another name, or f
 // may take over any entry.
 type claim struct {
 	client   kubernetes.Interface
-	services []string // as from hostOf
+	services []string // as from registration.HostOf
 }
 
 func claimOf(client kubernetes.Interface, addresses ...v1.WebhookClientConfig) claim {
 	c := claim{client: client}
 	for _, address := range addresses {
 		if address.Service != nil && address.Service.Name != "" {
-			c.services = append(c.services, hostOf(address))
+			c.services = append(c.services, registration.HostOf(address))
 		}
 	}
 	return c
@@ -38,9 +36,11 @@ func claimOf(client kubernetes.Interface, addresses ...v1.WebhookClientConfig) c
 // check refuses a write that takes an entry away from another Service that exists.
 func (c claim) check(ctx context.Context, before, after []registration.Entry) error {
 	for _, e := range before {
-		s, host := e.ClientConfig.Service, hostOf(e.ClientConfig)
+		s, host := e.ClientConfig.Service, registration.HostOf(e.ClientConfig)
 		if s == nil || c.services == nil || slices.Contains(c.services, host) ||
-			slices.ContainsFunc(after, func(kept registration.Entry) bool { return kept.Name == e.Name && hostOf(kept.ClientConfig) == host }) {
+			slices.ContainsFunc(after, func(kept registration.Entry) bool {
+				return kept.Name == e.Name && registration.HostOf(kept.ClientConfig) == host
+			}) {
 			continue
 		}
 		service := object[*corev1.Service]{api: c.client.CoreV1().Services(s.Namespace), resource: corev1.Resource("services"), namespace: s.Namespace, name: s.Name}
@@ -55,21 +55,4 @@ func (c claim) check(ctx context.Context, before, after []registration.Entry) er
 		}
 	}
 	return nil
-}
-
-// calls reports whether e calls the webhook. With no address, every entry counts.
-func calls(e registration.Entry, webhook manifest.Config) bool {
-	return !webhook.HasAddress() || hostOf(e.ClientConfig) == hostOf(webhook.ClientConfig("/"))
-}
-
-func hostOf(c v1.WebhookClientConfig) string {
-	if c.Service != nil {
-		return c.Service.Name + "." + c.Service.Namespace
-	}
-	if c.URL != nil {
-		if u, err := url.Parse(*c.URL); err == nil {
-			return u.Host
-		}
-	}
-	return ""
 }

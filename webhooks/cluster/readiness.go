@@ -104,7 +104,7 @@ func (g *gate) checkRegistered(w wanted, live []*registration.Configuration) err
 	for _, c := range live {
 		for _, e := range c.Webhooks {
 			path := pathBelow(e.ClientConfig, g.Config.URL)
-			if (none || c.Annotations[versionAnnotation] == g.version) && calls(e, g.Config) && !registration.Decides(infoAt(paths, path)) && !w.set.Keep(path) {
+			if (none || c.Annotations[versionAnnotation] == g.version) && g.config().IsCalledBy(e) && !registration.Decides(infoAt(paths, path)) && !w.set.Keep(path) {
 				return errors.Errorf("the live rules call %s, which has no handler yet: register it, or say with Options.Ready that none is to come", path)
 			}
 		}
@@ -135,7 +135,7 @@ func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 	has := map[webhooks.Type]bool{}
 	for i, c := range live {
 		if (g.Adopt != nil || c.Annotations[versionAnnotation] == g.version) &&
-			slices.ContainsFunc(c.Webhooks, func(e registration.Entry) bool { return calls(e, g.Config) }) {
+			slices.ContainsFunc(c.Webhooks, g.config().IsCalledBy) {
 			has[w.goals[i].pathType], has[""] = true, true
 		}
 	}

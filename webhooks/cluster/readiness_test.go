@@ -50,7 +50,7 @@ func TestNoReplicaIsReadyBeforeEachTypeHasItsEntries(t *testing.T) {
 func TestAnAdoptingReplicaWaitsForEntriesOfEachType(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := newClient(chart(""), &v1.ValidatingWebhookConfiguration{
-			ObjectMeta: chart("").ObjectMeta, Webhooks: []v1.ValidatingWebhook{{Name: "a", ClientConfig: config.ClientConfig("/a")}},
+			ObjectMeta: chart("").ObjectMeta, Webhooks: []v1.ValidatingWebhook{{Name: "a", ClientConfig: calling("/a")}},
 		})
 		r := elected(client, version("/a:secrets:c /m:secrets:c", nil))
 		r.Adopt = &cluster.AdoptOptions{}

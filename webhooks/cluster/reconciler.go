@@ -17,6 +17,7 @@ import (
 	"github.com/hookmux/hookmux/internal/drain"
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/loop"
+	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/manifest"
@@ -86,7 +87,7 @@ func (r *Reconciler) Start(ctx context.Context) error {
 		return errors.New("start the reconciler: set Client and WebHook")
 	}
 	source, err := r.source()
-	if err = cmp.Or(r.Config.Validate(), r.CRDs.validate(), err); err != nil {
+	if err = cmp.Or(r.config().Validate(), r.CRDs.validate(), err); err != nil {
 		return errors.Wrap(err, "start the reconciler")
 	}
 	r.rulesUnready.Store(&errNotRead)
@@ -205,6 +206,8 @@ func (r *Reconciler) Ready(request *http.Request) error {
 	return errNotTrusted
 }
 
+func (r *Reconciler) config() registration.Config { return registration.Config(r.Config) }
+
 func (r *Reconciler) logger() logrus.FieldLogger { return logging.OrStandard(r.WebHook.Logger) }
 
 func (r *Reconciler) report(err error) {
@@ -217,7 +220,7 @@ func (r *Reconciler) report(err error) {
 }
 
 func (r *Reconciler) configurations() []configuration {
-	return configurationsOf(r.Client, r.Config, *cmp.Or(r.Adopt, &AdoptOptions{}))
+	return configurationsOf(r.Client, r.config(), *cmp.Or(r.Adopt, &AdoptOptions{}))
 }
 
 // watches returns watchers for all that has a client configuration.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/hookmux/hookmux/internal/loop"
 	"github.com/hookmux/hookmux/internal/registration"
-	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
 // An undo is RestoreOnExit. It puts back only what the Reconciler writes, so an
@@ -137,7 +136,7 @@ func (u *undo) unadopt(live, saved *registration.Configuration) error {
 
 func withPath(c v1.WebhookClientConfig, baseURL, path string) v1.WebhookClientConfig {
 	if c.Service != nil {
-		return manifest.Config{Service: *c.Service, CABundle: c.CABundle}.ClientConfig(path)
+		return registration.Config{Service: *c.Service, CABundle: c.CABundle}.ClientConfig(path)
 	}
-	return manifest.Config{URL: cmp.Or(baseURL, "https://"+hostOf(c)), CABundle: c.CABundle}.ClientConfig(path)
+	return registration.Config{URL: cmp.Or(baseURL, "https://"+registration.HostOf(c)), CABundle: c.CABundle}.ClientConfig(path)
 }

@@ -23,7 +23,7 @@ func (r *rules) follow(ctx context.Context, h *rollout.Handover, live []*registr
 		own[t] = entriesOf(r.pinned(ctx, want), pathTypes[t])
 		if foreign[t] = live[t].Annotations[versionAnnotation] != r.version; foreign[t] {
 			c := live[t].DeepCopy()
-			c.Webhooks = slices.DeleteFunc(c.Webhooks, func(e registration.Entry) bool { return !calls(e, r.Config) || isKept(e, want, set.Keep) })
+			c.Webhooks = slices.DeleteFunc(c.Webhooks, func(e registration.Entry) bool { return !r.config().IsCalledBy(e) || isKept(e, want, set.Keep) })
 			theirs[t] = entriesOf(r.pinned(ctx, c), pathTypes[t])
 		}
 	}

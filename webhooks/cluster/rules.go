@@ -38,7 +38,7 @@ func newRules(r *Reconciler) *rules {
 // candidacy is the same for replicas that would write the same rules to the same place, in
 // the same way.
 func (r *rules) candidacy() string {
-	place := fmt.Sprint(hostOf(r.Config.ClientConfig("/")), " ", r.Adopt != nil)
+	place := fmt.Sprint(r.config().Host(), " ", r.Adopt != nil)
 	for _, c := range r.configurations() {
 		place += " " + c.name
 	}
@@ -58,7 +58,7 @@ type wanted struct {
 
 func (r *rules) wanted(ctx context.Context) (w wanted, err error) {
 	if r.Adopt != nil {
-		w.adoption = newAdoption(r.WebHook, r.Config, *r.Adopt, r.newCA())
+		w.adoption = newAdoption(r.WebHook, r.config(), *r.Adopt, r.newCA())
 		w.goals, w.types = w.adoption.goals(r.Client), w.adoption.types()
 		return w, nil
 	}
@@ -91,7 +91,7 @@ func (r *rules) wanted(ctx context.Context) (w wanted, err error) {
 		info := infoAt(paths, path)
 		return info.Routes == nil && registration.Decides(info) || servesOtherwise != nil && servesOtherwise(path)
 	}
-	w.goals = applyGoals(claimOf(r.Client, r.Config.ClientConfig("/")), w.set, r.newCA())
+	w.goals = applyGoals(claimOf(r.Client, r.config().ClientConfig("/")), w.set, r.newCA())
 	return w, nil
 }
 

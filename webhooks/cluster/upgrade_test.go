@@ -80,7 +80,7 @@ func TestARenameWithTheSameRoutesTurnsReady(t *testing.T) {
 func TestAnAdoptingUpgradeWaitsForEntriesOfANewType(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := newClient(chart(""), &v1.ValidatingWebhookConfiguration{
-			ObjectMeta: chart("").ObjectMeta, Webhooks: []v1.ValidatingWebhook{{Name: "a", ClientConfig: config.ClientConfig("/a")}},
+			ObjectMeta: chart("").ObjectMeta, Webhooks: []v1.ValidatingWebhook{{Name: "a", ClientConfig: calling("/a")}},
 		})
 		adopting := func(routes string) (*cluster.Reconciler, func()) {
 			r := elected(client, version(routes, nil))

@@ -2,9 +2,7 @@ package controllerruntime
 
 import (
 	"cmp"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -12,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
@@ -46,14 +45,8 @@ type Secret struct {
 	certs.Options
 }
 
-const namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
-
 func (s *Secret) newReconciler(mgr manager.Manager, wh *webhooks.WebHook) (*cluster.Reconciler, error) {
-	namespace := s.Namespace
-	if namespace == "" {
-		text, _ := os.ReadFile(namespaceFile) // reported below
-		namespace = strings.TrimSpace(string(text))
-	}
+	namespace := cmp.Or(s.Namespace, registration.PodNamespace())
 	switch {
 	case s.Service == "":
 		return nil, errors.New("the certificate has no host: set Secret.Service")

@@ -37,10 +37,10 @@ type Set struct {
 // rule that would block the webhook's own restart. The error names the path, and
 // how to mend it.
 func Build(wh *webhooks.WebHook, c Config) (*Set, error) {
-	if err := c.Validate(); err != nil {
+	if err := registration.Config(c).Validate(); err != nil {
 		return nil, errors.Wrap(err, "build the configurations")
 	}
-	if !c.HasAddress() {
+	if !registration.Config(c).HasAddress() {
 		return nil, errors.New("build the configurations: the API server needs an address: set Service or URL")
 	}
 	paths := wh.Paths()
@@ -93,7 +93,7 @@ func (c Config) entry(info webhooks.PathInfo) (e registration.Entry, err error) 
 	}
 	e = registration.Entry{
 		Name:                    cmp.Or(p.Name, entryName(info.Path, c.Name)),
-		ClientConfig:            c.ClientConfig(info.Path),
+		ClientConfig:            registration.Config(c).ClientConfig(info.Path),
 		FailurePolicy:           unlessZero(p.FailurePolicy),
 		MatchPolicy:             unlessZero(p.MatchPolicy),
 		ReinvocationPolicy:      unlessZero(p.ReinvocationPolicy),

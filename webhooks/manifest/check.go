@@ -55,7 +55,7 @@ func checkConditions(conditions []v1.MatchCondition) error {
 		return errors.Errorf("Policy.MatchConditions has %d items: combine them into %d at most", len(conditions), maxConditions)
 	}
 	for i, c := range conditions {
-		if err := invalid("the match condition's name", c.Name, validation.IsQualifiedName(c.Name)); err != nil {
+		if err := registration.Invalid("the match condition's name", c.Name, validation.IsQualifiedName(c.Name)); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(conditions[:i], func(other v1.MatchCondition) bool { return other.Name == c.Name }) {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -85,18 +83,12 @@ type Options struct {
 	Registry *prometheus.Registry
 }
 
-const (
-	conversionPath = "/convert"
-	namespaceFile  = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
-)
+const conversionPath = "/convert"
 
 // complete fills in the defaults, and finds every mistake that needs no cluster.
 func (o *Options) complete(wh *webhooks.WebHook) error {
 	o.Addr, o.OpsAddr, o.DrainDelay = cmp.Or(o.Addr, ":9443"), cmp.Or(o.OpsAddr, ":8080"), cmp.Or(o.DrainDelay, 5*time.Second)
-	if o.Namespace == "" {
-		text, _ := os.ReadFile(namespaceFile) // reported below
-		o.Namespace = strings.TrimSpace(string(text))
-	}
+	o.Namespace = cmp.Or(o.Namespace, registration.PodNamespace())
 	switch {
 	case wh == nil:
 		return errors.New("the WebHook is nil: make one with webhooks.NewWebHook")
@@ -112,9 +104,10 @@ func (o *Options) complete(wh *webhooks.WebHook) error {
 		return errors.Errorf("the path %s is for Options.Conversion: move its admission handlers to another", conversionPath)
 	}
 	// The name has to suit a Service even where none is called.
-	inCluster := manifest.Config{Name: o.Name, Service: admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}}
-	_, err := certs.Options{Hosts: []string{"localhost"}, CALifetime: o.CALifetime, Lifetime: o.Lifetime}.Complete()
-	return cmp.Or(inCluster.Validate(), o.config().Validate(), err)
+	inCluster := registration.Config{Name: o.Name, Service: admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}}
+	trial := certs.Options{Hosts: []string{"localhost"}, CALifetime: o.CALifetime, Lifetime: o.Lifetime}
+	_, _, err := certs.Renew(certs.State{}, trial, time.Now(), false)
+	return cmp.Or(inCluster.Validate(), registration.Config(o.config()).Validate(), err)
 }
 
 // checkRoutes finds the mistakes in the rules that Run is to write.

@@ -31,8 +31,8 @@ func (o *Options) permissions() []permission {
 	if o.ServeOnly {
 		return nil
 	}
-	keep, config, adopt := []string{"get", "watch", "update"}, o.config(), cmp.Or(o.Adopt, &cluster.AdoptOptions{})
-	names := registration.Names(config.Name, config.MutatingName, adopt.ValidatingNames, adopt.MutatingNames)
+	keep, adopt := []string{"get", "watch", "update"}, cmp.Or(o.Adopt, &cluster.AdoptOptions{})
+	names := registration.Config(o.config()).Names(adopt.ValidatingNames, adopt.MutatingNames)
 	own := []string{o.Name}
 	list := []permission{
 		{admissionregistrationv1.Resource("validatingwebhookconfigurations"), "", names[0], keep, nil},

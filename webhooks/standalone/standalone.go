@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
@@ -72,9 +73,9 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 
 func (o *Options) serveOnly(ctx context.Context, wh *webhooks.WebHook) error {
 	files := &certs.Files{Dir: o.CertDir, Logger: wh.Logger}
-	pair, _, err := files.Load()
+	pair, err := files.GetCertificate(nil)
 	if err == nil {
-		err = errors.Wrapf(pair.Leaf.VerifyHostname(certs.ServiceHost(o.Namespace, o.Name)), "the certificate in %q", o.CertDir)
+		err = errors.Wrapf(pair.Leaf.VerifyHostname(registration.Config(o.config()).ServerName()), "the certificate in %q", o.CertDir)
 	}
 	if err != nil {
 		return err
