@@ -51,7 +51,10 @@ func (x *exchange) answer(w http.ResponseWriter, reply reply) {
 func (x *exchange) refuse(w http.ResponseWriter, refusal *wire.Refusal) {
 	x.logRefusal(refusal)
 	x.body.Release()
-	for _, observe := range x.wh.onMalformed.All() {
+	x.wh.mu.RLock()
+	observers := x.wh.onMalformed
+	x.wh.mu.RUnlock()
+	for _, observe := range observers {
 		observe(x.path, refusal.Code)
 	}
 	if request := x.review.Request; refusal.OverLimit && request != nil && request.UID != "" {

@@ -84,21 +84,23 @@ type Result struct {
 
 // Use adds middleware for all paths. The first to be added is the outermost.
 func (wh *WebHook) Use(middleware ...Middleware) {
-	checkMiddleware("Use", middleware)
-	wh.middleware.Add(middleware...)
+	wh.addMiddleware("Use", nil, middleware)
 }
 
 // UseOutermost is Use for middleware that has to see how each review ends: it goes
 // around what was added before.
 func (wh *WebHook) UseOutermost(middleware ...Middleware) {
-	checkMiddleware("UseOutermost", middleware)
-	wh.middleware.Prepend(middleware...)
+	wh.addMiddleware("UseOutermost", middleware, nil)
 }
 
-func checkMiddleware(method string, middleware []Middleware) {
-	if slices.ContainsFunc(middleware, func(m Middleware) bool { return m == nil }) {
+func (wh *WebHook) addMiddleware(method string, outer, inner []Middleware) {
+	wh.mu.Lock()
+	defer wh.mu.Unlock()
+	all := slices.Concat(outer, wh.middleware, inner)
+	if slices.ContainsFunc(all, func(m Middleware) bool { return m == nil }) {
 		panic(mistake("%s: the middleware is nil; pass a function", method))
 	}
+	wh.middleware = all
 }
 
 // OnMalformed has observe told of each request to a registered path that cannot
@@ -108,11 +110,15 @@ func (wh *WebHook) OnMalformed(observe func(path string, code int)) {
 	if observe == nil {
 		panic(mistake("OnMalformed: the observer is nil; pass a function"))
 	}
-	wh.onMalformed.Add(observe)
+	wh.mu.Lock()
+	defer wh.mu.Unlock()
+	wh.onMalformed = append(wh.onMalformed, observe)
 }
 
 func (x *exchange) runMiddleware(ctx context.Context) verdict {
-	middleware := x.wh.middleware.All()
+	x.wh.mu.RLock()
+	middleware := x.wh.middleware
+	x.wh.mu.RUnlock()
 	if len(middleware) == 0 {
 		return x.runChain(ctx)
 	}

@@ -43,8 +43,8 @@ func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) f
 	return Named(rule, func(ctx context.Context, r *Request[T]) error {
 		s, hadNew := scope.Of(r), r.New != nil
 		if s.Notes != nil {
-			trial := wire.NewContext(ctx, s.Notes.TrialsEnd)
-			defer trial.Close()
+			trial, cancel := wire.WithDeadline(ctx, s.Notes.TrialsEnd)
+			defer cancel()
 			ctx = trial
 		}
 		err := contained(ctx, fn, r)

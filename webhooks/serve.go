@@ -107,8 +107,8 @@ func (x *exchange) decode() (refusal *wire.Refusal) {
 // reader of the answer holds nobody up.
 func (x *exchange) decide() reply {
 	defer x.body.Release()
-	ctx := wire.NewContext(x.post.Context(), x.deadline)
-	defer ctx.Close()
+	ctx, cancel := wire.WithDeadline(x.post.Context(), x.deadline)
+	defer cancel()
 	v := x.runMiddleware(ctx)
 	x.log(v)
 	return x.replyTo(v)

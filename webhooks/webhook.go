@@ -8,7 +8,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/hooks"
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/wire"
 )
@@ -34,14 +33,13 @@ type WebHook struct {
 	muxOnce sync.Once
 	mux     *http.ServeMux
 
-	mu        sync.RWMutex
-	endpoints map[string]*endpoint
-	changed   chan struct{}
+	mu          sync.RWMutex
+	endpoints   map[string]*endpoint
+	changed     chan struct{}
+	middleware  []Middleware
+	onMalformed []func(path string, code int)
 
-	middleware  hooks.List[Middleware]
-	onMalformed hooks.List[func(path string, code int)]
-	intake      wire.Intake
-
+	intake                     wire.Intake
 	unmatchedLog, malformedLog logging.Throttle
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"time"
@@ -31,6 +32,14 @@ func Deadline(r *http.Request, received time.Time) time.Time {
 		return time.Time{}
 	}
 	return received.Add(timeout - min(timeout/4, time.Second))
+}
+
+// WithDeadline is context.WithDeadline, for which the zero time means none.
+func WithDeadline(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	if deadline.IsZero() {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadline(ctx, deadline)
 }
 
 // HasCaller reports whether r came over a connection, unlike a review in a unit test.

@@ -18,7 +18,6 @@ import (
 	"github.com/hookmux/hookmux/internal/apitype"
 	"github.com/hookmux/hookmux/internal/bridge"
 	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/hooks"
 	"github.com/hookmux/hookmux/internal/logging"
 	"github.com/hookmux/hookmux/internal/wire"
 )
@@ -34,10 +33,10 @@ type Handler struct {
 	// at once; further ones wait their turn. Zero means 16 MiB.
 	MaxBytesInFlight int64
 
-	adding sync.Mutex
-	kinds  atomic.Pointer[kinds]
+	adding    sync.RWMutex
+	kinds     atomic.Pointer[kinds]
+	observers []func(Event)
 
-	observers  hooks.List[func(Event)]
 	intake     wire.Intake
 	failureLog logging.Throttle
 }
@@ -117,11 +116,16 @@ func (h *Handler) Observe(observe func(Event)) {
 	if observe == nil {
 		panic("conversion: Observe: the observer is nil; pass a function")
 	}
-	h.observers.Add(observe)
+	h.adding.Lock()
+	defer h.adding.Unlock()
+	h.observers = append(h.observers, observe)
 }
 
 func (h *Handler) notify(e Event) {
-	for _, observe := range h.observers.All() {
+	h.adding.RLock()
+	observers := h.observers
+	h.adding.RUnlock()
+	for _, observe := range observers {
 		observe(e)
 	}
 }

@@ -35,8 +35,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	ctx := wire.NewContext(r.Context(), wire.Deadline(r, received))
-	defer ctx.Close()
+	ctx, cancel := wire.WithDeadline(r.Context(), wire.Deadline(r, received))
+	defer cancel()
 	answer.Grow(len(body.Bytes) + len(body.Bytes)/4 + 256)
 	wire.WriteJSON(w, http.StatusOK, wire.Descend(&body, func(out []byte) []byte {
 		out, err := h.convertAll(ctx, out, in)

@@ -13,7 +13,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/internal/hooks"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/conversion"
 )
@@ -163,7 +162,9 @@ func (m *Metrics) ObserveConversions(h *conversion.Handler) {
 // ObserveCertificate exports the expiry of what get returns at each scrape. It is
 // called with a nil argument. Of several certificates, the first to expire counts.
 func (m *Metrics) ObserveCertificate(get func(*tls.ClientHelloInfo) (*tls.Certificate, error)) {
-	m.expiry.sources.Add(get)
+	m.expiry.mu.Lock()
+	defer m.expiry.mu.Unlock()
+	m.expiry.sources = append(m.expiry.sources, get)
 }
 
 // CountReconcileError is for the OnError field of a cluster.Reconciler.
@@ -172,14 +173,17 @@ func (m *Metrics) CountReconcileError(error) { m.reconcileErrors.Inc() }
 // expiry is absent while there is no certificate. A zero would read as expired.
 type expiry struct {
 	desc    *prometheus.Desc
-	sources hooks.List[func(*tls.ClientHelloInfo) (*tls.Certificate, error)]
+	mu      sync.Mutex
+	sources []func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 }
 
 func (e *expiry) Describe(descs chan<- *prometheus.Desc) { descs <- e.desc }
 
 func (e *expiry) Collect(metrics chan<- prometheus.Metric) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	var first time.Time
-	for _, get := range e.sources.All() {
+	for _, get := range e.sources {
 		if pair, err := get(nil); err == nil && pair != nil && pair.Leaf != nil && (first.IsZero() || pair.Leaf.NotAfter.Before(first)) {
 			first = pair.Leaf.NotAfter
 		}
