@@ -28,9 +28,9 @@ func TestHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
 		allowed bool
 		mutate  func(*webhooks.WebHook)
 	}{
-		"3MB":                {emptySteps(1_000_000), 20, false, slowly[gizmo]},
-		"250KiB":             {emptySteps(85_000), 20, false, slowly[gizmo]},
-		"just-under-a-limit": {emptySteps(78_000), 20, true, slowly[gizmo]},
+		"3MB":                {emptySteps(1_000_000), 20, false, slowly[bulky]},
+		"250KiB":             {emptySteps(85_000), 20, false, slowly[bulky]},
+		"just-under-a-limit": {emptySteps(78_000), 20, true, slowly[bulky]},
 		"nested":             {nested, 20, true, slowly[untyped]},
 		"nested-unread":      {nested, 200, true, slowly[gizmo]},
 	} {
@@ -59,6 +59,13 @@ func TestHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
 			}
 		})
 	}
+}
+
+// bulky has steps of 408 bytes. That is about a Container's size, which differs between releases of k8s.io/api.
+type bulky struct {
+	Spec struct {
+		Steps []struct{ Lists [17][]string } `json:"steps"`
+	} `json:"spec"`
 }
 
 func slowly[T any](wh *webhooks.WebHook) {

@@ -186,7 +186,9 @@ func TestConvertWritesWhatEncodingJSONDoes(t *testing.T) {
 		if err := doc.Convert(patch.Edit{Before: &struct{}{}, After: v}); err != nil {
 			t.Fatal(err)
 		}
-		wantJSON(t, "the result", doc.Bytes(), marshal(t, v))
+		// Before v0.34, k8s.io/apimachinery writes this for a time that is not set.
+		want := strings.ReplaceAll(string(marshal(t, v)), `"creationTimestamp":null`, "")
+		wantJSON(t, "the result", doc.Bytes(), []byte(want))
 	}
 }
 

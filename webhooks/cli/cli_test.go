@@ -201,7 +201,9 @@ func TestADiffHidesASecretsValues(t *testing.T) {
 
 func TestInstallAndMistakesOnTheCommandLine(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
-	run("", "install", "--image", "guard:1").want(t, 0, "image: guard:1", "namespace: guard")
+	if got := run("", "install", "--image", "guard:1").want(t, 0, "image: guard:1", "namespace: guard"); strings.Contains(got.Stdout, "null") {
+		t.Errorf("want no null in the install, got %s", got.Stdout)
+	}
 	run("", "install", "--image", "guard:1", "-n", "other").want(t, 0, "namespace: other", "- --namespace=other")
 	for args, text := range map[string]string{
 		"install": "pass --image", "": "not in a cluster: pass --kubeconfig and --url", "serve --kubeconfig=missing": "read the kubeconfig",

@@ -33,6 +33,7 @@ func WriteYAML(w io.Writer, objects ...runtime.Object) error {
 		if err == nil {
 			delete(content, "status")
 			dropEmptySelectors(content)
+			dropNullTimestamps(content)
 			documents[i], err = yaml.Marshal(content)
 		}
 		if err != nil {
@@ -54,5 +55,17 @@ func dropEmptySelectors(content map[string]any) {
 				delete(entry, key)
 			}
 		}
+	}
+}
+
+// dropNullTimestamps removes what k8s.io/apimachinery writes, before v0.34, into
+// the metadata of an object and of its pod template.
+func dropNullTimestamps(content map[string]any) {
+	if metadata, _ := content["metadata"].(map[string]any); metadata["creationTimestamp"] == nil {
+		delete(metadata, "creationTimestamp")
+	}
+	spec, _ := content["spec"].(map[string]any)
+	if template, ok := spec["template"].(map[string]any); ok {
+		dropNullTimestamps(template)
 	}
 }

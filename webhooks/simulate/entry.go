@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook"
@@ -101,7 +102,7 @@ func (e *entry) compileConditions() error {
 	if expressions == nil {
 		return nil
 	}
-	compiler := cel.NewConditionCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()))
+	compiler := cel.NewConditionCompiler(baseEnvironment())
 	compiled := compiler.CompileCondition(expressions, cel.OptionalVariableDeclarations{HasAuthorizer: true}, environment.StoredExpressions)
 	if faults := compiled.CompilationErrors(); len(faults) > 0 {
 		return errors.Wrap(faults[0], "the API server would refuse a match condition")
@@ -109,6 +110,17 @@ func (e *entry) compileConditions() error {
 	// Under Fail it returns the error that Ignore would hide.
 	e.conditions = matchconditions.NewMatcher(compiled, new(v1.Fail), "webhook", e.whole.GetType(), e.hook.Name)
 	return nil
+}
+
+// baseEnvironment calls a function whose signature depends on the release of
+// k8s.io/apiserver. Older ones ask whether to count costs strictly, as clusters do.
+func baseEnvironment() *environment.EnvSet {
+	type release = *version.Version
+	var build any = environment.MustBaseEnvSet
+	if older, ok := build.(func(release, bool) *environment.EnvSet); ok {
+		return older(environment.DefaultCompatibilityVersion(), true)
+	}
+	return build.(func(release) *environment.EnvSet)(environment.DefaultCompatibilityVersion())
 }
 
 // screen returns what keeps e from being called, if anything does.
