@@ -125,21 +125,6 @@ func (a *adoption) checkFound() error {
 	return nil
 }
 
-// hasEntries reports whether each type that needs entries has some, if only parked.
-// No leader can add others. It is for after the goals. a may be nil.
-func (a *adoption) hasEntries(goals []goal) bool {
-	if a == nil {
-		return true
-	}
-	has := map[webhooks.Type]bool{}
-	for i, entries := range a.entries {
-		if len(entries) > 0 {
-			has[goals[i].pathType], has[""] = true, true
-		}
-	}
-	return !slices.ContainsFunc(a.types(), func(t webhooks.Type) bool { return !has[t] })
-}
-
 // change returns each entry as a Mismatch, whose Problem may be empty.
 func (a *adoption) change(live *registration.Configuration, pathType webhooks.Type) (entries []Mismatch, err error) {
 	record := adopted{Version: recordVersion}

@@ -67,16 +67,13 @@ func (k *certificateKeeper) keep(ctx context.Context) error {
 func (k *certificateKeeper) pass(ctx context.Context) (result loop.Result, err error) {
 	k.passing.Lock()
 	defer k.passing.Unlock()
-	readOnly, enforced := k.RestoreOnExit && !k.leading, happened(k.enforced)
+	enforced := happened(k.enforced)
 	live := k.readBundles(ctx)
 	heldFor := func(d time.Duration, cas bundle.Bundle) bool {
 		return !k.heldSince.IsZero() && time.Since(k.heldSince) >= d && k.heldCAs.Has(cas) && live.all(func(b bundle.Bundle) bool { return b.Has(cas) })
 	}
 	settled := func(cas bundle.Bundle) bool { return heldFor(k.source.settleTime(), cas) }
-	c, err := k.source.load(ctx, bundle.Bundle{}.With(slices.Concat(live.bundles()...)...), settled, readOnly)
-	if err != nil && readOnly { // the leader has yet to issue one for this host
-		return loop.Result{Due: time.Now().Add(recheck)}, nil
-	}
+	c, err := k.source.load(ctx, bundle.Bundle{}.With(slices.Concat(live.bundles()...)...), settled)
 	if err != nil {
 		if _, ok := errors.AsType[unusable](err); k.serving.Load() == nil && (ok || apierrors.IsInvalid(err)) {
 			err = loop.Fatal(err)
@@ -102,13 +99,13 @@ func (k *certificateKeeper) pass(ctx context.Context) (result loop.Result, err e
 	}
 	hasPredecessor := slices.ContainsFunc(live.bundles(), func(b bundle.Bundle) bool { return len(c.predecessors(b)) > 0 })
 	k.wouldRetireCAs.Store(hasPredecessor)
-	if k.publishedCAs.Swap(new(c.cas.PEM())) == nil {
-		close(k.loaded)
-	}
+	k.publishedCAs.Store(new(c.cas.PEM()))
+	announce(k.loaded)
 
 	// A leader of the first release would take another source's CA out again at once.
 	leaderVersion, _ := k.election.leader()
-	withhold := readOnly || hasPredecessor && !k.leading && leaderVersion == ""
+	withhold := hasPredecessor && !k.leading && leaderVersion == ""
+	// A development run retires nothing: the installed replicas come back after it.
 	retire := k.leading && !k.RestoreOnExit && (!c.external || heldFor(retireDelay, c.cas))
 	var lost bool
 	if !withhold {

@@ -94,14 +94,7 @@ func (s *secretSource) settleTime() time.Duration {
 	return min(maxSettleTime, cmp.Or(s.options.Lifetime/10, maxSettleTime), cmp.Or(s.options.CALifetime/10, maxSettleTime))
 }
 
-func (s *secretSource) load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool, readOnly bool) (c credentials, err error) {
-	if readOnly {
-		secret, err := s.get(ctx)
-		if err != nil {
-			return c, err
-		}
-		return s.asItIs(stateOf(secret))
-	}
+func (s *secretSource) load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool) (c credentials, err error) {
 	change := func(secret *corev1.Secret) (err error) {
 		c, err = s.renew(secret, live, settled)
 		return err
@@ -123,21 +116,16 @@ func (s *secretSource) createEmpty(ctx context.Context) error {
 	return err
 }
 
-func (s *secretSource) asItIs(state certs.State) (c credentials, err error) {
-	c = credentials{cas: bundle.Parse(state.CABundle).Unexpired(time.Now()), external: true}
-	if c.pair, err = bundle.KeyPair(state.Cert, state.Key, time.Now()); err != nil {
-		return c, err
-	}
-	return c, checkHosts(c.pair, s.options.Hosts)
-}
-
 func (s *secretSource) renew(secret *corev1.Secret, live bundle.Bundle, settled func(bundle.Bundle) bool) (c credentials, err error) {
 	now, state := time.Now(), stateOf(secret)
 	if manager := foreignManager(secret); manager != "" {
-		if c, err = s.asItIs(state); err != nil {
-			return c, unusable{errors.Wrapf(err, "it belongs to %s, so it is not repaired: mend it, delete it, or use another name", manager)}
+		if c.pair, err = bundle.KeyPair(state.Cert, state.Key, now); err == nil {
+			c, err = external(c.pair, bundle.Parse(state.CABundle), s.options.Hosts)
 		}
-		return c, nil
+		if err != nil {
+			err = unusable{errors.Wrapf(err, "it belongs to %s, so it is not repaired: mend it, delete it, or use another name", manager)}
+		}
+		return c, err
 	}
 
 	renewed, due, err := certs.Renew(state, s.options, now, settled(bundle.Parse(state.CABundle).Unexpired(now)))

@@ -18,9 +18,9 @@ import (
 
 // A source provides the serving certificate.
 type source interface {
-	// load may renew, unless readOnly. live is all that the cluster trusts now, and settled says
-	// whether the whole cluster has trusted a bundle for long enough.
-	load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool, readOnly bool) (credentials, error)
+	// load may renew. live is all that the cluster trusts now, and settled says whether
+	// the whole cluster has trusted a bundle for long enough.
+	load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool) (credentials, error)
 	watch(ctx context.Context, wake func(), report func(error))
 	// settleTime is how long API servers get to notice a new bundle.
 	settleTime() time.Duration
@@ -56,11 +56,12 @@ func (r *Reconciler) source() (source, error) {
 // hosts returns the name that the API server will check, if the Config has one.
 func (r *Reconciler) hosts() []string { return strings.Fields(r.config().ServerName()) }
 
-func checkHosts(pair *tls.Certificate, hosts []string) (err error) {
+// external returns the credentials for a pair that something else has issued.
+func external(pair *tls.Certificate, cas bundle.Bundle, hosts []string) (_ credentials, err error) {
 	for _, host := range hosts {
 		err = cmp.Or(err, pair.Leaf.VerifyHostname(host))
 	}
-	return err
+	return credentials{pair: pair, cas: cas.Unexpired(time.Now()), external: true}, err
 }
 
 // unusable marks a certificate that is not the library's to mend.
@@ -76,15 +77,16 @@ type fileSource struct {
 
 func (*fileSource) settleTime() time.Duration { return maxSettleTime }
 
-func (s *fileSource) load(context.Context, bundle.Bundle, func(bundle.Bundle) bool, bool) (credentials, error) {
+func (s *fileSource) load(context.Context, bundle.Bundle, func(bundle.Bundle) bool) (credentials, error) {
 	pair, cas, err := s.folder.Load(s.Dir, s.Logger)
-	if err == nil {
-		err = errors.Wrapf(checkHosts(pair, s.hosts), "the certificate in %q", s.Dir)
-	}
 	if err != nil {
 		return credentials{}, unusable{err}
 	}
-	return credentials{pair: pair, cas: cas.Unexpired(time.Now()), external: true}, nil
+	c, err := external(pair, cas, s.hosts)
+	if err != nil {
+		err = unusable{errors.Wrapf(err, "the certificate in %q", s.Dir)}
+	}
+	return c, err
 }
 
 func (s *fileSource) watch(ctx context.Context, wake func(), _ func(error)) {

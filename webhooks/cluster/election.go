@@ -55,7 +55,7 @@ type election struct {
 	holderChanged    loop.Bell
 }
 
-// election returns nil if there is to be none.
+// newElection returns nil if there is to be none.
 func newElection(r *rules) *election {
 	name := r.Lease
 	if name == (types.NamespacedName{}) && r.Secret != nil {
@@ -75,8 +75,12 @@ func newElection(r *rules) *election {
 	}
 }
 
-// campaign runs lead whenever this replica holds the Lease, until ctx ends.
+// campaign runs lead whenever this replica holds the Lease, until ctx ends. With a
+// nil e the replica always leads.
 func (e *election) campaign(ctx context.Context, lead func(context.Context) error) (err error) {
+	if e == nil {
+		return lead(ctx)
+	}
 	for ctx.Err() == nil && err == nil {
 		err = e.term(ctx, lead)
 	}
@@ -181,20 +185,13 @@ func (e *election) leader() (version string, held bool) {
 	return version, holder != ""
 }
 
-// isHeldByAnother asks afresh, and is safe for any goroutine.
+// isHeldByAnother asks afresh, and is safe for any goroutine. e may be nil.
 func (e *election) isHeldByAnother(ctx context.Context) bool {
+	if e == nil {
+		return false
+	}
 	lease, err := e.lease.get(ctx)
 	return err == nil && holderOf(lease) != "" && holderOf(lease) != e.identity
-}
-
-// deleteIfCreated is for after the campaign.
-func (e *election) deleteIfCreated(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loop.PassTimeout)
-	defer cancel()
-	if !e.created || e.isHeldByAnother(ctx) {
-		return nil
-	}
-	return ignoreNotFound(e.lease.wrap("delete", e.Delete(ctx, e.lease.name, metav1.DeleteOptions{})))
 }
 
 func holderOf(lease *coordinationv1.Lease) string {

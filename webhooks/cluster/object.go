@@ -61,6 +61,10 @@ func (o object[T]) get(ctx context.Context) (T, error) {
 	return live, o.wrap("get", err)
 }
 
+func (o object[T]) delete(ctx context.Context) error {
+	return o.wrap("delete", o.api.Delete(ctx, o.name, metav1.DeleteOptions{}))
+}
+
 // write stores what change makes of live, if that differs, and if live is still current.
 func (o object[T]) write(ctx context.Context, live T, change func(T) error) (wrote bool, err error) {
 	want := live.DeepCopyObject().(T)

@@ -38,7 +38,7 @@ type gate struct {
 
 func newGate(r *rules, e *election) *gate {
 	g := &gate{rules: r, election: e, vetted: make(chan struct{}), enforced: make(chan struct{})}
-	if e != nil && r.Adopt == nil && !r.RestoreOnExit {
+	if e != nil && r.Adopt == nil {
 		g.handover = &rollout.Handover{Mux: mounts.Of(r.WebHook)}
 	}
 	return g
@@ -84,7 +84,7 @@ func (g *gate) pass(ctx context.Context) (due time.Time, err error) {
 	}
 	switch {
 	case err != nil:
-	case happened(g.enforced) || g.inForce(w, live) || g.awaitsItsTurn() && w.adoption.hasEntries(w.goals):
+	case happened(g.enforced) || g.inForce(w, live) || g.awaitsItsTurn(w):
 		g.rulesUnready.Store(new(error))
 		announce(g.enforced)
 	default:
@@ -130,23 +130,19 @@ func dryRun(ctx context.Context, w wanted, buildErr error) error {
 	return cmp.Or(err, w.adoption.checkFound())
 }
 
-// inForce reports whether each type that needs entries has them.
+// inForce reports whether each type that needs entries has this version's.
 func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
-	has := map[webhooks.Type]bool{}
-	for i, c := range live {
-		if (g.Adopt != nil || c.Annotations[versionAnnotation] == g.version) &&
-			slices.ContainsFunc(c.Webhooks, g.config().IsCalledBy) {
-			has[w.goals[i].pathType], has[""] = true, true
-		}
-	}
-	return !slices.ContainsFunc(w.types, func(t webhooks.Type) bool { return !has[t] })
+	return w.eachTypeHas(func(goal int) bool {
+		return (g.Adopt != nil || live[goal].Annotations[versionAnnotation] == g.version) && slices.ContainsFunc(live[goal].Webhooks, g.config().IsCalledBy)
+	})
 }
 
 // awaitsItsTurn reports whether another version leads, which a rollout stops only
-// once this replica is ready.
-func (g *gate) awaitsItsTurn() bool {
+// once this replica is ready. Adopted entries have to be there already, if only
+// parked, since no leader can add them.
+func (g *gate) awaitsItsTurn(w wanted) bool {
 	version, held := g.election.leader()
-	return held && version != g.candidacy() && !g.RestoreOnExit
+	return held && version != g.candidacy() && (g.Adopt == nil || w.eachTypeHas(func(goal int) bool { return len(w.adoption.entries[goal]) > 0 }))
 }
 
 func (g *gate) warnOfAwaited() {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	stderrors "errors"
 	"net/http"
 	"sync/atomic"
 
@@ -97,67 +96,57 @@ func (r *Reconciler) Start(ctx context.Context) error {
 		}
 	}
 	rules := newRules(r)
-	election := newElection(rules)
-	gate := newGate(rules, election)
-	cert := &certificateKeeper{gate: gate, source: source, bell: loop.NewBell(), loaded: make(chan struct{})}
-	undo := &undo{Reconciler: r, source: source, election: election}
-
+	if r.RestoreOnExit {
+		return rules.runAndRestore(ctx, source)
+	}
 	working, stop := context.WithCancel(context.WithoutCancel(ctx))
 	group, running := errgroup.WithContext(working)
-	group.Go(func() error {
-		defer stop()
-		if loop.Await(running, ctx.Done()) {
-			r.leave(running, rules.namespace)
-		}
-		return nil
-	})
-	group.Go(func() error { return gate.keep(running) })
-	lead := func(term context.Context) (err error) {
-		if err := undo.begin(term); err != nil {
-			return err
-		}
-		// Rules would fail every request until this replica can be called.
-		if cert.setLeading(true); loop.Await(term, cert.loaded) {
-			err = rules.keep(term)
-		}
-		if cert.setLeading(false); running.Err() != nil { // the next leader must find the cluster as it was
-			err = stderrors.Join(err, undo.run(ctx))
-		}
-		return err
+	group.Go(func() error { return rules.run(running, source, newElection(rules), nil) })
+	if loop.Await(running, ctx.Done()) {
+		rules.leave(running)
 	}
+	stop()
+	return group.Wait()
+}
+
+// run starts a replica's three loops, each once the one before allows it: the gate,
+// the certificate, and the rules while the replica leads. source and election may be
+// nil. So may beforeWriting, which is called once the API server would take the rules.
+func (r *rules) run(ctx context.Context, source source, election *election, beforeWriting func(context.Context) error) error {
+	gate := newGate(r, election)
+	cert := &certificateKeeper{gate: gate, source: source, bell: loop.NewBell(), loaded: make(chan struct{})}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return gate.keep(ctx) })
 	group.Go(func() error {
-		if !loop.Await(running, gate.vetted) {
+		if !loop.Await(ctx, gate.vetted) {
 			return nil
 		}
-		if source == nil {
-			close(cert.loaded)
-		} else {
-			group.Go(func() error { return cert.keep(running) })
+		if beforeWriting != nil {
+			if err := beforeWriting(ctx); err != nil {
+				return err
+			}
 		}
-		switch {
-		case election == nil:
-			return lead(running)
-		// A replica that cannot serve must not keep the Lease from one that can.
-		case !r.RestoreOnExit && !loop.Await(running, cert.loaded):
-			return nil
+		if source != nil {
+			group.Go(func() error { return cert.keep(ctx) })
+			// A replica that cannot be called must neither write rules nor keep the Lease from one that can.
+			if !loop.Await(ctx, cert.loaded) {
+				return nil
+			}
 		}
-		return election.campaign(running, lead)
+		return election.campaign(ctx, func(term context.Context) error {
+			cert.setLeading(true)
+			defer cert.setLeading(false)
+			return r.keep(term)
+		})
 	})
-	err = stderrors.Join(group.Wait(), undo.run(ctx))
-	if r.RestoreOnExit && election != nil {
-		err = stderrors.Join(err, election.deleteIfCreated(ctx))
-	}
-	return err
+	return group.Wait()
 }
 
 // leave is what a replica does between being told to stop and stopping.
-func (r *Reconciler) leave(ctx context.Context, n *namespace) {
-	if r.RestoreOnExit { // calls stop coming only once it has restored
-		return
-	}
+func (r *rules) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, loop.MaxRetry)
 	defer cancel()
-	if _, err := n.withdraw(ctx); err != nil { // the leader may be gone already
+	if _, err := r.namespace.withdraw(ctx); err != nil { // the leader may be gone already
 		r.report(err)
 	}
 	r.server.Load().Wait()

@@ -144,7 +144,7 @@ func TestDevelopmentRunsWaitTheirTurnAndLeaveNoTrace(t *testing.T) {
 		stopFirst := start(t, first)
 		pass(time.Minute)
 		wantEqual(t, writes(client), nil)
-		wantError(t, first.Ready(nil), "no entries")
+		wantError(t, first.Ready(nil), "waiting for the Lease")
 
 		stopInstalled()
 		pass(10 * time.Second)
@@ -178,6 +178,38 @@ func TestADevelopmentRunDoesNotUndoAnUpgrade(t *testing.T) {
 		wantEqual(t, live(t, client).Webhooks, upgraded.Webhooks)
 		wantEqual(t, live(t, client).Labels, upgraded.Labels)
 		wantEqual(t, len(live(t, client).Annotations), 0)
+	})
+}
+
+func TestADevelopmentRunRestoresAChartThatCameAfterItStarted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := newClient()
+		r := laptop(client, serving("/a"), "laptop")
+		r.Adopt = &cluster.AdoptOptions{}
+		stop := start(t, r)
+		pass(time.Minute)
+		check(t, client.Tracker().Add(chart("a")))
+		pass(time.Minute)
+		wantEqual(t, *live(t, client).Webhooks[0].ClientConfig.URL, "https://laptop/a")
+		stop()
+		wantEqual(t, live(t, client).Webhooks, chart("a").Webhooks)
+	})
+}
+
+func TestADevelopmentRunGoesOnAfterAnOutageAndStillRestores(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, wh := newClient(chart("a")), serving("/b")
+		away := outage(client)
+		stop := start(t, laptop(client, wh, "laptop"))
+		pass(20 * time.Second)
+		away.Store(true)
+		pass(time.Minute)
+		away.Store(false)
+		mutate(wh, "/c")
+		pass(time.Minute)
+		wantEqual(t, names(t, client), "b c")
+		stop()
+		wantEqual(t, live(t, client).Webhooks, chart("a").Webhooks)
 	})
 }
 

@@ -9,15 +9,35 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hookmux/hookmux/internal/loop"
 	"github.com/hookmux/hookmux/internal/registration"
 )
 
-// An undo is RestoreOnExit. It puts back only what the Reconciler writes, so an
-// upgrade that came in between stands.
+var errNotLeading = errors.New("waiting for the Lease: stop the process that holds it, or scale the installed replicas to zero")
+
+// runAndRestore is RestoreOnExit. It wins the Lease first, and while it has that runs
+// a replica that needs no election.
+func (r *rules) runAndRestore(ctx context.Context, source source) error {
+	u := &undo{Reconciler: r.Reconciler, source: source, election: newElection(r)}
+	r.rulesUnready.Store(&errNotLeading)
+	err := u.election.campaign(ctx, func(term context.Context) error {
+		r.rulesUnready.Store(&errNotRead)
+		err := r.run(term, source, nil, u.begin)
+		if err != nil || ctx.Err() != nil { // now, so that the next leader finds the cluster as it was
+			err = errors.Join(err, u.run(ctx))
+		}
+		return err
+	})
+	if u.election != nil && u.election.created {
+		u.steps = append(u.steps, u.election.lease.delete)
+	}
+	return errors.Join(err, u.run(ctx))
+}
+
+// An undo puts back only what the Reconciler writes, so an upgrade that came in
+// between stands.
 type undo struct {
 	*Reconciler
 	source   source
@@ -28,7 +48,7 @@ type undo struct {
 // begin saves the objects, the first time that the replica leads. The
 // configurations go first, so that they do not stand in the way of the rest.
 func (u *undo) begin(ctx context.Context) (err error) {
-	if !u.RestoreOnExit || u.steps != nil {
+	if u.steps != nil {
 		return nil
 	}
 	putBack := unapply
@@ -69,23 +89,20 @@ func save[T apiObject](ctx context.Context, u *undo, o object[T], ours bool, put
 			return err
 		})
 	} else if apierrors.IsNotFound(err) && ours {
-		u.steps = append(u.steps, func(ctx context.Context) error {
-			return o.wrap("delete", o.api.Delete(ctx, o.name, metav1.DeleteOptions{}))
-		})
+		u.steps = append(u.steps, o.delete)
 	}
 	return ignoreNotFound(err)
 }
 
-// run does nothing a second time, or if another replica has taken the Lease: the
+// run takes each step once, and none if another process has taken the Lease: the
 // objects are that one's now. It works after ctx has ended.
 func (u *undo) run(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loop.PassTimeout)
 	defer cancel()
-	if u.steps != nil && u.election != nil && u.election.isHeldByAnother(ctx) {
-		u.steps = nil
-	}
-	for _, step := range u.steps {
-		err = errors.Join(err, ignoreNotFound(step(ctx)))
+	if u.steps != nil && !u.election.isHeldByAnother(ctx) {
+		for _, step := range u.steps {
+			err = errors.Join(err, ignoreNotFound(step(ctx)))
+		}
 	}
 	u.steps = nil
 	return err

@@ -56,6 +56,17 @@ type wanted struct {
 	due time.Time
 }
 
+// eachTypeHas reports whether each of w.types has a goal, given by its index, with entries.
+func (w wanted) eachTypeHas(entries func(goal int) bool) bool {
+	has := map[webhooks.Type]bool{}
+	for i, g := range w.goals {
+		if entries(i) {
+			has[g.pathType], has[""] = true, true
+		}
+	}
+	return !slices.ContainsFunc(w.types, func(t webhooks.Type) bool { return !has[t] })
+}
+
 func (r *rules) wanted(ctx context.Context) (w wanted, err error) {
 	if r.Adopt != nil {
 		w.adoption = newAdoption(r.WebHook, r.config(), *r.Adopt, r.newCA())
