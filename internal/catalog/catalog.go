@@ -4,6 +4,7 @@ package catalog
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,8 @@ const Interval = 2 * time.Second
 
 // A Catalog is what discovery has said the cluster serves. It forgets nothing, so
 // an API that is down keeps its rules. It is safe for concurrent use.
+//
+// client-go's restmapper would not do: to it, a group that fails to answer has no kinds.
 type Catalog struct {
 	mapper    meta.RESTMapper // the user's, or nil
 	discovery discovery.DiscoveryInterface
@@ -33,7 +36,6 @@ type Catalog struct {
 	mu        sync.Mutex
 	fetched   time.Time
 	failure   error
-	failed    map[string]bool // groups that did not answer; nil with a failure: all
 	kinds     map[schema.GroupKind]schema.GroupVersionResource
 	resources map[schema.GroupVersionResource]bool
 	warned    map[any]bool
@@ -55,7 +57,9 @@ func (c *Catalog) refresh(ctx context.Context, group string) error {
 	if time.Since(c.fetched) >= Interval/2 {
 		c.fetch(ctx)
 	}
-	if c.failure != nil && (c.failed == nil || c.failed[group]) {
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(c.failure)
+	inGroup := func(version schema.GroupVersion) bool { return version.Group == group }
+	if c.failure != nil && (!partial || slices.ContainsFunc(slices.Collect(maps.Keys(failed)), inGroup)) {
 		return fmt.Errorf("%w: %w", ErrUnavailable, c.failure)
 	}
 	return nil
@@ -80,13 +84,7 @@ func (c *Catalog) discover(ctx context.Context) ([]*metav1.APIResourceList, erro
 
 func (c *Catalog) fetch(ctx context.Context) {
 	lists, err := c.discover(ctx)
-	c.fetched, c.failure, c.failed = time.Now(), err, nil
-	if versions, partial := discovery.GroupDiscoveryFailedErrorGroups(err); partial {
-		c.failed = map[string]bool{}
-		for version := range versions {
-			c.failed[version.Group] = true
-		}
-	}
+	c.fetched, c.failure = time.Now(), err
 	for _, list := range lists {
 		version, err := schema.ParseGroupVersion(list.GroupVersion)
 		if err != nil {

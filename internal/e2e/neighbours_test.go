@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -27,6 +28,14 @@ func TestASecondInstallOfTheSameNameTakesNothing(t *testing.T) {
 	wantError(t, tryConfigMap(first.target, "bad"), "a bad name")
 	patchValidating(name, `[{"op":"remove","path":"/webhooks"}]`)
 	eventually(t, "the first install still has its rights", func() bool { return len(validating(name).Webhooks) == 1 })
+
+	// Deleting the second install's objects takes the configurations along. Applying the first brings them back.
+	deleteConfigurations(name)
+	eventually(t, "the first install counts errors", func() bool {
+		return regexp.MustCompile(`hookmux_reconcile_errors_total [1-9]`).MatchString(fetch(leader.ops + "/metrics"))
+	})
+	check(t, errOf(kubectl(first.printed, "apply", "-f", "-")))
+	eventually(t, "the first install is enforced again", enforced(first.target))
 
 	leader.stop()
 	check(t, admin.CoreV1().Services(name).Delete(ctx, name, metav1.DeleteOptions{}))

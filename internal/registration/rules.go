@@ -10,12 +10,13 @@ import (
 // Any is the wildcard of every list in a rule.
 const Any = "*"
 
-func covers(pattern, value string) bool { return pattern == value || pattern == Any }
+// Covers reports whether pattern, from a rule, names value.
+func Covers(pattern, value string) bool { return pattern == value || pattern == Any }
 
-func overlap(a, b string) bool { return covers(a, b) || b == Any }
+func overlap(a, b string) bool { return Covers(a, b) || b == Any }
 
 // ResourceCovers reports whether all that b names, a names too.
-func ResourceCovers(a, b string) bool { return compareResources(a, b, covers) }
+func ResourceCovers(a, b string) bool { return compareResources(a, b, Covers) }
 
 // ResourcesOverlap reports whether some request matches both a and b.
 func ResourcesOverlap(a, b string) bool { return compareResources(a, b, overlap) }

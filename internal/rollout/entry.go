@@ -124,7 +124,7 @@ func callsFor(entries []Entry, q request) (calls []call) {
 		slices.Sort(c.versions)
 		c.versions = slices.Compact(c.versions)
 		for route, n := range c.Handlers {
-			if covers(string(route.Operation), string(q.operation)) && targetOf(route.Group, route.Resource).covers(q.target) {
+			if registration.Covers(string(route.Operation), string(q.operation)) && targetOf(route.Group, route.Resource).covers(q.target) {
 				c.handlers += n
 			}
 		}

@@ -20,10 +20,8 @@ func targetOf(group, resource string) target {
 	return target{group, resource, subresource}
 }
 
-func covers(pattern, value string) bool { return pattern == value || pattern == registration.Any }
-
 func (t target) covers(other target) bool {
-	return covers(t.resource, other.resource) && covers(t.group, other.group) && covers(t.subresource, other.subresource)
+	return registration.Covers(t.resource, other.resource) && registration.Covers(t.group, other.group) && registration.Covers(t.subresource, other.subresource)
 }
 
 // meet returns what both targets cover, if anything.
@@ -90,5 +88,5 @@ func requestsOf(entries []Entry) (requests []request) {
 func (q request) matches(rule *v1.RuleWithOperations) bool {
 	return slices.ContainsFunc(rule.Resources, func(resource string) bool {
 		return slices.ContainsFunc(rule.APIGroups, func(group string) bool { return targetOf(group, resource).covers(q.target) })
-	}) && registration.ListsOverlap(rule.Operations, []v1.OperationType{q.operation}) && (rule.Scope == nil || covers(string(*rule.Scope), string(q.scope)))
+	}) && registration.ListsOverlap(rule.Operations, []v1.OperationType{q.operation}) && (rule.Scope == nil || registration.Covers(string(*rule.Scope), string(q.scope)))
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -78,23 +79,20 @@ func (o object[T]) write(ctx context.Context, live T, change func(T) error) (wro
 // edit reads and writes until it has not lost a race. If the object is missing it
 // calls create, or with a nil create returns the NotFound.
 func (o object[T]) edit(ctx context.Context, change func(T) error, create func() error) (wrote bool, err error) {
-	const attempts = 20
-	for attempt := 1; ; attempt++ {
-		live, err := o.get(ctx)
-		if err == nil {
+	// Not retry.OnError, which returns nil if ctx ends during the first attempt.
+	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.15, Jitter: 1, Steps: 20}
+	interrupted := wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (done bool, _ error) {
+		var live T
+		if live, err = o.get(ctx); err == nil {
 			wrote, err = o.write(ctx, live, change)
 		}
 		if apierrors.IsNotFound(err) && create != nil {
 			err = o.wrap("create", create())
 			wrote = err == nil
 		}
-		if !lostRace(err) || attempt == attempts {
-			return wrote, err
-		}
-		if !loop.Sleep(ctx, wait.Jitter(time.Duration(attempt)*5*time.Millisecond, 1)) {
-			return false, errors.Wrapf(ctx.Err(), "write %s", o)
-		}
-	}
+		return !lostRace(err), nil
+	})
+	return wrote, cmp.Or(err, o.wrap("update", interrupted))
 }
 
 func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }

@@ -8,8 +8,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	v1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
@@ -96,6 +99,28 @@ func TestTheReconcilerWaitsOutAnOutage(t *testing.T) {
 		check(t, r.Ready(nil))
 		served(t, r)
 	})
+}
+
+func TestAKindIsNotTakenForMissingWhileItsGroupDoesNotAnswer(t *testing.T) {
+	for down, wantReady := range map[string]bool{"zoo": false, "metrics": true} {
+		synctest.Test(t, func(t *testing.T) {
+			client, wh := newClient(), serving("/a")
+			wh.SetPolicy("/kind", webhooks.Policy{Type: webhooks.Mutating})
+			wh.AddHandler("/kind", schema.GroupKind{Group: "zoo", Kind: "Octopus"}, admissionv1.Create,
+				func(r admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error) { return r, nil })
+			client.PrependReactor("get", "resource", func(clienttesting.Action) (bool, runtime.Object, error) {
+				return true, nil, &discovery.ErrGroupDiscoveryFailed{Groups: map[schema.GroupVersion]error{{Group: down, Version: "v1"}: errors.New("down")}}
+			})
+			r := elected(client, wh)
+			start(t, r)
+			pass(time.Minute)
+			if wantReady {
+				check(t, r.Ready(nil))
+			} else {
+				wantError(t, r.Ready(nil), "zoo/v1: down")
+			}
+		})
+	}
 }
 
 func TestMistakesEndStartAtOnce(t *testing.T) {
