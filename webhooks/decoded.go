@@ -60,9 +60,9 @@ func (p *pristine) keepCopy(t *codec.Type, value any) {
 // takeNew returns the object for s to own. neededAgain says that a later handler
 // takes the same type.
 func (x *exchange) takeNew(s *step, neededAgain bool) (any, error) {
-	value, err := x.decoded.new.take(s.objectType, x.object.Bytes(), neededAgain || s.mutates)
+	value, err := x.decoded.new.take(s.objectType, x.object.Bytes(), neededAgain && !s.mutates)
 	if err == nil && s.mutates {
-		x.decoded.marks = clone.Mark(x.decoded.new.find(s.objectType), value)
+		value, x.decoded.marks, err = clone.Marked(value, x.object.Bytes())
 	}
 	return value, err
 }

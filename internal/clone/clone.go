@@ -7,12 +7,9 @@
 package clone
 
 import (
-	"encoding/json"
 	"maps"
 	"math"
 	"reflect"
-	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -33,108 +30,58 @@ func Of(pointer any) (any, bool) {
 
 // A copier leaves shared what it cannot copy, and goes on.
 type copier struct {
-	shares bool
-	cycle  bool // it gave up
+	marks    *Marks // nil: it only copies
+	onlyMark bool
+	shares   bool
+	cycle    bool // it gave up
 }
 
 func (c *copier) copyOf(src reflect.Value) reflect.Value {
 	dst := reflect.New(src.Type()).Elem()
 	dst.Set(src)
-	c.detach(planFor(src.Type()), dst, src, 0)
+	c.detach(planFor(src.Type()), dst, src, 0, false)
 	return dst
 }
 
-// A plan lists where a type holds references. A nil plan: nowhere.
-type plan struct {
-	kind     reflect.Kind
-	typ      reflect.Type
-	elem     *plan
-	fields   []fieldPlan
-	quantity bool
-}
-
-type fieldPlan struct {
-	index  int
-	unread bool // decoding leaves it zero
-	*plan
-}
-
-var (
-	plans        sync.Map // reflect.Type to *plan
-	quantityType = reflect.TypeFor[resource.Quantity]()
-)
-
-func planFor(t reflect.Type) *plan {
-	p, ok := plans.Load(t)
-	if !ok {
-		p, _ = plans.LoadOrStore(t, newPlan(t, map[reflect.Type]*plan{}))
-	}
-	return p.(*plan)
-}
-
-func newPlan(t reflect.Type, started map[reflect.Type]*plan) *plan {
-	if p, ok := started[t]; ok {
-		return p
-	}
-	p := &plan{kind: t.Kind(), typ: t, quantity: t == quantityType}
-	started[t] = p
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Array:
-		p.elem = newPlan(t.Elem(), started)
-		return p
-	case reflect.Interface, reflect.Func, reflect.Chan, reflect.UnsafePointer:
-		return p
-	case reflect.Struct:
-		decodesItself := reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
-		for f := range t.Fields() {
-			unread := !decodesItself && (f.Tag.Get("json") == "-" || !f.IsExported() && !f.Anonymous)
-			if field := newPlan(f.Type, started); field != nil || unread {
-				p.fields = append(p.fields, fieldPlan{f.Index[0], unread, field})
-			}
-		}
-		// A time's only reference is to its zone, which never changes.
-		if len(p.fields) > 0 && t != reflect.TypeFor[time.Time]() {
-			return p
-		}
-	}
-	started[t] = nil
-	return nil
-}
-
-// detach turns v from a shallow copy of src into a deep one.
-func (c *copier) detach(p *plan, v, src reflect.Value, depth int) {
+// detach turns v from a shallow copy of src into a deep one. If mark is set, it
+// also marks the strings of both.
+func (c *copier) detach(p *plan, v, src reflect.Value, depth int, mark bool) {
 	switch {
 	case p == nil:
+	case p.kind == reflect.String:
+		if mark && v.CanSet() {
+			text := c.marks.place(src.String())
+			v.SetString(text)
+			src.SetString(text)
+		}
 	case p.quantity && v.CanSet():
 		q := v.Addr().Interface().(*resource.Quantity)
 		*q = q.DeepCopy()
-	case p.kind == reflect.Struct:
-		for _, f := range p.fields {
-			if field := v.Field(f.index); f.unread {
-				c.shares = c.shares || !field.IsZero()
-			} else if !isReference(f.kind) || !field.IsNil() {
-				c.detach(f.plan, field, src.Field(f.index), depth+1)
-			}
-		}
+	case p.kind == reflect.Struct && !p.quantity:
+		c.detachFields(p, v, src, depth, mark)
 	case p.kind == reflect.Array:
 		c.detachItems(p.elem, v, src, depth)
-	case v.IsNil():
+	case v.IsZero() || src.IsZero():
 	case depth > maxDepth || c.cycle:
 		c.shares, c.cycle = true, true
 	case !v.CanSet():
 		c.shares = true
 	case p.kind == reflect.Pointer:
-		v.Set(reflect.New(p.typ.Elem()))
-		v.Elem().Set(src.Elem())
-		c.detach(p.elem, v.Elem(), src.Elem(), depth+1)
+		if !c.onlyMark {
+			v.Set(reflect.New(p.typ.Elem()))
+			v.Elem().Set(src.Elem())
+		}
+		c.detach(p.elem, v.Elem(), src.Elem(), depth+1, mark)
 	case p.kind == reflect.Slice:
-		v.SetZero()
-		v.Grow(max(src.Len(), 1)) // MakeSlice would allocate twice
-		v.SetLen(src.Len())
-		reflect.Copy(v, src)
+		if !c.onlyMark {
+			v.SetZero()
+			v.Grow(max(src.Len(), 1)) // MakeSlice would allocate twice
+			v.SetLen(src.Len())
+			reflect.Copy(v, src)
+		}
 		c.detachItems(p.elem, v, src, depth)
 	case p.kind == reflect.Map:
-		c.detachMap(p, v, depth)
+		c.detachMap(p, v, src, depth, mark)
 	default:
 		if copied, ok := untyped(v.Interface(), depth); ok {
 			v.Set(reflect.ValueOf(copied))
@@ -144,25 +91,51 @@ func (c *copier) detach(p *plan, v, src reflect.Value, depth int) {
 	}
 }
 
-func (c *copier) detachItems(elem *plan, v, src reflect.Value, depth int) {
-	for i := 0; elem != nil && i < v.Len(); i++ {
-		c.detach(elem, v.Index(i), src.Index(i), depth+1)
+func (c *copier) detachFields(p *plan, v, src reflect.Value, depth int, mark bool) {
+	fields := p.fields
+	if !mark {
+		fields = fields[:p.deep]
+	}
+	for i := range fields {
+		if f, field := &fields[i], v.Field(fields[i].index); f.unread {
+			c.shares = c.shares || !field.IsZero()
+		} else if !f.isReference() || !field.IsNil() {
+			c.detach(f.plan, field, src.Field(f.index), depth+1, mark)
+		}
 	}
 }
 
-func (c *copier) detachMap(p *plan, v reflect.Value, depth int) {
-	if labels, ok := reflect.TypeAssert[*map[string]string](v.Addr()); ok {
-		*labels = maps.Clone(*labels)
+func (c *copier) detachItems(elem *plan, v, src reflect.Value, depth int) {
+	if mark := c.marks != nil && elem != nil; mark || !elem.isFlat() {
+		for i := range min(v.Len(), src.Len()) {
+			c.detach(elem, v.Index(i), src.Index(i), depth+1, mark)
+		}
+	}
+}
+
+func (c *copier) detachMap(p *plan, v, src reflect.Value, depth int, mark bool) {
+	if labels, ok := reflect.TypeAssert[map[string]string](src); ok {
+		if mark {
+			for key, text := range labels {
+				labels[key] = c.marks.place(text)
+			}
+		}
+		v.Set(reflect.ValueOf(maps.Clone(labels)))
 		return
 	}
 	copied := reflect.MakeMapWithSize(p.typ, v.Len())
 	key, original, value := reflect.New(p.typ.Key()).Elem(), reflect.New(p.typ.Elem()).Elem(), reflect.New(p.typ.Elem()).Elem()
-	for entry := v.MapRange(); entry.Next(); {
+	for entry := src.MapRange(); entry.Next(); {
 		key.SetIterKey(entry)
 		original.SetIterValue(entry)
-		value.Set(original)
-		c.detach(p.elem, value, original, depth+1)
-		copied.SetMapIndex(key, value)
+		if value.Set(original); c.onlyMark && v.MapIndex(key).IsValid() {
+			value.Set(v.MapIndex(key))
+		}
+		placed := c.marks.count()
+		c.detach(p.elem, value, original, depth+1, mark)
+		if copied.SetMapIndex(key, value); c.marks.count() > placed {
+			src.SetMapIndex(key, original)
+		}
 	}
 	v.Set(copied)
 }

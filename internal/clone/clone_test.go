@@ -78,25 +78,25 @@ type defaulted struct {
 
 var sharedArgs = []string{"default"}
 
-func (d *defaulted) UnmarshalJSON([]byte) error { return nil }
+func (d *defaulted) UnmarshalJSON([]byte) error { *d = defaulted{sharedArgs, new(1)}; return nil }
 
 func address(text string) uintptr { return reflect.ValueOf(text).Pointer() }
 
 func TestEachStringInAListItemGetsAnAddressOfItsOwn(t *testing.T) {
 	type item struct {
-		Text    string
-		Pointer *string
-		List    []string
-		Labels  map[string]string
-		Named   map[string]struct{ Text string }
+		Text, Empty string
+		Pointer     *string
+		List        []string
+		Labels      map[string]string
+		Named       map[string]struct{ Text string }
 	}
 	const x = "x"
 	one := func() item {
-		return item{x, new(x), []string{x}, map[string]string{"a": x}, map[string]struct{ Text string }{"a": {x}}}
+		return item{x, "", new(x), []string{x}, map[string]string{"a": x}, map[string]struct{ Text string }{"a": {x}}}
 	}
 	original := &[]item{one(), one()}
-	copied, _ := clone.Of(original)
-	marks, holders := clone.Mark(original, copied), map[uintptr]int{}
+	copied, marks, _ := clone.Marked(original, nil)
+	holders := map[uintptr]int{}
 	for _, list := range []*[]item{original, copied.(*[]item)} {
 		for _, it := range *list {
 			for _, s := range marks.Strings(reflect.ValueOf(it), true) {
@@ -104,8 +104,8 @@ func TestEachStringInAListItemGetsAnAddressOfItsOwn(t *testing.T) {
 			}
 		}
 	}
-	if len(holders) != 10 || holders[0] > 0 || !reflect.DeepEqual(copied, &[]item{one(), one()}) {
-		t.Errorf("got %v with the addresses %v, want ten", copied, holders)
+	if len(holders) != 12 || holders[0] > 0 || !reflect.DeepEqual(copied, &[]item{one(), one()}) {
+		t.Errorf("got %v with the addresses %v, want twelve", copied, holders)
 	}
 	if s := marks.Strings(reflect.ValueOf(one()), false); len(s) != 4 || s[0].Address != 0 {
 		t.Errorf("a new item has the strings %v, want four with no mark", s)
@@ -114,9 +114,13 @@ func TestEachStringInAListItemGetsAnAddressOfItsOwn(t *testing.T) {
 
 func TestMarkingWritesToNoSharedDefault(t *testing.T) {
 	before := address(sharedArgs[0])
-	a, b := &defaulted{sharedArgs, new(1)}, &defaulted{sharedArgs, new(1)}
-	clone.Mark(a, b)
-	if address(sharedArgs[0]) != before || address(a.Args[0]) == before || address(a.Args[0]) != address(b.Args[0]) {
+	a := &defaulted{sharedArgs, new(1)}
+	copied, _, err := clone.Marked(a, []byte("{}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := copied.(*defaulted)
+	if address(sharedArgs[0]) != before || address(a.Args[0]) == before || address(a.Args[0]) != address(b.Args[0]) || a.hidden == b.hidden {
 		t.Error("want the shared string as it was, and one new address in both values")
 	}
 }

@@ -1,10 +1,8 @@
 package clone
 
 import (
-	"hash/maphash"
 	"reflect"
 	"strings"
-	"sync"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
@@ -15,142 +13,103 @@ import (
 type Marks struct {
 	block  strings.Builder
 	blocks [][2]uintptr // from, to; the original keeps them alive
+	placed int
 }
 
-// Mark takes a decoded object and its copy from [Of], or a second decoding if that
-// failed. It gives every string inside a list item an address that only its counterpart
-// shares. It leaves out what an interface holds, as no field is unknown to that.
-func Mark(original, copied any) *Marks {
-	m, a, b := new(Marks), reflect.ValueOf(original).Elem(), reflect.ValueOf(copied).Elem()
+// Marked copies original, which points to data decoded, or else decodes data again.
+// It gives every string inside a list item, empty ones too, an address that only its
+// counterpart shares. It leaves out what an interface holds, as no field is unknown to that.
+func Marked(original any, data []byte) (copied any, _ *Marks, err error) {
 	var c copier
-	if codec.TypeOf(a.Type()).MayKeepInput {
+	src := reflect.ValueOf(original).Elem()
+	t := codec.TypeOf(src.Type())
+	if t.MayKeepInput {
 		// A type that decodes itself may point to defaults that the whole program shares.
-		if a.Set(c.copyOf(a)); c.shares {
-			b.Set(c.copyOf(b))
-		}
+		src.Set(c.copyOf(src))
 	}
-	if !c.cycle {
-		m.mark(layoutFor(a.Type()), a, b, false)
+	if c.marks = new(Marks); !c.shares {
+		copied = c.copyOf(src).Addr().Interface()
 	}
-	return m
-}
-
-func (m *Marks) mark(l *layout, a, b reflect.Value, inList bool) {
-	switch {
-	case l == nil:
-	case l.kind == reflect.String:
-		if text := a.String(); inList && text != "" {
-			text = m.place(text)
-			a.SetString(text)
-			b.SetString(text)
-		}
-	case l.kind == reflect.Struct:
-		for _, f := range l.fields {
-			if f.kind == reflect.String && !inList {
-				continue
-			}
-			if field := a.Field(f.index); !isReference(f.kind) || !field.IsNil() {
-				m.mark(f.layout, field, b.Field(f.index), inList)
-			}
-		}
-	case l.kind == reflect.Pointer:
-		if !a.IsNil() && !b.IsNil() {
-			m.mark(l.elem, a.Elem(), b.Elem(), inList)
-		}
-	case l.kind != reflect.Map:
-		for i := range min(a.Len(), b.Len()) {
-			m.mark(l.elem, a.Index(i), b.Index(i), true)
-		}
-	case inList || l.elem.kind != reflect.String:
-		m.markMap(l.elem, a, b, inList)
+	if !c.shares {
+		return copied, c.marks, nil
 	}
-}
-
-func (m *Marks) markMap(elem *layout, a, b reflect.Value, inList bool) {
-	if x, ok := reflect.TypeAssert[map[string]string](a); ok && !b.IsNil() {
-		y, _ := reflect.TypeAssert[map[string]string](b)
-		for key, text := range x {
-			text = m.place(text)
-			x[key], y[key] = text, text
-		}
-		return
+	if copied, err = t.Decode(data); err != nil || c.cycle {
+		return copied, c.marks, err
 	}
-	x, y := reflect.New(a.Type().Elem()).Elem(), reflect.New(a.Type().Elem()).Elem()
-	for _, key := range a.MapKeys() {
-		if counterpart := b.MapIndex(key); counterpart.IsValid() {
-			x.Set(a.MapIndex(key))
-			y.Set(counterpart)
-			m.mark(elem, x, y, inList)
-			a.SetMapIndex(key, x)
-			b.SetMapIndex(key, y)
-		}
-	}
-}
-
-func isReference(k reflect.Kind) bool {
-	return k == reflect.Pointer || k == reflect.Slice || k == reflect.Map
+	dst := reflect.ValueOf(copied).Elem()
+	dst.Set(new(copier).copyOf(dst))
+	c.onlyMark = true
+	c.detach(planFor(t.Go), dst, src, 0, false)
+	return copied, c.marks, nil
 }
 
 // place returns text at a new address.
 func (m *Marks) place(text string) string {
-	if text == "" {
-		return ""
-	}
-	if size := m.block.Cap(); size-m.block.Len() < len(text) {
+	if size := m.block.Cap(); size-m.block.Len() <= len(text) {
 		m.block.Reset()
 		m.block.Grow(max(2*size, len(text), 256))
 	}
 	start := m.block.Len()
+	if m.placed++; text == "" {
+		m.block.WriteByte(0) // an empty slice of this byte keeps its address
+	}
 	m.block.WriteString(text)
 	if start == 0 {
 		from := reflect.ValueOf(m.block.String()).Pointer()
 		m.blocks = append(m.blocks, [2]uintptr{from, from + uintptr(m.block.Cap())})
 	}
-	return m.block.String()[start:]
+	return m.block.String()[start:][:len(text)]
+}
+
+func (m *Marks) count() int {
+	if m == nil {
+		return 0
+	}
+	return m.placed
 }
 
 // A String is one of the strings in a list item.
 type String struct {
 	Text string
-	// Address is zero for a string that did not come from [Mark].
+	// Address is zero for a string that did not come from [Marked].
 	Address uintptr
-	// Field is the same for strings that the same Go fields lead to.
+	// Field is the same for strings that Go fields of the same names lead to.
 	Field uint64
 }
 
 // Reading an item no deeper than this keeps nested lists linear, and ends a cycle.
 const stringsDepth = 16
 
-// Strings returns the strings in item that are not empty. Those in the item's own
-// lists count only if nested is set.
+// Strings returns the strings in item that are marked or not empty. Those in the
+// item's own lists count only if nested is set.
 func (m *Marks) Strings(item reflect.Value, nested bool) (found []String) {
-	var visit func(l *layout, v reflect.Value, field uint64, depth int)
-	visit = func(l *layout, v reflect.Value, field uint64, depth int) {
+	var visit func(p *plan, v reflect.Value, field uint64, depth int)
+	visit = func(p *plan, v reflect.Value, field uint64, depth int) {
 		switch {
-		case l == nil || depth > stringsDepth || !v.IsValid():
-		case l.kind == reflect.String:
-			if text := v.String(); text != "" {
-				found = append(found, String{text, m.marked(v.Pointer()), field})
+		case p == nil || depth > stringsDepth || !v.IsValid():
+		case p.kind == reflect.String:
+			if s := (String{v.String(), m.marked(v.Pointer()), field}); s.Text != "" || s.Address != 0 {
+				found = append(found, s)
 			}
-		case l.kind == reflect.Struct:
-			for _, f := range l.fields {
-				if inner := v.Field(f.index); !isReference(f.kind) || !inner.IsNil() {
-					visit(f.layout, inner, 31*field+f.id, depth+1)
+		case p.kind == reflect.Struct:
+			for _, f := range p.fields {
+				if inner := v.Field(f.index); !f.unread && !f.hidden && (!f.isReference() || !inner.IsNil()) {
+					visit(f.plan, inner, 31*field+f.id, depth+1)
 				}
 			}
-		case l.kind == reflect.Pointer:
-			visit(l.elem, v.Elem(), field, depth+1)
-		case l.kind == reflect.Map:
+		case p.kind == reflect.Pointer:
+			visit(p.elem, v.Elem(), field, depth+1)
+		case p.kind == reflect.Map:
 			for entry := v.MapRange(); entry.Next(); {
-				visit(l.elem, entry.Value(), field, depth+1)
+				visit(p.elem, entry.Value(), field, depth+1)
 			}
-		case nested:
+		case nested && p.elem != nil:
 			for i := range v.Len() {
-				visit(l.elem, v.Index(i), field, depth+1)
+				visit(p.elem, v.Index(i), field, depth+1)
 			}
 		}
 	}
-	visit(layoutFor(item.Type()), item, 0, 0)
+	visit(planFor(item.Type()), item, 0, 0)
 	return found
 }
 
@@ -161,57 +120,4 @@ func (m *Marks) marked(address uintptr) uintptr {
 		}
 	}
 	return 0
-}
-
-// A layout lists where a type holds strings that can be set. A nil layout: nowhere.
-type layout struct {
-	kind   reflect.Kind
-	elem   *layout
-	fields []fieldLayout
-}
-
-type fieldLayout struct {
-	index int
-	id    uint64
-	*layout
-}
-
-var (
-	layouts   sync.Map // reflect.Type to *layout
-	fieldSeed = maphash.MakeSeed()
-)
-
-func layoutFor(t reflect.Type) *layout {
-	l, ok := layouts.Load(t)
-	if !ok {
-		l, _ = layouts.LoadOrStore(t, newLayout(t, map[reflect.Type]*layout{}))
-	}
-	return l.(*layout)
-}
-
-func newLayout(t reflect.Type, started map[reflect.Type]*layout) *layout {
-	if l, ok := started[t]; ok {
-		return l
-	}
-	l := &layout{kind: t.Kind()}
-	started[t] = l
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		l.elem = newLayout(t.Elem(), started)
-	case reflect.Struct:
-		for f := range t.Fields() {
-			embedsStruct := f.Anonymous && (f.Type.Kind() == reflect.Struct || f.Type.Kind() == reflect.Pointer && f.Type.Elem().Kind() == reflect.Struct)
-			if !f.IsExported() && !embedsStruct || f.Tag.Get("json") == "-" {
-				continue
-			}
-			if inner := newLayout(f.Type, started); inner != nil {
-				l.fields = append(l.fields, fieldLayout{f.Index[0], maphash.String(fieldSeed, f.Name), inner})
-			}
-		}
-	}
-	// A quantity's format is one of three constants, which arithmetic passes around.
-	if l.kind != reflect.String && l.elem == nil && l.fields == nil || t == quantityType {
-		started[t] = nil
-	}
-	return started[t]
 }

@@ -7,7 +7,6 @@ import (
 	stdjson "encoding/json"
 	"reflect"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hookmux/hookmux/internal/apitype"
+	"github.com/hookmux/hookmux/internal/typecache"
 )
 
 var (
@@ -64,19 +64,13 @@ type Type struct {
 	ceiling ceiling
 }
 
-var types sync.Map // reflect.Type to *Type
+var types typecache.Cache[*Type]
 
 // TypeFor returns the Type for T.
 func TypeFor[T any]() *Type { return TypeOf(reflect.TypeFor[T]()) }
 
 // TypeOf returns the Type for a Go type.
-func TypeOf(goType reflect.Type) *Type {
-	t, ok := types.Load(goType)
-	if !ok {
-		t, _ = types.LoadOrStore(goType, newType(goType))
-	}
-	return t.(*Type)
-}
+func TypeOf(goType reflect.Type) *Type { return types.Get(goType, newType) }
 
 func newType(goType reflect.Type) *Type {
 	t := &Type{Go: goType, MayKeepInput: holds(goType, mayKeepInput, map[reflect.Type]bool{}), layout: layouts{}.of(goType)}
@@ -153,7 +147,7 @@ func isNamedAny(t reflect.Type) bool {
 // their UnmarshalJSON and UnmarshalText methods are given.
 func mayKeepInput(t reflect.Type) bool {
 	pkg := t.PkgPath()
-	return !strings.HasPrefix(pkg, "k8s.io/") && pkg != "time" && !strings.HasPrefix(pkg, "encoding/json") && decodesItself(t)
+	return !strings.HasPrefix(pkg, "k8s.io/") && pkg != "time" && !strings.HasPrefix(pkg, "encoding/json") && DecodesItself(t)
 }
 
 // holds reports whether decoding into t can reach a type that passes test.

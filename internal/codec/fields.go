@@ -1,11 +1,16 @@
 package codec
 
 import (
+	"encoding"
+	stdjson "encoding/json"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/hookmux/hookmux/internal/typecache"
 )
 
 // A Field is a struct field that stands for a member of a JSON object.
@@ -14,23 +19,18 @@ type Field struct {
 	reflect.StructField
 	// Key is the member's name. It is empty for a map that is tagged "embed",
 	// which holds the members that no other field does.
-	Key     string
-	Options []string // of the json tag
+	Key string
+	// These are the options of the json tag. Quoted is "string", where that has an effect.
+	OmitEmpty, OmitZero, Quoted, AnyCase, Embed bool
 
 	tagged bool // Key comes from the tag
 }
 
 // Fields lists the fields that the decoder fills in a struct and in the structs
 // that it embeds. The result is only to be read.
-func Fields(t reflect.Type) []Field {
-	fields, ok := fieldsByType.Load(t)
-	if !ok {
-		fields, _ = fieldsByType.LoadOrStore(t, visibleFields(t))
-	}
-	return fields.([]Field)
-}
+func Fields(t reflect.Type) []Field { return fieldsByType.Get(t, visibleFields) }
 
-var fieldsByType sync.Map // reflect.Type to []Field
+var fieldsByType typecache.Cache[[]Field]
 
 func visibleFields(t reflect.Type) []Field {
 	all := collectFields(t, nil, []reflect.Type{t})
@@ -59,13 +59,16 @@ func collectFields(t reflect.Type, at []int, embedding []reflect.Type) (fields [
 			continue
 		}
 		f.Index = append(slices.Clip(at), f.Index...)
-		parts := strings.Split(tag, ",")
-		field := Field{StructField: f, Options: parts[1:]}
+		has := func(option string) bool { return slices.Contains(strings.Split(tag, ",")[1:], option) }
+		field := Field{
+			StructField: f, OmitEmpty: has("omitempty"), OmitZero: has("omitzero"), AnyCase: has("case:ignore"), Embed: has("embed"),
+			Quoted: has("string") && (target.Kind() == reflect.String || target.Kind() <= reflect.Float64),
+		}
 		if found := tagName.FindStringSubmatch(tag); found != nil {
 			field.Key = found[1] + found[2]
 		}
 		field.tagged = field.Key != ""
-		embedded := !field.tagged && (f.Anonymous && isStruct || slices.Contains(field.Options, "embed"))
+		embedded := !field.tagged && (f.Anonymous && isStruct || field.Embed)
 		if embedded && isStruct {
 			if !slices.Contains(embedding, target) {
 				fields = append(fields, collectFields(target, f.Index, append(slices.Clip(embedding), target))...)
@@ -78,4 +81,18 @@ func collectFields(t reflect.Type, at []int, embedding []reflect.Type) (fields [
 		fields = append(fields, field)
 	}
 	return fields
+}
+
+// DecodesItself reports whether t has a method that the decoder calls in place of filling it.
+func DecodesItself(t reflect.Type) bool {
+	return implements[stdjson.Unmarshaler](t) || implements[json.UnmarshalerFrom](t) || implements[encoding.TextUnmarshaler](t)
+}
+
+// EncodesItself is the same for the encoder.
+func EncodesItself(t reflect.Type) bool {
+	return implements[stdjson.Marshaler](t) || implements[json.MarshalerTo](t) || implements[encoding.TextMarshaler](t)
+}
+
+func implements[I any](t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
 }

@@ -2,13 +2,10 @@ package codec
 
 import (
 	"bytes"
-	"encoding"
-	stdjson "encoding/json"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -85,11 +82,11 @@ func (all layouts) of(t reflect.Type) *layout {
 		all.fillStruct(l, t)
 	case t.Kind() == reflect.Map:
 		all.fillMap(l, t)
-		l.custom = t.Key().Kind() != reflect.String || decodesItself(t.Key())
+		l.custom = t.Key().Kind() != reflect.String || DecodesItself(t.Key())
 	case t.Kind() == reflect.Slice, t.Kind() == reflect.Array:
 		all.fillList(l, t)
 	}
-	if decodesItself(t) && !isTrusted(t) && !isAtom(t) {
+	if DecodesItself(t) && !isTrusted(t) && !isAtom(t) {
 		l.guessInside(t, all.of(reflect.TypeFor[any]()))
 	}
 	return l
@@ -119,16 +116,16 @@ func (all layouts) fillStruct(l *layout, t reflect.Type) {
 	}
 	for _, f := range Fields(t) {
 		field := all.of(f.Type)
-		switch kind := field.goType.Kind(); {
+		switch {
 		case f.Key == "":
 			all.fillMap(l, field.goType)
 			continue
-		case slices.Contains(f.Options, "string") && (kind == reflect.String || kind <= reflect.Float64):
+		case f.Quoted:
 			field = new(*field)
 			field.quoted = true
 		}
 		l.fields[f.Key], l.keys = field, append(l.keys, f.Key)
-		if slices.Contains(f.Options, "case:ignore") {
+		if f.AnyCase {
 			l.caseless = append(l.caseless, f.Key)
 		}
 	}
@@ -209,7 +206,7 @@ func isAtom(t reflect.Type) bool {
 	if t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 || isQuantity(t) {
 		return true
 	}
-	return isTrusted(t) && decodesItself(t) && !strings.HasSuffix(t.PkgPath(), "/unstructured")
+	return isTrusted(t) && DecodesItself(t) && !strings.HasSuffix(t.PkgPath(), "/unstructured")
 }
 
 func isTrusted(t reflect.Type) bool {
@@ -218,10 +215,4 @@ func isTrusted(t reflect.Type) bool {
 
 func isQuantity(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && (t.ConvertibleTo(reflect.TypeFor[resource.Quantity]()) || t == reflect.TypeFor[resource.QuantityValue]())
-}
-
-func decodesItself(t reflect.Type) bool {
-	pointer := reflect.PointerTo(t)
-	return pointer.Implements(reflect.TypeFor[stdjson.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[json.UnmarshalerFrom]()) ||
-		pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }

@@ -23,8 +23,7 @@ func (s *shape) untouched(a, b reflect.Value) bool {
 	switch s.kind {
 	case scalarShape:
 		if a.Kind() == reflect.String {
-			n := len(a.String())
-			return n == len(b.String()) && (n == 0 || a.Pointer() == b.Pointer())
+			return a.Len() == b.Len() && a.Pointer() == b.Pointer()
 		}
 		return a.Equal(b)
 	case pointerShape:
@@ -67,14 +66,14 @@ func (s *shape) untouched(a, b reflect.Value) bool {
 }
 
 func (f *field) untouched(a, b reflect.Value) bool {
-	for depth, i := range f.index {
+	for depth, i := range f.Index {
 		a, b = a.Field(i), b.Field(i)
 		switch a.Kind() {
 		case reflect.Pointer, reflect.Slice, reflect.Map:
 			if a.IsNil() || b.IsNil() { // as most fields of an API type are
 				return a.IsNil() && b.IsNil()
 			}
-			if depth < len(f.index)-1 {
+			if depth < len(f.Index)-1 {
 				a, b = a.Elem(), b.Elem()
 			}
 		}

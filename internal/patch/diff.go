@@ -1,12 +1,10 @@
 package patch
 
 import (
-	"bytes"
 	"hash/maphash"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,7 +30,7 @@ func (d *Document) Diff(e Edit) (changed bool, err error) {
 	// quadratic space. Past this much, one operation replaces the object.
 	w.arrived.raw, w.room = d.Bytes(), 4*len(d.Bytes())+1<<16
 	w.value(&place{node: &d.root}, w.before, w.after)
-	if w.unrecorded {
+	if w.settleLosses(); w.unrecorded {
 		d.ops = nil
 		d.record(replace, nil, d.root.bytes())
 	}
@@ -53,8 +51,13 @@ func (d *Document) Convert(e Edit, skip ...string) (err error) {
 type differ struct {
 	doc           *Document
 	before, after view
-	origins
 	hasher
+
+	marks      *clone.Marks
+	arrived    node    // the document before the edit
+	everywhere *trace  // nil until it is needed
+	lost       []loss  // from any list
+	written    []*item // to any list, as new items
 
 	converting bool
 	skip       []string
@@ -67,7 +70,7 @@ type differ struct {
 func newDiffer(d *Document, e Edit) *differ {
 	return &differ{
 		doc: d, before: rootView(e.Before), after: rootView(e.After),
-		origins: origins{marks: e.Marks}, hasher: hasher{seed: maphash.MakeSeed()},
+		marks: e.Marks, hasher: hasher{seed: maphash.MakeSeed()},
 	}
 }
 
@@ -124,7 +127,7 @@ func (d *differ) changes(at *place, before, after view) (pairs [][2]member) {
 		return pairs
 	}
 	for b := range before.members() {
-		if a := after.member(b.name); a.field == nil || a.field.quoted != b.field.quoted || !d.spared(at, b.view, a.view) {
+		if a := after.member(b.name); a.field == nil || a.field.Quoted != b.field.Quoted || !d.spared(at, b.view, a.view) {
 			note(b, a)
 		}
 	}
@@ -183,16 +186,10 @@ func holdsTrue(w view) bool {
 	return false
 }
 
-// buffers spare a large value, such as one that a conversion moves, the cost of growing.
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // set writes after at its place, inside whichever parents are missing or null.
 func (d *differ) set(at *place, before, after view) {
 	d.drop(at, before)
-	buffer := buffers.Get().(*[]byte)
-	*buffer = writer{d, at}.value((*buffer)[:0], after, at.depth)
-	value := bytes.Clone(*buffer)
-	buffers.Put(buffer)
+	value := writer{d, at}.value(nil, after, at.depth)
 	for ; at.parent != nil && at.parent.open(at.step).isNull(); at = at.parent {
 		value = slices.Concat(codec.AppendString([]byte{'{'}, at.step), []byte{':'}, value, []byte{'}'})
 	}
@@ -206,10 +203,11 @@ func (d *differ) set(at *place, before, after view) {
 // drop is told of each value that is about to go. A mutator means to drop all of
 // it. A conversion function has moved what it knows of it, and would lose the rest.
 func (d *differ) drop(at *place, before view) {
-	if !d.converting {
-		return
-	}
-	if lost := at.unknown(before); lost != nil {
+	if list := before.target(); !d.converting {
+		if list.is(listShape) && list.s.elem.kind != scalarShape && linesUp(at, list) {
+			d.match(at, list, view{reflect.Zero(reflect.SliceOf(list.v.Type().Elem())), list.s}) // its items may turn up elsewhere
+		}
+	} else if lost := at.unknown(before); lost != nil {
 		fail(errors.Errorf("%s would be lost: the Go type lacks it, and %s is gone from the result; add the field to the types", lost, at))
 	}
 }

@@ -116,10 +116,7 @@ func (d *Document) applyPlain(op operation) bool {
 	}
 	at := &place{node: &d.root}
 	for step := range strings.SplitSeq((*op.Path)[1:], "/") {
-		if strings.Contains(step, "~") {
-			step = unescapeStep.Replace(step)
-		}
-		at = at.child(step)
+		at = at.child(unescapeStep.Replace(step))
 	}
 	return at.parent.open().edit(*op.Op, at.step, op.Value)
 }

@@ -4,13 +4,10 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
-
-	"github.com/hookmux/hookmux/internal/clone"
 )
 
-// refuseDoubt fails if the item at from, whose fate in list is unclear, has unknown fields.
-func (d *differ) refuseDoubt(list, from *place, item view) {
-	unknown := from.unknown(item)
+// refuseDoubt fails if an item whose fate in list is unclear has an unknown field.
+func (d *differ) refuseDoubt(list, unknown *place) {
 	switch {
 	case unknown == nil:
 	case d.converting:
@@ -21,86 +18,84 @@ func (d *differ) refuseDoubt(list, from *place, item view) {
 	}
 }
 
+// newcomers are new items whose strings do not show where they came from.
+type newcomers map[clue]bool
+
+// A clue is a name, a text or a marked string of an item of some type, or else just that type.
+type clue struct {
+	of         *shape
+	name, text string
+	address    uintptr
+}
+
+func newcomersOf(items []*item) newcomers {
+	n := newcomers{}
+	for _, it := range items {
+		n[clue{of: it.s}], n[clue{of: it.s, name: it.name}] = true, true
+		for _, s := range it.strings {
+			n[clue{of: it.s, text: s.Text}], n[clue{of: it.s, address: s.Address}] = true, true
+		}
+	}
+	return n
+}
+
+// A loss is an old item that its list no longer has.
+type loss struct {
+	*item
+	list, unknown *place
+	faint         bool
+}
+
+// mayInclude reports whether a lost item could be one of the newcomers. It is gone if
+// it showed two strings or more, and none has any of them, its name, or for want of a name its texts.
+func (n newcomers) mayInclude(lost loss) bool {
+	t := lost.s
+	may := (lost.faint || len(lost.strings) < 2) && n[clue{of: t}] || lost.name != "" && n[clue{of: t, name: lost.name}]
+	for _, s := range lost.strings {
+		may = may || s.Address != 0 && n[clue{of: t, address: s.Address}] || lost.name == "" && s.Text != "" && n[clue{of: t, text: s.Text}]
+	}
+	return may
+}
+
 // settleDoubts looks at each old item whose pairing or loss is not proven.
 func (m *matcher) settleDoubts() {
-	var isGone func(i int) bool
-	if anyUnpaired(m.old) {
-		isGone = m.goneTest()
-	}
-	reordered, last := false, none
-	for j := range m.new {
-		if fresh := &m.new[j]; fresh.isPaired() {
-			reordered, last = reordered || fresh.partner < last, fresh.partner
-		}
-	}
+	var local newcomers
+	reordered := m.isReordered()
+	// An equal text at a new address may be the result of an edit.
+	rebuilt := slices.ContainsFunc(m.new, func(it item) bool { return it.isPaired() && !it.traced && len(it.strings) > 0 })
 	for i := range m.old {
 		old := &m.old[i]
-		if old.isPaired() && (!old.twin || !reordered) && m.isSame(i) {
+		if old.isPaired() && (!old.twin || !reordered) {
 			continue
 		}
-		if !old.isPaired() && !m.converting && isGone(i) { // a conversion may lose nothing
+		if local == nil {
+			local = newcomersOf(slices.DeleteFunc(leftOver(m.new), func(it *item) bool { return m.all.origin(m.read(it)).count > 1 }))
+		}
+		lost := loss{m.read(old), m.at, m.at.item(i).unknown(old.view), m.isFaint(i)}
+		if !old.isPaired() && !m.converting && !local.mayInclude(lost) && (!rebuilt || !lost.faint) { // a conversion may lose nothing
+			if lost.unknown != nil {
+				m.lost = append(m.lost, lost)
+			}
 			continue
 		}
-		m.refuseDoubt(m.at, m.at.item(i), old.view)
+		m.refuseDoubt(m.at, lost.unknown)
 		old.known = true
 		// Only spellings are at stake, and these belong to the slot.
-		if !old.isPaired() && i < len(m.new) && !m.new[i].isPaired() && !m.new[i].foreign {
+		if !old.isPaired() && i < len(m.new) && !m.new[i].isPaired() && m.mayPair(i, i) {
 			m.pair(i, i)
 		}
 	}
 }
 
-// isSame reports whether a paired item cannot be a new one that borrowed a string.
-// Under another name, it has to be in place and otherwise unchanged.
-func (m *matcher) isSame(i int) bool {
-	old, fresh := &m.old[i], &m.new[m.old[i].partner]
-	if fresh.untouched || m.converting {
-		return true
+// settleLosses makes sure that no lost item went to another list unseen.
+func (d *differ) settleLosses() {
+	if d.lost == nil {
+		return
 	}
-	if key := m.keyOf(old); key != 0 && key == m.keyOf(fresh) || old.name() != "" && old.name() == fresh.name() {
-		return true
-	}
-	if old.name() != "" {
-		after := fresh.resolve()
-		for b := range old.resolve().members() {
-			if b.name != "name" && !m.equal(b.view, after.member(b.name).view) {
-				return false
-			}
-		}
-		// An equal text at another address was assigned, as a new item's would be.
-		if old.partner != i || slices.ContainsFunc(fresh.strings, func(s clone.String) bool { return s.Address == 0 && s.Text != fresh.name() }) {
-			return false
-		}
-	}
-	return !old.held || slices.Equal(old.strings, fresh.strings) || !m.isOutdone(old, fresh.strings)
-}
-
-// goneTest returns a test of whether an unpaired old item cannot be any of the new ones.
-func (m *matcher) goneTest() func(i int) bool {
-	anyNew, anyLocal, names, texts := false, false, map[string]bool{}, map[string]bool{}
-	for _, fresh := range unpaired(m.new) {
-		if anyNew = true; !fresh.foreign {
-			anyLocal, names[fresh.name()] = true, true
-			for _, s := range fresh.strings {
-				texts[s.Text] = true
-			}
-		}
-	}
-	return func(i int) bool {
-		old := &m.old[i]
-		switch name := old.name(); {
-		case !anyNew && !m.rebuilt:
-			return true
-		case name == "" && m.isFaint(i):
-			return false
-		case !anyLocal:
-			return true
-		case len(old.strings) < 2 || old.held:
-			return false
-		case name != "":
-			return !names[name]
-		default:
-			return !slices.ContainsFunc(old.strings, func(s clone.String) bool { return texts[s.Text] })
+	all := newcomersOf(d.written)
+	for _, lost := range d.lost {
+		if all.mayInclude(lost) {
+			d.refuseDoubt(lost.list, lost.unknown)
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/patch"
 )
 
@@ -31,9 +30,8 @@ func (t *tree) each(edit func(*tree)) {
 
 // allocated returns the bytes that a patch takes to build, which stand in for time.
 func allocated[T any](t *testing.T, object string, edit func(*T)) uint64 {
-	before := decode[T](t, object)
-	after := decode[T](t, object)
-	marks, doc := clone.Mark(before, after), patch.NewDocument([]byte(object))
+	before, after, marks := marked[T](t, object)
+	doc := patch.NewDocument([]byte(object))
 	edit(after)
 	var start, end runtime.MemStats
 	runtime.ReadMemStats(&start)
@@ -88,8 +86,8 @@ func TestTheDeepestObjectThatTheAPIServerTakes(t *testing.T) {
 	nest := func(size string) string {
 		return strings.Repeat(`{"future":1,"children":[`, lists) + `{"size":` + size + `}` + strings.Repeat(`,{}]}`, lists)
 	}
-	before, after := decode[tree](t, nest("1")), decode[tree](t, nest("1"))
-	marks, doc := clone.Mark(before, after), patch.NewDocument([]byte(nest("1")))
+	before, after, marks := marked[tree](t, nest("1"))
+	doc := patch.NewDocument([]byte(nest("1")))
 	after.each(func(t *tree) { t.Size *= 2 })
 	if _, err := doc.Diff(patch.Edit{Before: before, After: after, Marks: marks}); err != nil || string(doc.Bytes()) != nest("2") {
 		t.Errorf("got the error %v, or another object", err)

@@ -23,16 +23,22 @@ func decode[T any](t testing.TB, object string) *T {
 	return v.(*T)
 }
 
+// marked returns an object as it arrived, and a mutator's copy of it.
+func marked[T any](t testing.TB, object string) (before, after *T, _ *clone.Marks) {
+	t.Helper()
+	before = decode[T](t, object)
+	copied, marks, err := clone.Marked(before, []byte(object))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return before, copied.(*T), marks
+}
+
 // mutate returns the object that the API server's library makes of the patch,
 // and the number of operations.
 func mutate[T any](t testing.TB, object string, edit func(*T)) (result []byte, ops int, err error) {
 	t.Helper()
-	before := decode[T](t, object)
-	after := decode[T](t, object)
-	if copied, ok := clone.Of(before); ok {
-		after = copied.(*T)
-	}
-	marks := clone.Mark(before, after)
+	before, after, marks := marked[T](t, object)
 	edit(after)
 	doc := patch.NewDocument([]byte(object))
 	changed, err := doc.Diff(patch.Edit{Before: before, After: after, Marks: marks})

@@ -101,14 +101,48 @@ func TestAnItemTakesItsUnknownFieldsToAnotherList(t *testing.T) {
 	})
 }
 
+func TestAStringThatIsEmptyShowsWhichItemItIs(t *testing.T) {
+	runAll(t, map[string]func(*testing.T){
+		"every text is rewritten": edits(`{"a":[{"key":"a","effect":"NoExecute","future":1},{"key":"b","future":2}]}`, func(l *twoLists[corev1.Toleration]) {
+			l.A[0].Key, l.A[0].Effect, l.A[1].Key = "c", "NoSchedule", "d"
+			slices.Reverse(l.A)
+		}, `{"a":[{"key":"d","future":2},{"key":"c","effect":"NoSchedule","future":1}]}`, anyOps),
+		"after DeepCopy": edits(`{"tolerations":[{"future":1},{"future":2}]}`, func(p *corev1.PodSpec) {
+			p.Tolerations = p.DeepCopy().Tolerations[1:]
+		}, `{"tolerations":[{"future":2}]}`, 1),
+		"a port with another's protocol is new": edits(`{"a":[{"containerPort":53,"protocol":"TCP","future":1}]}`, func(l *twoLists[corev1.ContainerPort]) {
+			l.A = append(l.A, corev1.ContainerPort{ContainerPort: 9, Protocol: l.A[0].Protocol})
+		}, `{"a":[{"containerPort":53,"protocol":"TCP","future":1},{"containerPort":9,"protocol":"TCP"}]}`, 1),
+		"so is a mount with a volume's name": edits(`{"containers":[{"name":"a"}],"volumes":[{"name":"v","future":1}]}`, func(p *corev1.PodSpec) {
+			p.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: p.Volumes[0].Name, MountPath: "/v"}}
+		}, `{"containers":[{"name":"a","volumeMounts":[{"name":"v","mountPath":"/v"}]}],"volumes":[{"name":"v","future":1}]}`, 1),
+	})
+}
+
 func TestWhatMayBeACopyOrABorrowerIsRefused(t *testing.T) {
 	type keyed struct {
 		Key string `json:"key"`
 	}
 	runAll(t, map[string]func(*testing.T){
-		"a port with another's protocol": fails(`{"a":[{"containerPort":53,"protocol":"TCP","future":1}]}`, func(l *twoLists[corev1.ContainerPort]) {
-			l.A = append(l.A, corev1.ContainerPort{ContainerPort: 9, Protocol: l.A[0].Protocol})
+		"another's only string": fails(`{"a":[{"topologyKey":"zone","maxSkew":1,"future":1}]}`, func(l *twoLists[constraint]) {
+			l.A = append(l.A, constraint{l.A[0].TopologyKey, 9})
 		}, doubt),
+		"a variable that is copied and renamed": fails(`{"a":[{"name":"E","valueFrom":{}}]}`, func(l *twoLists[variable]) {
+			l.B = slices.Clone(l.A)
+			l.B[0].Name = "F"
+		}, doubt),
+		"a container that goes to a list of another type": fails(containers(`{"name":"a","future":1}`), func(p *corev1.PodSpec) {
+			p.EphemeralContainers = []corev1.EphemeralContainer{{EphemeralContainerCommon: corev1.EphemeralContainerCommon(p.Containers[0])}}
+		}, "ephemeralContainers: "+doubt),
+		"a container that is rebuilt in another list": fails(containers(debug), func(p *podView) {
+			p.Containers, p.Init = nil, decode[podView](t, containers(debug)).Containers
+		}, "containers: "+doubt),
+		"one of two equal lists is dropped": fails(`{"a":[[{"maxSkew":1,"future":1}],[{"maxSkew":1,"future":2}]]}`,
+			func(l *twoLists[[]struct {
+				MaxSkew int `json:"maxSkew"`
+			}]) {
+				l.A = l.A[1:]
+			}, doubt),
 		"a variable with another's name": fails(`{"a":[{"name":"E","valueFrom":{}}]}`, func(l *twoLists[variable]) { l.B = []variable{{l.A[0].Name, "literal"}} }, doubt),
 		"a list in another's place":      fails(`{"a":[{"key":"a","future":1}],"b":[{"key":"b","future":2}]}`, func(l *twoLists[keyed]) { l.B = l.A }, doubt),
 	})

@@ -2,13 +2,12 @@ package patch
 
 import (
 	"slices"
-	"sort"
 
 	"github.com/pkg/errors"
 )
 
 // The API server copies a list for each item that it adds or removes. Past this
-// many, one operation rewrites the list.
+// many, or for a new order, one operation rewrites the list.
 const maxListOps = 32
 
 func (d *differ) list(at *place, before, after view) {
@@ -72,9 +71,9 @@ func agrees(raw *node, decoded view) bool {
 // arrange gives the list its new items in their new order. An item that was
 // there before is carried over as it arrived, still without the handler's edits.
 func (m *matcher) arrange() {
-	stays := m.inOrder()
-	ops := len(m.old) + len(m.new) - 2*len(stays)
-	if ops == 0 {
+	dropped, added := len(leftOver(m.old)), len(leftOver(m.new))
+	reordered := m.isReordered()
+	if dropped+added == 0 && !reordered {
 		return
 	}
 	list, items := m.at.node, make([]node, len(m.new))
@@ -85,44 +84,28 @@ func (m *matcher) arrange() {
 			items[j].raw = writer{m.differ, m.at}.item(nil, item.view, deeper(m.at.depth))
 		}
 	}
-	if list.children = items; ops > maxListOps {
+	if list.children = items; reordered || dropped+added > maxListOps {
 		m.record(replace, m.at, list)
 		return
 	}
-	for _, j := range stays {
-		m.new[j].stays, m.old[m.new[j].partner].stays = true, true
-	}
-	for i := len(m.old) - 1; i >= 0; i-- {
-		if !m.old[i].stays {
+	for i, old := range slices.Backward(m.old) {
+		if !old.isPaired() {
 			m.record(remove, m.at.item(i), &node{})
 		}
 	}
-	for j := range m.new {
-		if !m.new[j].stays {
-			m.record(add, m.at.item(j), &items[j])
-		}
+	for j := range unpaired(m.new) {
+		m.record(add, m.at.item(j), &items[j])
 	}
 }
 
-// inOrder returns the most new items whose partners are in the same order.
-func (m *matcher) inOrder() []int {
-	ends := make([]int, 0, len(m.new)) // ends[k] ends the run of length k+1 with the lowest partner
-	previous := make([]int, len(m.new))
+func (m *matcher) isReordered() bool {
+	last := none
 	for j := range m.new {
-		if !m.new[j].isPaired() {
-			continue
+		if fresh := &m.new[j]; fresh.isPaired() && fresh.partner < last {
+			return true
+		} else if fresh.isPaired() {
+			last = fresh.partner
 		}
-		k := sort.Search(len(ends), func(k int) bool { return m.new[ends[k]].partner > m.new[j].partner })
-		if k > 0 {
-			previous[j] = ends[k-1]
-		}
-		if k == len(ends) {
-			ends = append(ends, j)
-		}
-		ends[k] = j
 	}
-	for k := len(ends) - 1; k > 0; k-- {
-		ends[k-1] = previous[ends[k]]
-	}
-	return ends
+	return false
 }

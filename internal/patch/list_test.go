@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/patch"
 )
 
@@ -33,7 +32,7 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 		"prepend": edits(spec("steps", a), func(w *widget) { w.Spec.Steps = slices.Insert(w.Spec.Steps, 0, step{"new"}) },
 			spec("steps", `{"name":"new"}`, a), 1),
 		"drop the first": edits(spec("steps", a, b), func(w *widget) { w.Spec.Steps = w.Spec.Steps[1:] }, spec("steps", b), 1),
-		"swap":           edits(spec("steps", a, b), func(w *widget) { slices.Reverse(w.Spec.Steps) }, spec("steps", b, a), 2),
+		"swap":           edits(spec("steps", a, b), func(w *widget) { slices.Reverse(w.Spec.Steps) }, spec("steps", b, a), 1),
 		"renamed, and T shows nothing else": edits(spec("steps", a), func(w *widget) { w.Spec.Steps[0].Name = "c" },
 			spec("steps", `{"name":"c","future":"x"}`), 1),
 		"emptied": edits(spec("steps", a), func(w *widget) { w.Spec.Steps = nil }, `{"spec":{}}`, 1),
@@ -71,13 +70,13 @@ func TestListItemsKeepTheirIdentity(t *testing.T) {
 			spec("containers", `{"image":"j"}`, `{"name":"a","image":"i"}`, `{"name":"b","image":"i"}`), 1),
 		"either of two identical items may go": edits(spec("steps", a, a), func(w *widget) { w.Spec.Steps = w.Spec.Steps[1:] }, spec("steps", a), 1),
 		"reversed through a small struct": edits(prefixed, func(p *images) { slices.Reverse(p.Spec.Containers) },
-			spec("containers", `{"name":"b","image":"m/nginx"}`, `{"name":"a","image":"nginx"}`), 2),
+			spec("containers", `{"name":"b","image":"m/nginx"}`, `{"name":"a","image":"nginx"}`), 1),
 		"one of two that look equal is dropped": edits(twins, func(p *images) { p.Spec.Containers = p.Spec.Containers[1:] },
 			spec("containers", `{"name":"b","image":"i"}`), 1),
 		"two that look equal are swapped": edits(twins, func(p *images) { slices.Reverse(p.Spec.Containers) },
-			spec("containers", `{"name":"b","image":"i"}`, `{"name":"a","image":"i"}`), 2),
+			spec("containers", `{"name":"b","image":"i"}`, `{"name":"a","image":"i"}`), 1),
 		"numbers are sorted": edits(`{"ports":[{"name":"admin","port":8080},{"name":"http","port":80}]}`, func(s *ports) { slices.Reverse(s.Ports) },
-			`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`, 2),
+			`{"ports":[{"name":"http","port":80},{"name":"admin","port":8080}]}`, 1),
 		"by the merge key, with no string": edits(spec("containers", `{"name":"c","ports":[{"containerPort":1,"future":1},{"containerPort":2,"future":2}]}`),
 			func(p *corev1.Pod) {
 				p.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 2, HostPort: 4}, {ContainerPort: 1, HostPort: 3}}
@@ -198,7 +197,8 @@ func TestAnEditBesideAnInsertionOrARemoval(t *testing.T) {
 		"an insertion":            edits(pair("nginx", "redis"), prependWithImage, spec("containers", `{"image":"proxy","cpu":9,"memory":9}`, a, b), 3),
 		"a removal":               edits(pair("nginx", "redis"), dropFirst, spec("containers", b), 2),
 		"an image that both have": edits(pair("redis", "redis"), dropFirst, spec("containers", b), 2),
-		"numbers that recur":      fails(spec("containers", `{"name":"a","cpu":1,"memory":2}`, `{"name":"b","cpu":3,"memory":2}`), prepend, doubt),
+		"an image that none has": edits(spec("containers", `{"name":"a","cpu":1,"memory":2}`, `{"name":"b","cpu":3,"memory":2}`), prepend,
+			spec("containers", `{"cpu":1,"memory":1}`, `{"name":"a","cpu":2,"memory":2}`, `{"name":"b","cpu":6,"memory":2}`), 3),
 	})
 }
 
@@ -269,8 +269,7 @@ func TestTwentyThousandNamelessItems(t *testing.T) {
 
 func (e longEdit) differ(t testing.TB, n int) func() {
 	object := longList("rules", n, e.format)
-	before, after := decode[widget](t, object), decode[widget](t, object)
-	marks := clone.Mark(before, after)
+	before, after, marks := marked[widget](t, object)
 	e.apply(after)
 	raw := []byte(object)
 	return func() {

@@ -1,10 +1,9 @@
 package patch
 
 import (
+	"cmp"
 	"iter"
 	"slices"
-
-	"github.com/hookmux/hookmux/internal/clone"
 )
 
 // A matcher works out which item of a list became which: by the strings that an
@@ -13,33 +12,10 @@ type matcher struct {
 	*differ
 	at       *place
 	old, new []item
-	rebuilt  bool // an item with strings was paired by equality
+	all      *trace // of the whole object
 }
 
-type item struct {
-	view
-	strings []clone.String
-	partner int // index on the other side
-	claim   int // the item with which it shares a string that no third one holds
-
-	untouched bool // since it was copied
-	held      bool // an unpaired new item holds one of this old item's strings
-	inSlot    bool // the new item in its slot does
-	foreign   bool // its strings came from an item that is not open to it, or went to one
-	twin      bool // it was paired by order, among equal items
-	known     bool // it has no unknown field
-	stays     bool // it needs no operation to get to its new index
-}
-
-// These stand for the index of an item.
-const none, several = -1, -2
-
-func include(indexes *int, i int) {
-	if *indexes != none && *indexes != i {
-		i = several
-	}
-	*indexes = i
-}
+const none = -1
 
 func (it *item) isPaired() bool { return it.partner != none }
 
@@ -53,27 +29,29 @@ func unpaired(items []item) iter.Seq2[int, *item] {
 	}
 }
 
-func anyUnpaired(items []item) bool {
-	return slices.ContainsFunc(items, func(it item) bool { return !it.isPaired() })
+func leftOver(items []item) (left []*item) {
+	for _, it := range unpaired(items) {
+		left = append(left, it)
+	}
+	return left
 }
 
 func itemsOf(list view) []item {
 	items := make([]item, list.v.Len())
 	for i := range items {
-		items[i].view, items[i].partner = list.item(i), none
+		if items[i] = (item{view: list.item(i), partner: none}); items[i].is(pointerShape) {
+			items[i].view = items[i].target()
+		}
 	}
 	return items
 }
 
 func (d *differ) match(at *place, before, after view) *matcher {
-	m := &matcher{differ: d, at: at, old: itemsOf(before), new: itemsOf(after)}
+	m := &matcher{differ: d, at: at, old: itemsOf(before), new: itemsOf(after), all: &trace{differ: d}}
 	m.pairEnds()
-	for _, step := range []func(){
-		func() { m.pairByStrings(false) },
-		func() { m.pairByStrings(true) },
-		m.findForeign, m.pairEqual, m.pairByKey, m.pairBySlot,
-	} {
-		if anyUnpaired(m.old) && anyUnpaired(m.new) {
+	isLeft := func(it item) bool { return !it.isPaired() }
+	for _, step := range []func(){m.pairByStrings, m.pairRenamed, m.pairEqual, m.pairByKey, m.pairBySlot} {
+		if slices.ContainsFunc(m.old, isLeft) && slices.ContainsFunc(m.new, isLeft) {
 			step()
 		}
 	}
@@ -90,10 +68,10 @@ func (m *matcher) pairEnds() {
 		old, fresh := &m.old[i], &m.new[j]
 		if !m.at.node.children[i].isContainer() {
 			fresh.untouched = untouched(old.view, fresh.view) || m.equal(old.view, fresh.view)
-		} else if !m.at.custom && !old.isCustom() && (old.is(interfaceShape) || old.name() != "") {
+		} else if !m.at.custom && !old.isCustom() && (old.is(interfaceShape) || old.view.name() != "") {
 			fresh.untouched = m.spared(m.at, old.view, fresh.view)
 		}
-		if fresh.untouched {
+		if fresh.traced = fresh.untouched; fresh.untouched {
 			m.pair(i, j)
 		}
 		return fresh.untouched
@@ -107,103 +85,99 @@ func (m *matcher) pairEnds() {
 	}
 }
 
-// pairByStrings pairs two items if each is the other's only claim. Named items
-// get a first turn without their nested lists, which are most of them, and which
-// handlers hand from one item to another.
-func (m *matcher) pairByStrings(nested bool) {
-	read := func(it *item) []clone.String {
-		if it.claim = none; nested || it.name() != "" {
-			it.strings = m.marks.Strings(it.v, nested)
-		}
-		return it.strings
+// pairByStrings looks at this list first, which is enough unless all rests on one text
+// out of several. That may have been borrowed from an item that went to another list.
+func (m *matcher) pairByStrings() {
+	var sources []source
+	for _, old := range unpaired(m.old) {
+		sources = append(sources, source{item: old})
 	}
-	type trail struct{ from, to int }
-	trails := make([]trail, 0, len(m.old))
-	byMark := make(map[mark]int, len(m.old))
+	m.pairTraced(m.newTrace(sources, leftOver(m.new)), m.converting)
+	if old, fresh := leftOver(m.old), leftOver(m.new); old != nil && fresh != nil {
+		m.all = m.traceAll(append(old, fresh...)...)
+		m.pairTraced(m.all, true)
+	}
+}
+
+// pairTraced pairs new items with their origins. Of several copies, one in its origin's slot comes first.
+func (m *matcher) pairTraced(t *trace, final bool) {
 	for i, old := range unpaired(m.old) {
-		for _, s := range read(old) {
-			if s.Address != 0 {
-				byMark[m.markOf(s)], trails = len(trails), append(trails, trail{i, none})
-			}
-		}
+		t.sourceOf(old).list, t.sourceOf(old).index = m, i
 	}
 	for j, fresh := range unpaired(m.new) {
-		for _, s := range read(fresh) {
-			if k, ok := byMark[m.markOf(s)]; ok {
-				include(&trails[k].to, j)
-				old := &m.old[trails[k].from]
-				old.held, old.inSlot = true, old.inSlot || trails[k].from == j
+		h := t.origin(fresh)
+		if h.source == nil || h.list != m || !final && h.count == 1 && len(h.strings) > 1 && h.last != h.name {
+			continue
+		}
+		if copied := m.old[h.index].partner; copied == none || h.index == j {
+			if copied != none {
+				m.new[copied].partner, m.new[copied].traced = none, false
 			}
-		}
-	}
-	for _, t := range trails {
-		if t.to >= 0 {
-			include(&m.old[t.from].claim, t.to)
-			include(&m.new[t.to].claim, t.from)
-		}
-	}
-	for i, old := range unpaired(m.old) {
-		if old.claim >= 0 && m.new[old.claim].claim == i {
-			m.pair(i, old.claim)
+			m.pair(h.index, j)
+			fresh.traced = true
 		}
 	}
 }
 
-// findForeign keeps a look-alike from taking the place of an item that was copied or moved.
-func (m *matcher) findForeign() {
-	for _, old := range unpaired(m.old) {
-		old.foreign = !old.held && m.isOutdone(old, nil)
-	}
-	for _, fresh := range unpaired(m.new) {
-		fresh.foreign = fresh.claim == none && len(m.sourcesOf(fresh.view, fresh.strings)) > 0
+// pairRenamed pairs items that are in place, and untouched in all but their names.
+func (m *matcher) pairRenamed() {
+	for i, old := range unpaired(m.old[:min(len(m.old), len(m.new))]) {
+		fresh := &m.new[i]
+		same := old.name != "" && old.isStruct() && old.s == fresh.s && !fresh.isPaired() && !m.all.sourceOf(old).hasHeir
+		for k := 0; same && k < len(old.s.fields); k++ {
+			same = old.s.fields[k].Key == "name" || old.s.fields[k].untouched(old.v, fresh.v)
+		}
+		if same && len(m.marks.Strings(old.v, true)) > 1 {
+			m.pair(i, i)
+			fresh.traced = true
+		}
 	}
 }
 
-// groups sorts the indexes of the unpaired old and new items by a digest, unless that is 0.
-func (m *matcher) groups(digest func(*item) uint64) map[uint64][2][]int {
+// mayPair keeps a look-alike from taking the place of an item that was copied or moved.
+func (m *matcher) mayPair(i, j int) bool {
+	own := m.all.sourceOf(&m.old[i])
+	return !own.hasHeir && !slices.ContainsFunc(m.all.suspects(&m.new[j]), func(h holding) bool { return h.source != own })
+}
+
+// pairBy pairs the items that have one digest, unless that is 0, if there are as many
+// old as new ones and no more than most.
+func (m *matcher) pairBy(digest func(*item) uint64, most int) {
 	groups := map[uint64][2][]int{}
 	for side, items := range [][]item{m.old, m.new} {
 		for i, it := range unpaired(items) {
-			if sum := digest(it); sum != 0 && !it.foreign {
-				group := groups[sum]
-				group[side] = append(group[side], i)
-				groups[sum] = group
+			sum := digest(it)
+			group := groups[sum]
+			group[side] = append(group[side], i)
+			groups[sum] = group
+		}
+	}
+	for sum, g := range groups {
+		for k := 0; sum != 0 && k < len(g[0]) && len(g[0]) == len(g[1]) && len(g[0]) <= most; k++ {
+			if i, j := g[0][k], g[1][k]; m.mayPair(i, j) {
+				m.old[i].twin = len(g[0]) > 1
+				m.pair(i, j)
 			}
 		}
 	}
-	return groups
 }
 
 func (m *matcher) pairEqual() {
-	for _, g := range m.groups(func(it *item) uint64 { return m.digest(it.view, m.at.depth) }) {
-		for k := 0; len(g[0]) == len(g[1]) && k < len(g[0]); k++ {
-			old := &m.old[g[0][k]]
-			old.twin, m.rebuilt = len(g[0]) > 1, m.rebuilt || len(old.strings) > 0
-			m.pair(g[0][k], g[1][k])
-		}
-	}
+	m.pairBy(func(it *item) uint64 { return m.digest(it.view, m.at.depth) }, len(m.old))
 }
+
+func (m *matcher) pairByKey() { m.pairBy(m.keyOf, 1) }
 
 // keyOf returns the digest of an item's merge key or else its name, or 0.
 func (m *matcher) keyOf(it *item) uint64 {
-	if m.at.field != nil && m.at.field.mergeKey != "" {
-		if key, ok := it.resolve().member(m.at.field.mergeKey).encoded(); ok && !key.v.IsZero() {
-			return m.digest(key, m.at.depth)
-		}
+	mergeKey := cmp.Or(m.at.field, entry).Tag.Get("patchMergeKey")
+	if key, ok := it.resolve().member(mergeKey).encoded(); ok && mergeKey != "" && !key.v.IsZero() {
+		return m.digest(key, m.at.depth)
 	}
-	if name := it.name(); name != "" {
-		return m.digest(viewOf(name), 0)
+	if it.name != "" {
+		return m.digest(viewOf(it.name), 0)
 	}
 	return 0
-}
-
-func (m *matcher) pairByKey() {
-	for _, g := range m.groups(m.keyOf) {
-		// In another slot and with another item's strings, it may be the key that moved.
-		if len(g[0]) == 1 && len(g[1]) == 1 && (g[0][0] == g[1][0] || m.new[g[1][0]].claim != several) {
-			m.pair(g[0][0], g[1][0])
-		}
-	}
 }
 
 // pairBySlot pairs all that is left, if an edit in place explains all of it.
@@ -212,48 +186,37 @@ func (m *matcher) pairBySlot() {
 		return
 	}
 	for i := range m.old {
-		old, fresh := &m.old[i], &m.new[i]
-		if old.partner == i {
-			continue
-		}
-		if old.isPaired() || fresh.isPaired() || old.foreign || !old.inSlot && !m.isFaint(i) {
-			return
-		}
-		// With no name to go by, a copy of an item that stays is just borrowed strings.
-		if fresh.foreign && (fresh.name() != "" || slices.ContainsFunc(m.sourcesOf(fresh.view, fresh.strings), (*source).moved)) {
-			return
-		}
-		// Unless the JSON names the slot's item, the copy may as well have replaced it.
-		if fresh.foreign && !old.inSlot && m.at.item(i).open().child("name") == nil {
+		if m.old[i].partner != i && (m.old[i].isPaired() || m.new[i].isPaired() || !m.mayBeEdited(i)) {
 			return
 		}
 	}
 	for i := range unpaired(m.old) {
 		m.pair(i, i)
+		m.new[i].traced = true
 	}
 }
 
-// isFaint reports whether the handler's type shows so little of an old item that
-// an ordinary edit leaves no trace of it.
+// mayBeEdited reports whether the new item in a slot is best read as the old one. Either
+// it kept a string, or the handler's type shows so little that an edit leaves no trace.
+func (m *matcher) mayBeEdited(i int) bool {
+	old, fresh := &m.old[i], &m.new[i]
+	own, origin := m.all.sourceOf(old), m.all.origin(fresh)
+	switch {
+	case own.hasHeir:
+		return false
+	case slices.ContainsFunc(m.all.holdings(fresh), func(h holding) bool { return h.source == own }):
+		return old.name == fresh.name
+	case m.hidesName(i): // so it can hardly make a copy, only take over the texts of an item that stays
+		return origin.source == nil || origin.holders > 1
+	default: // what comes from a type's own encoding may have had strings
+		return (m.isFaint(i) || len(old.strings) == 0 && (!old.is(interfaceShape) || !m.at.custom)) && m.mayPair(i, i)
+	}
+}
+
+func (m *matcher) hidesName(i int) bool {
+	return m.at.item(i).open().child("name") != nil && m.old[i].resolve().member("name").field == nil
+}
+
 func (m *matcher) isFaint(i int) bool {
-	old := &m.old[i]
-	if name := m.at.item(i).open().child("name"); name != nil && old.resolve().member("name").field == nil {
-		return true
-	}
-	if m.at.custom && old.is(interfaceShape) {
-		return false // it comes from a type's own encoding, which may hold strings
-	}
-	return len(old.strings) == 0 || shown(old.view) <= 1 && (len(m.new) != len(m.old) || shown(m.new[i].view) <= 1)
-}
-
-// shown counts the members of an item that are not zero.
-func shown(item view) (n int) {
-	if item = item.resolve(); item.isObject() {
-		for m := range item.members() {
-			if !m.isNull() && !m.v.IsZero() {
-				n++
-			}
-		}
-	}
-	return n
+	return m.hidesName(i) || m.old[i].is(structShape) && len(m.old[i].s.fields) == 1
 }

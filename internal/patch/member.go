@@ -16,15 +16,15 @@ type member struct {
 // of returns the field of a struct, which is null inside an embedded nil pointer.
 func (f *field) of(parent view) member {
 	v := parent.v
-	for _, i := range f.index {
+	for _, i := range f.Index {
 		if v.Kind() == reflect.Pointer {
 			if v = v.Elem(); !v.IsValid() {
-				return member{name: f.name, field: f}
+				return member{name: f.Key, field: f}
 			}
 		}
 		v = v.Field(i)
 	}
-	return member{view{v, f.shape}, f.name, f}
+	return member{view{v, f.shape}, f.Key, f}
 }
 
 // entries returns the map that holds the members of w which are not fields, or null.
@@ -63,7 +63,7 @@ func (w view) member(name string) member {
 			return f.of(w)
 		}
 		for i := range w.s.fields {
-			if f := &w.s.fields[i]; f.anyCase && strings.EqualFold(f.name, name) {
+			if f := &w.s.fields[i]; f.AnyCase && strings.EqualFold(f.Key, name) {
 				return f.of(w)
 			}
 		}
@@ -83,7 +83,7 @@ func (w view) member(name string) member {
 // it would drop from a client. Only a nil in a map of any asks for null.
 func (m member) encoded() (view, bool) {
 	switch f := m.field; {
-	case m.isNull(), f.omitEmpty && isEmpty(m.v), f.omitZero && isZero(m.v):
+	case m.isNull(), f.OmitEmpty && isEmpty(m.v), f.OmitZero && isZero(m.v):
 		return m.view, false
 	case f == entry && m.isUnset():
 		switch w := m.target(); w.v.Kind() { // the key counts, so it gets an empty value if there is one
@@ -95,7 +95,7 @@ func (m member) encoded() (view, bool) {
 		return m.view, m.is(interfaceShape) && m.v.IsNil()
 	case m.isUnset():
 		return m.view, false
-	case f.quoted:
+	case f.Quoted && m.target().is(scalarShape):
 		return viewOf(string(must(m.marshal()))), true
 	default:
 		return m.view, true

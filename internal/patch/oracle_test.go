@@ -151,32 +151,30 @@ func (m *mutator[E]) step(name string) {
 	}
 }
 
-// looksInPlace reports whether the steps left nothing that an edit in place could not
-// have, though they moved or replaced an item. No rule can tell, so slots count.
-func (m *mutator[E]) looksInPlace(length int) (looks bool) {
+// editsInPlace reports whether the list is now just what an edit in place would have left,
+// and if so rewrites the record to say that. On a faint type, replacing an item in its slot
+// is the very same Go value as assigning to its fields, so that is what it means.
+func (m *mutator[E]) editsInPlace(length int) bool {
 	for i, r := range m.records[0] {
 		if r.id != i+1 && len(r.kept) > 0 {
 			return false
 		}
-		looks = looks || r.id != i+1
 	}
-	return looks && m.faint() && len(m.records[0]) == length
+	if !m.faint() || len(m.records[0]) != length {
+		return false
+	}
+	for i := range m.records[0] {
+		m.records[0][i].id = i + 1
+	}
+	for i, r := range m.records[1] {
+		if len(r.kept) == 0 { // its slot still has the item, so this is a new one
+			m.records[1][i].id = 0
+		}
+	}
+	return true
 }
 
-// looksNew reports whether an item that was moved or copied kept so little that a new
-// item could be the very same value: no string, or one that it may have borrowed.
-func (m *mutator[E]) looksNew() bool {
-	all, places := slices.Concat(m.records[0], m.records[1]), map[int]int{}
-	for _, r := range all {
-		places[r.id]++
-	}
-	return slices.ContainsFunc(m.records[1], func(r record) bool { return len(r.kept) == 0 }) ||
-		slices.ContainsFunc(all, func(r record) bool {
-			return places[r.id] > 1 && len(r.kept) == 1 && len(m.strings()) > 1 && !r.kept["Name"]
-		})
-}
-
-type tally struct{ right, refused, wrong, unknowable int }
+type tally struct{ right, refused, wrong, bySlot int }
 
 // judge runs the steps on a random object, and compares the patched object with the record.
 func judge[E any](t *testing.T, it itemType, seed uint64, unknown bool, steps []string, count *tally) (err error) {
@@ -207,6 +205,9 @@ func judge[E any](t *testing.T, it itemType, seed uint64, unknown bool, steps []
 		for _, name := range steps {
 			m.step(name)
 		}
+		if recorded := fmt.Sprint(m.records); m.editsInPlace(len(stored[0])) && fmt.Sprint(m.records) != recorded {
+			count.bySlot++
+		}
 		for list, records := range m.records {
 			for i, r := range records {
 				want[list] = append(want[list], hidden((*m.lists[list])[i], r.id))
@@ -222,8 +223,6 @@ func judge[E any](t *testing.T, it itemType, seed uint64, unknown bool, steps []
 	got = []byte(strings.ReplaceAll(string(marshal(t, exact(t, got))), `"resources":{},`, ""))
 	if wanted := marshal(t, twoLists[any]{want[0], want[1]}); string(got) == string(wanted) {
 		count.right++
-	} else if unknown && (m.looksInPlace(len(stored[0])) || m.looksNew()) {
-		count.unknowable++
 	} else if count.wrong++; count.wrong < 4 {
 		t.Errorf("seed %d, %v on\n%s gave\n%s, want\n%s", seed, steps, object, got, wanted)
 	}
@@ -265,7 +264,7 @@ func oracle[E any](it itemType, mixes ...[]string) func(*testing.T) {
 			}
 		}
 		t.Logf("compound edits: %+v; the others: %+v", compound, single)
-		if least := map[bool]int{true: 62, false: 75}[it.faint()]; 100*compound.right < least*compoundEdits || single.refused > 5 || single.unknowable > 0 {
+		if least := map[bool]int{true: 62, false: 75}[it.faint()]; 100*compound.right < least*compoundEdits || single.refused > 5 {
 			t.Errorf("want %d%% of the compound edits patched, and nearly all others", least)
 		}
 	}

@@ -46,7 +46,7 @@ func (p *place) find(below ...string) *node {
 		below = nil
 	}
 	parent := p.parent.open(append([]string{p.step}, below...)...)
-	for i := 0; p.field != nil && p.field.anyCase && parent.isObject() && i < len(parent.children); i++ {
+	for i := 0; p.field != nil && p.field.AnyCase && parent.isObject() && i < len(parent.children); i++ {
 		if child := &parent.children[i]; child.raw != nil && strings.EqualFold(string(child.name), p.step) {
 			p.step = string(child.name)
 		}

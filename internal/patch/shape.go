@@ -1,16 +1,12 @@
 package patch
 
 import (
-	"encoding"
-	stdjson "encoding/json"
 	"reflect"
-	"slices"
-	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/typecache"
 )
 
 // A shape says how the decoder lays out a Go type.
@@ -36,30 +32,18 @@ const (
 )
 
 type field struct {
-	name     string // empty: see shape.rest
-	label    string // `"name":`
-	index    []int
-	shape    *shape
-	mergeKey string
-
-	omitEmpty, omitZero, quoted, anyCase bool
+	codec.Field        // with no Key, see shape.rest
+	label       string // `"name":`
+	shape       *shape
 }
 
 // entry stands in for the field of a map's member.
 var entry = &field{}
 
-var shapes sync.Map // reflect.Type to *shape
+var shapes typecache.Cache[*shape]
 
 func shapeOf(t reflect.Type) *shape {
-	s, ok := shapes.Load(t)
-	if !ok {
-		s, _ = shapes.LoadOrStore(t, newShape(t, map[reflect.Type]*shape{}))
-	}
-	return s.(*shape)
-}
-
-func implements[I any](t reflect.Type) bool {
-	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
+	return shapes.Get(t, func(t reflect.Type) *shape { return newShape(t, map[reflect.Type]*shape{}) })
 }
 
 func newShape(t reflect.Type, started map[reflect.Type]*shape) *shape {
@@ -67,7 +51,7 @@ func newShape(t reflect.Type, started map[reflect.Type]*shape) *shape {
 		return s
 	}
 	s := &shape{kind: kindOf(t)}
-	s.custom = s.kind == opaqueShape || implements[stdjson.Unmarshaler](t) || implements[json.UnmarshalerFrom](t)
+	s.custom = s.kind == opaqueShape || codec.DecodesItself(t)
 	started[t] = s
 	switch s.kind {
 	case pointerShape, listShape, mapShape:
@@ -75,20 +59,14 @@ func newShape(t reflect.Type, started map[reflect.Type]*shape) *shape {
 	case structShape:
 		s.byName = map[string]*field{}
 		for _, from := range codec.Fields(t) {
-			has := func(option string) bool { return slices.Contains(from.Options, option) }
-			f := field{
-				name: from.Key, label: string(codec.AppendString(nil, from.Key)) + ":", index: from.Index,
-				shape: newShape(from.Type, started), mergeKey: from.Tag.Get("patchMergeKey"),
-				omitEmpty: has("omitempty"), omitZero: has("omitzero"), anyCase: has("case:ignore"),
-				quoted: has("string") && (kindOf(from.Type) == scalarShape || from.Type.Kind() == reflect.Pointer && kindOf(from.Type.Elem()) == scalarShape),
-			}
+			f := field{from, string(codec.AppendString(nil, from.Key)) + ":", newShape(from.Type, started)}
 			switch {
-			case has("embed") && from.Type == reflect.TypeFor[jsontext.Value]():
+			case f.Embed && f.Type == reflect.TypeFor[jsontext.Value]():
 				s.kind, s.custom = opaqueShape, true // only encoding it shows its members
-			case f.name == "":
+			case f.Key == "":
 				s.rest = &f
 			default:
-				s.fields, s.byName[f.name] = append(s.fields, f), &f
+				s.fields, s.byName[f.Key] = append(s.fields, f), &f
 			}
 		}
 	}
@@ -97,7 +75,7 @@ func newShape(t reflect.Type, started map[reflect.Type]*shape) *shape {
 
 func kindOf(t reflect.Type) shapeKind {
 	switch k := t.Kind(); {
-	case implements[stdjson.Marshaler](t), implements[json.MarshalerTo](t), implements[encoding.TextMarshaler](t):
+	case codec.EncodesItself(t):
 		return opaqueShape
 	case k == reflect.Pointer:
 		return pointerShape

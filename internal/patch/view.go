@@ -27,6 +27,7 @@ func viewOf(v any) view {
 func (w view) is(kind shapeKind) bool { return w.s != nil && w.s.kind == kind }
 func (w view) isNull() bool           { return w.s == nil }
 func (w view) isObject() bool         { return w.is(structShape) || w.is(mapShape) }
+func (w view) isStruct() bool         { return w.v.Kind() == reflect.Struct } // also one that encodes itself
 func (w view) isBool() bool           { return w.is(scalarShape) && w.v.Kind() == reflect.Bool }
 func (w view) item(i int) view        { return view{w.v.Index(i), w.s.elem} }
 

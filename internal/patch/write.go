@@ -2,10 +2,13 @@ package patch
 
 import (
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pkg/errors"
 
 	"github.com/hookmux/hookmux/internal/codec"
 )
@@ -38,7 +41,7 @@ func (wr writer) value(dst []byte, w view, depth int) []byte {
 
 // item writes a list item. One that was copied or moved starts from the JSON that it arrived as.
 func (wr writer) item(dst []byte, w view, depth int) []byte {
-	from := wr.originOf(w, wr.at)
+	from := wr.originOf(w.target())
 	if from == nil {
 		return wr.value(dst, w, depth)
 	}
@@ -48,12 +51,34 @@ func (wr writer) item(dst []byte, w view, depth int) []byte {
 	return at.node.appendTo(dst)
 }
 
+// originOf returns the item that w is, or nil if it is new.
+func (wr writer) originOf(w view) *source {
+	if wr.converting || !w.isStruct() {
+		return nil
+	}
+	it := &item{view: w}
+	all := wr.traceAll(it)
+	from := all.origin(it).source
+	switch {
+	case from == nil:
+		for _, suspect := range all.suspects(it) {
+			wr.refuseDoubt(wr.at, suspect.at.unknown(suspect.view))
+		}
+		wr.written = append(wr.written, it)
+	case from.at.open() == nil: // its type made it up while decoding
+		return nil
+	case from.at.custom && !agrees(from.at.node, from.view):
+		fail(errors.Errorf("%s: the handler's type drops or reorders items as it decodes them, so they cannot be copied; use a plain slice", from.at.parent))
+	}
+	return from
+}
+
 func (wr writer) fields(dst []byte, w view, depth int) []byte {
 	for i := range w.s.fields {
 		f := &w.s.fields[i]
 		m := f.of(w)
 		// omitempty has no effect on a struct, but says that a mutator need not set it.
-		if f.omitEmpty && m.v.Kind() == reflect.Struct && !wr.converting && m.v.IsZero() {
+		if f.OmitEmpty && m.v.Kind() == reflect.Struct && !wr.converting && m.v.IsZero() {
 			continue
 		}
 		if value, ok := m.encoded(); ok {
@@ -68,13 +93,10 @@ func (wr writer) entries(dst []byte, w view, depth int) []byte {
 		return dst
 	}
 	if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
-		pairs := make([][2]string, 0, 8)
-		for name, value := range labels {
-			pairs = append(pairs, [2]string{name, value})
-		}
-		slices.SortFunc(pairs, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
-		for _, pair := range pairs {
-			dst = codec.AppendString(appendName(dst, pair[0]), pair[1])
+		names := slices.AppendSeq(make([]string, 0, 8), maps.Keys(labels)) // on the stack
+		slices.Sort(names)
+		for _, name := range names {
+			dst = codec.AppendString(appendName(dst, name), labels[name])
 		}
 		return dst
 	}

@@ -5,12 +5,12 @@
 package conversion
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"reflect"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -33,19 +33,12 @@ type Handler struct {
 	// at once; further ones wait their turn. Zero means 16 MiB.
 	MaxBytesInFlight int64
 
-	adding    sync.RWMutex
-	kinds     atomic.Pointer[kinds]
+	mu        sync.RWMutex
+	versions  versions
 	observers []func(Event)
 
 	intake     wire.Intake
 	failureLog logging.Throttle
-}
-
-func (h *Handler) known() kinds {
-	if stored := h.kinds.Load(); stored != nil {
-		return *stored
-	}
-	return nil
 }
 
 // Add links spokeVersion to the hub version of its kind. Hub and Spoke are
@@ -80,27 +73,35 @@ func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion s
 	case hubShows != spokeShows && (hubShows == spokeVersion || spokeShows == hub.Version):
 		panic(mistake("the first function must convert to the hub, %s, but it takes a %s to a %s; swap the two functions", hub.Version, spokeType.Go, hubType.Go))
 	}
-	h.adding.Lock()
-	defer h.adding.Unlock()
-	all := kinds(maps.Collect(maps.All(h.known())))
-	k, known := all[hub.GroupKind()]
-	if !known {
-		k.hub = newVersion(hub, hubType)
-		k.versions = map[string]*version{hub.Version: k.hub}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	center := cmp.Or(h.versions.hubOf(hub), &version{kind: hub, objectType: hubType})
+	spoke := &version{hub.GroupKind().WithVersion(spokeVersion), spokeType, up.Call, down.Call}
+	if had := center.objectType.Go; center.kind != hub || had != hubType.Go {
+		panic(mistake("the kind's hub is %s, as %s; link every version to that", center.kind.Version, had))
 	}
-	if had := k.hub.objectType.Go; k.hub.kind != hub || had != hubType.Go {
-		panic(mistake("the kind's hub is %s, as %s; link every version to that", k.hub.kind.Version, had))
-	}
-	if _, linked := k.versions[spokeVersion]; linked {
+	if h.versions[spoke.kind] != nil {
 		panic(mistake("the version is linked already; add it once"))
 	}
-	spoke := newVersion(hub.GroupKind().WithVersion(spokeVersion), spokeType)
-	spoke.toHub, spoke.fromHub = up.Call, down.Call
-	k.versions = maps.Clone(k.versions)
-	k.versions[spokeVersion] = spoke
-	all[hub.GroupKind()] = k
-	h.kinds.Store(&all)
+	all := versions{hub.GroupKind().WithVersion(""): center, hub: center, spoke.kind: spoke}
+	maps.Copy(all, h.versions)
+	h.versions = all
 }
+
+// versions has each hub under the version "" too. It never changes: Add makes a copy.
+type versions map[schema.GroupVersionKind]*version
+
+func (all versions) hubOf(kind schema.GroupVersionKind) *version {
+	return all[kind.GroupKind().WithVersion("")]
+}
+
+type version struct {
+	kind           schema.GroupVersionKind
+	objectType     *codec.Type
+	toHub, fromHub function // nil for the hub
+}
+
+type function func(ctx context.Context, from, to any) error
 
 // An Event is one object's conversion, or a review that failed before any.
 type Event struct {
@@ -116,16 +117,13 @@ func (h *Handler) Observe(observe func(Event)) {
 	if observe == nil {
 		panic("conversion: Observe: the observer is nil; pass a function")
 	}
-	h.adding.Lock()
-	defer h.adding.Unlock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.observers = append(h.observers, observe)
 }
 
-func (h *Handler) notify(e Event) {
-	h.adding.RLock()
-	observers := h.observers
-	h.adding.RUnlock()
-	for _, observe := range observers {
-		observe(e)
-	}
+func (h *Handler) newReview(body *wire.Body) *review {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return &review{body: body, known: h.versions, observers: h.observers}
 }

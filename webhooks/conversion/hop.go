@@ -64,12 +64,14 @@ func (o *object) newValue(v *version, arrived any) (any, error) {
 
 func (o *object) onlyMetadata(v *version) []byte {
 	return fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,"metadata":%s}`,
-		codec.AppendString(nil, v.apiVersion), codec.AppendString(nil, v.kind.Kind), o.metadata())
+		codec.AppendString(nil, v.kind.GroupVersion().String()), codec.AppendString(nil, v.kind.Kind), o.metadata())
 }
 
 func (o *object) metadata() []byte {
-	if value := member(o.doc.Bytes(), "metadata"); len(value) > 0 && value[0] == '{' {
-		return value
+	for name, value := range codec.Members(o.doc.Bytes()) {
+		if string(name) == "metadata" && value.Kind() == '{' {
+			return value
+		}
 	}
 	return []byte("{}")
 }

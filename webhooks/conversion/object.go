@@ -37,39 +37,37 @@ func (o *item) describe(index int) string {
 			Name      string `json:"name"`
 		} `json:"metadata"`
 	}
-	_ = codec.Unmarshal(o.head.data, &named) // of one that is cut short, it takes what there is
+	_ = codec.Unmarshal(o.data, &named) // of one that is cut short, it takes what there is
 	if named.Metadata.Name == "" {
-		return fmt.Sprintf("object %d (%.128s)", index, cmp.Or(o.head.kind, "no kind"))
+		return fmt.Sprintf("object %d (%.128s)", index, cmp.Or(o.Kind, "no kind"))
 	}
-	return fmt.Sprintf("%.128s %.320q from %.128s", o.head.kind, path.Join(named.Metadata.Namespace, named.Metadata.Name), o.head.apiVersion)
+	return fmt.Sprintf("%.128s %.320q from %.128s", o.Kind, path.Join(named.Metadata.Namespace, named.Metadata.Name), o.APIVersion)
 }
 
 // convert appends o in the desired version to out.
-func (o *object) convert(ctx context.Context, out []byte, all kinds, desired schema.GroupVersion) (_ []byte, err error) {
+func (o *object) convert(ctx context.Context, out []byte, all versions, desired schema.GroupVersion) (_ []byte, err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = logging.NewPanic(value)
 		}
 	}()
-	if o.head.kind == "" || o.head.apiVersion == "" {
+	source := o.GroupVersionKind()
+	if source.Kind == "" || source.Version == "" {
 		return nil, errors.New("it is not an object with an apiVersion and a kind")
 	}
-	source := o.head.groupVersionKind()
-	k, known := all[source.GroupKind()]
-	from, hasFrom := k.versions[source.Version]
-	to, hasTo := k.versions[desired.Version]
-	o.event = Event{Kind: keepIf(known, source.GroupKind()), From: keepIf(hasFrom, source.Version), To: keepIf(hasTo, desired.Version)}
+	hub, from, to := all.hubOf(source), all[source], all[source.GroupKind().WithVersion(desired.Version)]
+	o.event = Event{Kind: keepIf(hub != nil, source.GroupKind()), From: keepIf(from != nil, source.Version), To: keepIf(to != nil, desired.Version)}
 	switch {
 	case source.GroupVersion() == desired:
 		return append(out, o.Raw...), nil
-	case !known || desired.Group != source.Group:
+	case hub == nil || desired.Group != source.Group:
 		return nil, errors.New("no conversion is registered for its kind in that group")
-	case !hasFrom || !hasTo:
-		return nil, errors.Errorf("the version %.64q is unknown: link it with conversion.Add", keepIf(!hasFrom, source.Version)+keepIf(hasFrom, desired.Version))
+	case from == nil || to == nil:
+		return nil, errors.Errorf("the version %.64q is unknown: link it with conversion.Add", cmp.Or(keepIf(from == nil, source.Version), desired.Version))
 	}
 
 	o.doc = patch.NewDocument(o.Raw)
-	if err := o.travel(ctx, from, k.hub, to); err != nil {
+	if err := o.travel(ctx, from, hub, to); err != nil {
 		return nil, errs.Bounded(err)
 	}
 	return o.doc.AppendTo(out), nil
@@ -86,13 +84,10 @@ func (o *object) travel(ctx context.Context, from, hub, to *version) (err error)
 			return errors.Wrap(err, "it does not fit its Go type")
 		}
 	}
-	value, ok := clone.Of(arrived) // a function may edit its input
-	if !ok {
-		if value, err = from.objectType.Decode(o.Raw); err != nil {
-			return err
-		}
+	value, marks, err := clone.Marked(arrived, o.Raw) // a function may edit its input
+	if err != nil {
+		return err
 	}
-	marks := clone.Mark(arrived, value)
 	if from != hub {
 		value, err = o.hop(ctx, from.toHub, arrived, value, hub, to != hub)
 	}
@@ -106,7 +101,7 @@ func (o *object) travel(ctx context.Context, from, hub, to *version) (err error)
 		err = o.doc.Convert(patch.Edit{Before: arrived, After: value, Marks: marks}, carried...)
 	}
 	if err == nil {
-		err = o.doc.Convert(patch.Edit{Before: &metav1.TypeMeta{}, After: &metav1.TypeMeta{APIVersion: to.apiVersion}})
+		err = o.doc.Convert(patch.Edit{Before: &metav1.TypeMeta{}, After: &metav1.TypeMeta{APIVersion: to.kind.GroupVersion().String()}})
 	}
 	return err
 }

@@ -30,8 +30,9 @@ type review struct {
 		Objects           objectList `json:"objects"`
 	} `json:"request"`
 
-	body  *wire.Body
-	known kinds
+	body      *wire.Body
+	known     versions
+	observers []func(Event)
 }
 
 type objectList struct {
@@ -44,7 +45,24 @@ type objectList struct {
 // An item is an object as it arrived.
 type item struct {
 	wire.Object
-	head head
+	metav1.TypeMeta
+	data []byte // starts with the object, and may go on or be cut short
+}
+
+// peekItem reads no further than it must. The API server sorts keys, so that is not far.
+func peekItem(data []byte) (o item) {
+	o.data = data
+	for name, value := range codec.Members(data) {
+		if string(name) == "apiVersion" && value.Kind() == '"' {
+			o.APIVersion = string(codec.Unquote(value))
+		} else if string(name) == "kind" && value.Kind() == '"' {
+			o.Kind = string(codec.Unquote(value))
+		}
+		if o.APIVersion != "" && o.Kind != "" {
+			break
+		}
+	}
+	return o
 }
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
@@ -54,7 +72,7 @@ func (l *objectList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	}
 	_, err := dec.ReadToken()
 	for err == nil && dec.PeekKind() != ']' {
-		l.items = append(l.items, item{head: readHead(wire.Unread(dec))})
+		l.items = append(l.items, peekItem(wire.Unread(dec)))
 		next := &l.items[len(l.items)-1]
 		var objectType *codec.Type
 		if in := l.ahead; in != nil && dec.InputOffset() < decodeAhead {
@@ -74,8 +92,7 @@ func (l *objectList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 // typeOf returns the type in which an item is converted, or nil if it is not. The
 // API server sends the desired version ahead of the objects.
 func (in *review) typeOf(o *item) *codec.Type {
-	source := o.head.groupVersionKind()
-	if v := in.known[source.GroupKind()].versions[source.Version]; v != nil && o.head.apiVersion != in.Request.DesiredAPIVersion {
+	if v := in.known[o.GroupVersionKind()]; v != nil && o.APIVersion != in.Request.DesiredAPIVersion {
 		return v.objectType
 	}
 	return nil
@@ -102,7 +119,7 @@ func (in *review) makeRoom(ctx context.Context) *wire.Refusal {
 
 // decode reads the body in one pass. With a refusal, in has whatever came before the fault.
 func (in *review) decode(ahead bool) *wire.Refusal {
-	*in = review{body: in.body, known: in.known}
+	*in = review{body: in.body, known: in.known, observers: in.observers}
 	objects := &in.Request.Objects
 	objects.ahead = keepIf(ahead, in)
 	refusal := wire.Decode(in.body.Bytes, in)

@@ -21,7 +21,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var body, answer wire.Body
 	defer body.Release()
 	defer answer.Release()
-	in := &review{body: &body, known: h.known()}
+	in := h.newReview(&body)
 	refusal := h.intake.Read(&body, w, r, wire.Limits{MaxBytes: h.MaxBodyBytes, MaxInFlight: h.MaxBytesInFlight}, received)
 	if refusal == nil || refusal.OverLimit { // one that is cut short may still have the uid
 		unreadable := wire.Scan(&body, in.decode, refusal == nil)
@@ -39,7 +39,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	answer.Grow(len(body.Bytes) + len(body.Bytes)/4 + 256)
 	wire.WriteJSON(w, http.StatusOK, wire.Descend(&body, func(out []byte) []byte {
-		out, err := h.convertAll(ctx, out, in)
+		out, err := in.convertAll(ctx, out)
 		if err != nil {
 			h.log(err)
 			return in.failure(err)
@@ -54,7 +54,7 @@ func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, in *review, ref
 		err = items[0].blame(err, 0, in.Request.DesiredAPIVersion)
 	}
 	in.body.Release()
-	h.notify(Event{Err: err})
+	in.notify(Event{Err: err})
 	if h.log(err); refusal.OverLimit && in.Request.UID != "" {
 		wire.WriteJSON(w, http.StatusOK, in.failure(err))
 	} else {
@@ -66,11 +66,11 @@ func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, in *review, ref
 }
 
 // convertAll appends the answer for a success to out.
-func (h *Handler) convertAll(ctx context.Context, out []byte, in *review) ([]byte, error) {
+func (in *review) convertAll(ctx context.Context, out []byte) ([]byte, error) {
 	desired, err := schema.ParseGroupVersion(in.Request.DesiredAPIVersion)
 	if err != nil || desired.Version == "" {
 		err = errors.Errorf("the desiredAPIVersion %.128q is not a group and a version", in.Request.DesiredAPIVersion)
-		h.notify(Event{Err: err})
+		in.notify(Event{Err: err})
 		return nil, err
 	}
 	out = append(in.beginAnswer(out), `,"result":{"status":"Success"},"convertedObjects":[`...)
@@ -81,11 +81,17 @@ func (h *Handler) convertAll(ctx context.Context, out []byte, in *review) ([]byt
 			err = o.blame(err, i, in.Request.DesiredAPIVersion)
 		}
 		o.event.Err = err
-		if h.notify(o.event); err != nil {
+		if in.notify(o.event); err != nil {
 			return nil, err
 		}
 	}
 	return append(out, `]}}`...), nil
+}
+
+func (in *review) notify(e Event) {
+	for _, observe := range in.observers {
+		observe(e)
+	}
 }
 
 func (h *Handler) log(err error) {

@@ -1,0 +1,194 @@
+package patch
+
+import (
+	"slices"
+
+	"github.com/hookmux/hookmux/internal/clone"
+)
+
+// An item is a list item, before the edit or after it.
+type item struct {
+	view
+	name    string
+	strings []clone.String
+	isRead  bool
+
+	partner   int  // its index in the other list
+	untouched bool // since it was copied
+	traced    bool // it was paired by its strings
+	twin      bool // it was paired by order, among equal items
+	known     bool // it has no unknown field
+}
+
+// read fills in the name and the strings. A named item goes without the strings of
+// its own lists, which handlers hand from one item to another.
+func (d *differ) read(it *item) *item {
+	if !it.isRead && !it.isNull() {
+		it.name, it.isRead = it.view.name(), true
+		it.strings = d.marks.Strings(it.v, it.name == "")
+	}
+	return it
+}
+
+// A trace says where the strings of some old items went.
+type trace struct {
+	*differ
+	byMark map[mark]*trail
+}
+
+// A mark is a marked string in one field of an item.
+type mark struct {
+	address uintptr
+	field   uint64
+}
+
+type trail struct {
+	from *source
+	held bool // by any new item
+}
+
+// A source is an old item in a trace.
+type source struct {
+	*item
+	at      *place
+	list    *matcher // the one that it is open to
+	index   int      // in that list
+	left    int      // how many of its strings any new item holds
+	most    int      // the most that one of them holds
+	holders int      // how many new items hold any
+	hasHeir bool     // it is the origin of one of them
+	slot    int      // scratch: its place in the result of holdings, from 1
+}
+
+// A holding is the part of a source's strings that one new item has.
+type holding struct {
+	*source
+	count int
+	last  string // one of them
+}
+
+func (d *differ) markOf(s clone.String) mark {
+	if d.converting { // versions rename fields
+		s.Field = 0
+	}
+	return mark{s.Address, s.Field}
+}
+
+func (d *differ) newTrace(sources []source, fresh []*item) *trace {
+	t := &trace{d, make(map[mark]*trail, 2*len(sources))}
+	for i := range sources {
+		trails := make([]trail, len(d.read(sources[i].item).strings))
+		for k, s := range sources[i].strings {
+			if s.Address != 0 {
+				trails[k].from, t.byMark[d.markOf(s)] = &sources[i], &trails[k]
+			}
+		}
+	}
+	for _, it := range fresh {
+		for _, s := range d.read(it).strings {
+			if trail := t.byMark[d.markOf(s)]; trail != nil && !trail.held {
+				trail.held, trail.from.left = true, trail.from.left+1
+			}
+		}
+		for _, h := range t.holdings(it) {
+			h.holders, h.most = h.holders+1, max(h.most, h.count)
+		}
+	}
+	return t
+}
+
+func (t *trace) holdings(it *item) (found []holding) {
+	for _, s := range it.strings {
+		if trail := t.byMark[t.markOf(s)]; trail != nil {
+			if trail.from.slot == 0 {
+				found = append(found, holding{source: trail.from})
+				trail.from.slot = len(found)
+			}
+			h := &found[trail.from.slot-1]
+			h.count, h.last = h.count+1, s.Text
+		}
+	}
+	for _, h := range found {
+		h.slot = 0
+	}
+	return found
+}
+
+// origin returns the one old item that a new item is, or is a copy of: it has that
+// item's name, and holds all that is left of its strings. A single string counts only
+// if nothing competes with it, or the items are equal.
+func (t *trace) origin(it *item) (origin holding) {
+	all := t.holdings(it)
+	for _, h := range all {
+		alike := t.converting || h.name == it.name && h.v.Type() == it.v.Type()
+		alone := h.holders == 1 && (len(all) == 1 || h.name != "")
+		if alike && h.count >= h.left && (h.count > 1 || alone || t.equal(h.view, it.view)) {
+			if origin.source != nil {
+				return holding{}
+			}
+			origin = h
+		}
+	}
+	return origin
+}
+
+// suspects returns the old items that a new one may be. It has only borrowed a single
+// text, other than the name, of which another item holds more.
+func (t *trace) suspects(it *item) []holding {
+	return slices.DeleteFunc(t.holdings(it), func(h holding) bool {
+		return h.count == 1 && (h.v.Type() != it.v.Type() || h.most > 1 && h.last != "" && h.last != h.name)
+	})
+}
+
+// sourceOf returns an old item as the trace knows it, or a source that nothing holds.
+func (t *trace) sourceOf(old *item) *source {
+	for _, s := range old.strings {
+		if trail := t.byMark[t.markOf(s)]; trail != nil {
+			return trail.from
+		}
+	}
+	return &source{item: old}
+}
+
+// traceAll traces the items of all lists. That takes a walk of the whole object, so
+// it is done only if one of these items has a mark.
+func (d *differ) traceAll(items ...*item) *trace {
+	marked := func(it *item) bool {
+		return slices.ContainsFunc(d.read(it).strings, func(s clone.String) bool { return s.Address != 0 })
+	}
+	if d.converting || !slices.ContainsFunc(items, marked) {
+		return &trace{differ: d}
+	}
+	if d.everywhere == nil {
+		var sources []source
+		var fresh []*item
+		eachItem(&place{node: &d.arrived}, d.before, func(at *place, w view) { sources = append(sources, source{item: &item{view: w}, at: at}) })
+		eachItem(&place{}, d.after, func(_ *place, w view) { fresh = append(fresh, &item{view: w}) })
+		d.everywhere = d.newTrace(sources, fresh)
+		for _, it := range fresh {
+			if origin := d.everywhere.origin(it); origin.source != nil {
+				origin.hasHeir = true
+			}
+		}
+	}
+	return d.everywhere
+}
+
+// eachItem visits the list items at any depth of w that are structs.
+func eachItem(at *place, w view, visit func(*place, view)) {
+	at.custom = at.custom || w.isCustom()
+	if w = w.target(); w.isObject() {
+		for m := range w.members() {
+			if inner := m.target(); inner.is(structShape) || (inner.is(listShape) || inner.is(mapShape)) && inner.v.Len() > 0 && inner.s.elem.kind != scalarShape {
+				eachItem(at.member(m), m.view, visit)
+			}
+		}
+	}
+	for i := 0; w.is(listShape) && i < w.v.Len(); i++ {
+		inside := at.item(i)
+		if item := w.item(i).target(); item.isStruct() {
+			visit(inside, item)
+		}
+		eachItem(inside, w.item(i), visit)
+	}
+}
