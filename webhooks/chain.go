@@ -1,10 +1,12 @@
 package webhooks
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/internal/errs"
 	"github.com/hookmux/hookmux/internal/logging"
@@ -93,11 +95,11 @@ func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
 	}
 	switch {
 	case err != nil:
-		return x.judge(ctx, err, internalError)
+		return x.judge(ctx, err, x.internalError)
 	case response == nil:
 		return verdict{failure: errors.New("a handler returned neither a Response nor an error")}
 	case !response.Allowed:
-		return x.deny([]*finding{{status: completed(response.Result)}})
+		return x.deny([]*finding{{status: completed(*cmp.Or(response.Result, &metav1.Status{}))}})
 	default:
 		return verdict{failure: errs.Bounded(x.applyPatch(response))}
 	}

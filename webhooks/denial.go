@@ -19,12 +19,9 @@ import (
 // Field errors give 422, and beside those, the first other status gives the code.
 func (x *exchange) deny(found []*finding) verdict {
 	v := verdict{findings: found}
-	for _, f := range found {
-		v.rules = appendRule(v.rules, f.Rule)
-	}
 	if len(found) == 1 && found[0].status != nil {
 		v.denial = found[0].status.DeepCopy()
-		v.denial.Message = found[0].text()
+		v.denial.Message = found[0].Error()
 		return v.bounded()
 	}
 	var all []*finding
@@ -77,7 +74,7 @@ func describe(found []*finding, separator string) string {
 	var texts []string
 	size := 0
 	for i, f := range inTurns(found) {
-		text := errs.Clip(f.text(), max(room/len(found), room/8)-len(separator))
+		text := errs.Clip(f.Error(), max(room/len(found), room/8)-len(separator))
 		if size += len(text) + len(separator); size > room {
 			texts = append(texts, fmt.Sprintf("and %d more", len(found)-i))
 			break
@@ -104,16 +101,6 @@ func (v verdict) bounded() verdict {
 	return v
 }
 
-func forbidden(_ *admissionv1.AdmissionRequest, err error) *metav1.Status {
-	return &metav1.Status{Message: errs.Text(err)}
-}
-
-func internalError(r *admissionv1.AdmissionRequest, err error) *metav1.Status {
-	details, text := detailsOf(r), errs.Text(err)
-	details.Causes = []metav1.StatusCause{{Type: metav1.CauseTypeInternal, Message: text}}
-	return &metav1.Status{Reason: metav1.StatusReasonInternalError, Message: text, Details: details}
-}
-
 func detailsOf(r *admissionv1.AdmissionRequest) *metav1.StatusDetails {
 	return &metav1.StatusDetails{Name: objectName(r), Group: r.Kind.Group, Kind: r.Kind.Kind}
 }
@@ -136,44 +123,4 @@ func objectName(r *admissionv1.AdmissionRequest) string {
 	}
 	_ = codec.Unmarshal(raw, &object) // a name is a courtesy
 	return cmp.Or(object.Metadata.Name, object.Metadata.GenerateName)
-}
-
-var reasonCodes = [...]struct {
-	reason metav1.StatusReason
-	code   int32
-}{
-	{metav1.StatusReasonForbidden, http.StatusForbidden},
-	{metav1.StatusReasonInvalid, http.StatusUnprocessableEntity},
-	{metav1.StatusReasonBadRequest, http.StatusBadRequest},
-	{metav1.StatusReasonInternalError, http.StatusInternalServerError},
-	{metav1.StatusReasonUnauthorized, http.StatusUnauthorized},
-	{metav1.StatusReasonNotFound, http.StatusNotFound},
-	{metav1.StatusReasonConflict, http.StatusConflict},
-	{metav1.StatusReasonAlreadyExists, http.StatusConflict},
-	{metav1.StatusReasonRequestEntityTooLarge, http.StatusRequestEntityTooLarge},
-	{metav1.StatusReasonTooManyRequests, http.StatusTooManyRequests},
-	{metav1.StatusReasonServiceUnavailable, http.StatusServiceUnavailable},
-}
-
-// completed returns a copy of a denial's status, which may be nil, with its
-// blanks filled in. The API server makes the code its
-// client's HTTP status, so one outside 400 to 599 counts as blank.
-func completed(partial *metav1.Status) *metav1.Status {
-	status := cmp.Or(partial.DeepCopy(), &metav1.Status{})
-	status.Status = metav1.StatusFailure
-	if status.Code < http.StatusBadRequest || status.Code > 599 {
-		status.Code = http.StatusForbidden
-		for _, pair := range reasonCodes {
-			if pair.reason == status.Reason {
-				status.Code = pair.code
-			}
-		}
-	}
-	status.Message = cmp.Or(status.Message, string(status.Reason), "the webhook gave no reason")
-	for _, pair := range reasonCodes {
-		if status.Reason == "" && pair.code == status.Code {
-			status.Reason = pair.reason
-		}
-	}
-	return status
 }

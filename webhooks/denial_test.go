@@ -35,7 +35,6 @@ func TestErrorsBecomeDenials(t *testing.T) {
 	}{
 		"a plain error":           {errors.New("no"), nil},
 		"a failed look-up":        {errors.Wrap(notFound, "get the secret"), nil},
-		"field and other errors":  {stderrors.Join(required, errors.New("no")), nil},
 		"Forbidden":               {errors.Wrap(forbidden, "check"), &forbidden.ErrStatus},
 		"BadRequest":              {badRequest, &badRequest.ErrStatus},
 		"Invalid":                 {fmt.Errorf("check: %w", otherInvalid), &otherInvalid.ErrStatus},
@@ -59,6 +58,22 @@ func TestErrorsBecomeDenials(t *testing.T) {
 			wantEqual(t, webhooktest.Send(t, wh, path, createPod()).Denial, wantTyped)
 		})
 	}
+}
+
+func TestFieldErrorsAreShownBesideAnyOtherError(t *testing.T) {
+	required := field.Required(field.NewPath("spec", "a"), "set it")
+	for code, err := range map[int32]error{
+		403: stderrors.Join(errors.New("no"), required),
+		400: stderrors.Join(required, apierrors.NewBadRequest("no")),
+		503: webhooks.Deny(stderrors.Join(required, apierrors.NewServiceUnavailable("no"))),
+	} {
+		wh := newWebHook()
+		webhooks.Validate(wh, onPods, typed[corev1.Pod](err))
+		got := webhooktest.Send(t, wh, path, createPod()).Denial
+		wantEqual(t, []any{got.Code, got.Message, got.Details.Causes[0].Field}, []any{code, "spec.a: Required value: set it; no", "spec.a"})
+	}
+	raw := webhooktest.Send(t, newWebHook(returning(stderrors.Join(required, errors.New("no")))), path, createPod()).Denial
+	wantEqual(t, []any{raw.Code, raw.Message}, []any{int32(500), "spec.a: Required value: set it; no"})
 }
 
 func TestAHandlersDenialHasItsBlanksFilledIn(t *testing.T) {

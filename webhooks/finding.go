@@ -1,12 +1,10 @@
 package webhooks
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -15,18 +13,19 @@ import (
 	"github.com/hookmux/hookmux/internal/scope"
 )
 
+// A handler's error goes one way: this file takes it apart into findings, and
+// denial.go makes one status of those.
+
 // A finding is one thing that is wrong with a request: a field, or else anything
 // with a status of its own. It is an error too, so that a wrapper can return it.
 type finding struct {
 	scope.Label
 	cause  metav1.StatusCause // its Field is relative to Root
-	status *metav1.Status
+	status *metav1.Status     // only to be read
 }
 
-func (f *finding) Error() string { return f.text() }
-
-// text names the real field, the rule and the fault.
-func (f *finding) text() string {
+// Error names the real field, the rule and the fault.
+func (f *finding) Error() string {
 	if f.status != nil {
 		return f.Quote(f.status.Message)
 	}
@@ -42,119 +41,66 @@ func (f *finding) realCause() metav1.StatusCause {
 	return cause
 }
 
-func (v verdict) violations() (list []scope.Violation) {
-	for _, whole := range v.findings {
-		for _, f := range whole.appendByField(nil) {
-			violation := scope.Violation{Rule: f.Rule, Field: f.realCause().Field, Message: f.cause.Message}
-			if f.status != nil {
-				violation.Field, violation.Message = "", f.status.Message
-			}
-			list = append(list, violation)
-		}
-	}
-	return list
-}
-
-// distinct drops repeats, as when no handler can read the object.
-func distinct(found []*finding) []*finding {
-	seen := make(map[string]bool, len(found))
-	return slices.DeleteFunc(found, func(f *finding) bool {
-		text := f.text()
-		repeated := seen[text]
-		seen[text] = true
-		return repeated
-	})
-}
-
-// A plainStatus builds the denial for an error that carries nothing more precise.
-type plainStatus func(*admissionv1.AdmissionRequest, error) *metav1.Status
-
 // judge turns an error from user code into a verdict.
 func (x *exchange) judge(ctx context.Context, err error, plain plainStatus) verdict {
 	switch {
 	case err == nil:
 		return verdict{}
 	case isFailure(ctx, err):
-		v := verdict{failure: errs.Bounded(err)} // a nil pointer panics here, where that is recovered
-		for _, p := range divide(err, scope.Label{}) {
-			v.rules = appendRule(v.rules, p.Rule)
-		}
-		return v
+		// A nil pointer panics here, where that is recovered.
+		return verdict{failure: errs.Bounded(err), findings: findingsOf(err, plain)}
 	}
-	parts := divide(err, scope.Label{})
-	if !slices.ContainsFunc(parts, part.isLabelled) && !allAreFieldErrors(parts) {
-		return x.deny([]*finding{{status: statusOf(x.review.Request, err, plain)}})
-	}
-	return x.deny(findingsOf(x.review.Request, parts, plain))
+	return x.deny(findingsOf(err, plain))
 }
 
-func appendRule(rules []string, rule string) []string {
-	if rule == "" || slices.Contains(rules, rule) {
-		return rules
+// findingsOf takes err apart as far as it holds field errors or labels.
+func findingsOf(err error, plain plainStatus) []*finding {
+	if found := (reading{plain: plain}).divide(nil, err); found != nil {
+		return found
 	}
-	return append(rules, rule)
+	return []*finding{{status: statusOf(err, plain)}}
 }
 
-// A part is a piece of an error that is judged by itself.
-type part struct {
+// A reading is what the errors around an error say about it.
+type reading struct {
 	scope.Label
-	err error
+	plain  plainStatus
+	denied bool
 }
 
-func (p part) isLabelled() bool {
-	_, found := p.err.(*finding) //nolint:errorlint // divide has unwrapped it
-	return found || p.Label != scope.Label{}
-}
-
-func allAreFieldErrors(parts []part) bool {
-	return !slices.ContainsFunc(parts, func(p part) bool {
-		_, ok := p.err.(*field.Error) //nolint:errorlint // divide has unwrapped it
-		return !ok
-	})
-}
-
-// divide takes err apart as far as it holds field errors or labels.
-func divide(err error, label scope.Label) (parts []part) {
-	var visit func(err error, label scope.Label, denied bool) (divided bool)
-	visit = func(err error, label scope.Label, denied bool) (divided bool) {
-		inner, before := errs.Wrapped(err), len(parts)
-		switch e := err.(type) { //nolint:errorlint // this is the unwrapping
-		case *field.Error, *finding:
-			parts = append(parts, part{label, err})
-			return true
-		case *scope.LabelledError:
-			label, divided = scope.Label{Rule: cmp.Or(e.Rule, label.Rule), Root: cmp.Or(e.Root, label.Root)}, true
-		case *denyError:
-			denied = true
-		case apierrors.APIStatus:
-			inner = nil
-		}
-		for _, e := range inner {
-			divided = e != nil && visit(e, label, denied) || divided
-		}
-		if !divided {
-			if parts = append(parts[:before], part{label, err}); denied {
-				parts[before].err = Deny(err)
-			}
-		}
-		return divided
+// divide appends the findings of err, or nothing if err is all of one piece.
+func (r reading) divide(found []*finding, err error) []*finding {
+	before, labelled := len(found), false
+	switch e := err.(type) { //nolint:errorlint // this is the unwrapping
+	case *field.Error:
+		cause := metav1.StatusCause{Type: metav1.CauseType(e.Type), Message: errs.Clip(e.ErrorBody(), errs.MaxText), Field: e.Field}
+		return append(found, &finding{Label: r.Label, cause: cause})
+	case *finding:
+		found = append(found, new(*e))
+		found[before].Label = e.Within(r.Label)
+		return found
+	case apierrors.APIStatus:
+		return found
+	case *scope.LabelledError:
+		r.Label, labelled = e.Within(r.Label), true
+	case *denyError:
+		r.denied = true
 	}
-	visit(err, label, false)
-	return parts
-}
-
-func findingsOf(r *admissionv1.AdmissionRequest, parts []part, plain plainStatus) (found []*finding) {
-	for _, p := range parts {
-		switch e := p.err.(type) { //nolint:errorlint // divide has unwrapped it
-		case *finding:
-			label := scope.Label{Rule: cmp.Or(e.Rule, p.Rule), Root: cmp.Or(e.Root, p.Root)}
-			found = append(found, &finding{label, e.cause, e.status})
-		case *field.Error:
-			cause := metav1.StatusCause{Type: metav1.CauseType(e.Type), Message: errs.Clip(e.ErrorBody(), errs.MaxText), Field: e.Field}
-			found = append(found, &finding{Label: p.Label, cause: cause})
-		default:
-			found = (&finding{Label: p.Label, status: statusOf(r, e, plain)}).appendByField(found)
+	var pieces []error
+	for _, inner := range errs.Wrapped(err) {
+		n := len(found)
+		if found = r.divide(found, inner); len(found) == n && inner != nil {
+			pieces = append(pieces, inner)
 		}
+	}
+	if !labelled && len(found) == before {
+		return found
+	}
+	for _, piece := range pieces {
+		if r.denied {
+			piece = Deny(piece)
+		}
+		found = (&finding{Label: r.Label, status: statusOf(piece, r.plain)}).appendByField(found)
 	}
 	return found
 }
@@ -170,19 +116,39 @@ func (f *finding) appendByField(found []*finding) []*finding {
 	return found
 }
 
-// statusOf returns the status that err denies with, with its blanks filled in.
-func statusOf(r *admissionv1.AdmissionRequest, err error, plain plainStatus) *metav1.Status {
-	if deny, ok := errs.Find[*denyError](err); ok {
-		if api, ok := errs.Find[apierrors.APIStatus](deny); ok {
-			return completed(new(api.Status()))
+// distinct drops repeats, as when no handler can read the object.
+func distinct(found []*finding) []*finding {
+	seen := make(map[string]bool, len(found))
+	return slices.DeleteFunc(found, func(f *finding) bool {
+		text := f.Error()
+		repeated := seen[text]
+		seen[text] = true
+		return repeated
+	})
+}
+
+// rules names the rules that denied or failed.
+func (v verdict) rules() (names []string) {
+	for _, f := range v.findings {
+		if f.Rule != "" && !slices.Contains(names, f.Rule) {
+			names = append(names, f.Rule)
 		}
-		plain = forbidden
 	}
-	// Other statuses tend to report on a request of the handler's own.
-	for e := range errs.Tree(err) {
-		if api, ok := e.(apierrors.APIStatus); ok && (apierrors.IsInvalid(e) || apierrors.IsForbidden(e) || apierrors.IsBadRequest(e)) {
-			return completed(new(api.Status()))
+	return names
+}
+
+func (v verdict) violations() (list []scope.Violation) {
+	if v.denial == nil {
+		return nil
+	}
+	for _, whole := range v.findings {
+		for _, f := range whole.appendByField(nil) {
+			violation := scope.Violation{Rule: f.Rule, Field: f.realCause().Field, Message: f.cause.Message}
+			if f.status != nil {
+				violation.Field, violation.Message = "", f.status.Message
+			}
+			list = append(list, violation)
 		}
 	}
-	return completed(plain(r, err))
+	return list
 }

@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -15,7 +16,9 @@ import (
 // request goes only into fields, which formatters quote.
 func (e *endpoint) LogFor(r *admissionv1.AdmissionRequest) *logrus.Entry {
 	const maxLength = 256
-	fields := make(logrus.Fields, 10)
+	// WithFields would copy the map, which is a good part of what a denial costs.
+	entry, fields := logging.OrStandard(e.wh.Logger).WithFields(nil), make(logrus.Fields, 12)
+	maps.Copy(fields, entry.Data)
 	fields["path"] = e.path
 	if r != nil {
 		for _, f := range [...][2]string{
@@ -27,7 +30,8 @@ func (e *endpoint) LogFor(r *admissionv1.AdmissionRequest) *logrus.Entry {
 			}
 		}
 	}
-	return logging.OrStandard(e.wh.Logger).WithFields(fields)
+	entry.Data = fields
+	return entry
 }
 
 func (x *exchange) log(v verdict) {
@@ -60,8 +64,8 @@ func (x *exchange) log(v verdict) {
 }
 
 func (v verdict) addTo(entry *logrus.Entry) *logrus.Entry {
-	if len(v.rules) > 0 {
-		entry.Data["rule"] = strings.Join(v.rules, ",")
+	if rules := v.rules(); rules != nil {
+		entry.Data["rule"] = strings.Join(rules, ",")
 	}
 	return logging.WithFailure(entry, v.failure)
 }

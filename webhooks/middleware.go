@@ -180,7 +180,7 @@ func (x *exchange) resultOf(v verdict) Result {
 	result := Result{Outcome: x.outcome(v), Denial: v.denial.DeepCopy(), Err: Failure(v.failure), Unmatched: v.unmatched}
 	result.Panicked = logging.IsPanic(v.failure)
 	notes := x.notes.Snapshot()
-	result.Rules, result.Waived, result.Ratcheted = slices.Clone(v.rules), notes.Waived, notes.Ratcheted
+	result.Rules, result.Waived, result.Ratcheted = v.rules(), notes.Waived, notes.Ratcheted
 	return result
 }
 

@@ -46,13 +46,13 @@ func OnlyNewViolations[T any](fn func(context.Context, *Request[T]) error) func(
 			return err
 		}
 		had := map[identity]int{}
-		for _, f := range findingsOf(r.AdmissionRequest, divide(storedErr, s.Label), forbidden) {
+		for _, f := range findingsOf(s.Mark(storedErr), forbidden) {
 			had[f.identity()]++
 		}
 		values := fieldvalue.Compare(stored.New, r.New)
 		var old []*finding
 		var added []error
-		for _, f := range findingsOf(r.AdmissionRequest, divide(err, s.Label), forbidden) {
+		for _, f := range findingsOf(s.Mark(err), forbidden) {
 			// What is forbidden is there, so if it is not, the path is not exact.
 			if had[f.identity()]--; had[f.identity()] >= 0 && values.SameAt(f.cause.Field, f.cause.Type != metav1.CauseTypeForbidden) {
 				old = append(old, f)

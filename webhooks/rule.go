@@ -58,7 +58,7 @@ func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) f
 			return nil
 		}
 		// The rule's name goes in front, once.
-		found := findingsOf(r.AdmissionRequest, divide(err, s.Label), forbidden)
+		found := findingsOf(s.Mark(err), forbidden)
 		text := describe(withoutRule(rule, found), "; ")
 		s.Notes.Warn(rule, subjectOf(r.AdmissionRequest)+s.Quote(""), text)
 		s.Notes.Audit("warn-only."+rule, text)

@@ -40,8 +40,7 @@ type exchange struct {
 // A verdict is what a chain came to. The zero value allows.
 type verdict struct {
 	denial    *metav1.Status
-	findings  []*finding // what the denial was made of
-	rules     []string   // that denied or failed
+	findings  []*finding // what the denial or the failure was made of
 	failure   error
 	unmatched bool
 }

@@ -11,6 +11,9 @@ const MaxText = 4 << 10
 // Text is err.Error(), cut to MaxText. It never asks a long list of errors for
 // its text: an aggregate, or a chain of errors.Join, builds that in quadratic time.
 func Text(err error) string {
+	if len(listIn(err)) == 0 {
+		return Clip(err.Error(), MaxText)
+	}
 	var texts []string
 	var size, left int
 	eachListed(err, func(e error) {
@@ -30,12 +33,18 @@ func Text(err error) string {
 	return Clip(strings.Join(texts, ", "), MaxText)
 }
 
-// eachListed visits err, or if that wraps a list of errors, each one in it.
-func eachListed(err error, visit func(error)) {
+// listIn returns the first list of several errors that err wraps, if any.
+func listIn(err error) []error {
 	inner := Wrapped(err)
 	for len(inner) == 1 {
 		inner = Wrapped(inner[0])
 	}
+	return inner
+}
+
+// eachListed visits err, or if that wraps a list of errors, each one in it.
+func eachListed(err error, visit func(error)) {
+	inner := listIn(err)
 	if len(inner) == 0 && err != nil {
 		visit(err)
 	}

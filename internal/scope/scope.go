@@ -2,7 +2,11 @@
 // derive one request from another have to pass on.
 package scope
 
-import "github.com/hookmux/hookmux/internal/errs"
+import (
+	"cmp"
+
+	"github.com/hookmux/hookmux/internal/errs"
+)
 
 // A Scope ties a request to its review.
 type Scope struct {
@@ -19,6 +23,11 @@ type Label struct {
 	Rule string
 	// Root is the path in the review's object of what the handler was given.
 	Root string
+}
+
+// Within returns l, with what it lacks taken from the label around it.
+func (l Label) Within(outer Label) Label {
+	return Label{cmp.Or(l.Rule, outer.Rule), cmp.Or(l.Root, outer.Root)}
 }
 
 // Mark returns err with the label. Mark(nil) is nil.

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/base64"
 	"net/http"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -103,20 +104,31 @@ func IsOperation(op admissionv1.Operation) bool {
 
 // WriteResponse answers with an AdmissionReview that holds only response.
 func WriteResponse(w http.ResponseWriter, apiVersion string, response *admissionv1.AdmissionResponse) {
-	body := make([]byte, 0, 192+base64.StdEncoding.EncodedLen(len(response.Patch)))
+	body := make([]byte, 0, 320+base64.StdEncoding.EncodedLen(len(response.Patch)))
 	body = append(codec.AppendString(append(body, `{"kind":"AdmissionReview","apiVersion":`...), apiVersion), `,"response":`...)
-	if response.Allowed && response.Warnings == nil && response.AuditAnnotations == nil { // nearly all
-		body = append(codec.AppendString(append(body, `{"uid":`...), string(response.UID)), `,"allowed":true`...)
-		if response.Patch != nil {
-			body = append(base64.StdEncoding.AppendEncode(append(body, `,"patch":"`...), response.Patch), `","patchType":"JSONPatch"`...)
-		}
-		WriteJSON(w, http.StatusOK, append(body, `}}`...))
-		return
-	}
-	encoded, err := codec.Marshal(new(*response))
+	body, err := appendResponse(body, response)
 	if err != nil {
 		WriteFailure(w, "encode the answer: "+err.Error())
 		return
 	}
-	WriteJSON(w, http.StatusOK, append(append(body, encoded...), '}'))
+	WriteJSON(w, http.StatusOK, append(body, '}'))
+}
+
+// appendResponse spells the common answers out, which is several times as fast as reflection.
+func appendResponse(out []byte, r *admissionv1.AdmissionResponse) ([]byte, error) {
+	s := r.Result
+	if r.Warnings != nil || r.AuditAnnotations != nil || s != nil && (s.Details != nil || s.TypeMeta != metav1.TypeMeta{} || s.ListMeta != metav1.ListMeta{}) {
+		encoded, err := codec.Marshal(new(*r))
+		return append(out, encoded...), err
+	}
+	out = strconv.AppendBool(append(codec.AppendString(append(out, `{"uid":`...), string(r.UID)), `,"allowed":`...), r.Allowed)
+	if s != nil {
+		out = codec.AppendString(append(out, `,"status":{"metadata":{},"status":"Failure","message":`...), s.Message)
+		out = codec.AppendString(append(out, `,"reason":`...), string(s.Reason))
+		out = append(strconv.AppendInt(append(out, `,"code":`...), int64(s.Code), 10), '}')
+	}
+	if r.Patch != nil {
+		out = append(base64.StdEncoding.AppendEncode(append(out, `,"patch":"`...), r.Patch), `","patchType":"JSONPatch"`...)
+	}
+	return append(out, '}'), nil
 }
