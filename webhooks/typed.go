@@ -2,7 +2,6 @@ package webhooks
 
 import (
 	"context"
-	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -24,7 +23,8 @@ import (
 // unstructured.Unstructured or map[string]any. It needs no scheme or methods.
 //
 // remove takes fn out of the chain; reviews that have begun still call it.
-// Validate panics on a mistake, such as a nil fn or a path that has mutators.
+// Validate panics on a mistake, such as a nil fn, a field of T without a json tag,
+// or a path that has mutators.
 func Validate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) error) (remove func()) {
 	return wh.register(newTypedStep(r, fn), Validating)
 }
@@ -58,7 +58,10 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 	if t.Kind() != reflect.Struct && t.Kind() != reflect.Map && (t.Kind() != reflect.Interface || t.NumMethod() > 0) {
 		panic(mistake("the handler for %q takes a Request[%s]; use a struct or a map, such as Request[corev1.Pod]", r.Path, t))
 	}
-	checkTags(r.Path, t)
+	if field := codec.Untagged(t); field != nil {
+		panic(mistake("the handler for %q: keys are case sensitive, so %s would stay empty; give every field a tag that names its key, "+
+			"such as `json:\"metadata\"`, or `json:\"-\"` if it has none", r.Path, strings.Join(field, ".")))
+	}
 	r.checkResource()
 	s := &step{route: r.clone(), objectType: codec.TypeFor[T]()}
 	checkKindOfRoute(r, s.objectType)
@@ -77,19 +80,6 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 		return request.New, nil
 	}
 	return s
-}
-
-// checkTags catches the struct that encoding/json would fill, ignoring case, and
-// that would stay empty here and pass every check.
-func checkTags(path string, t reflect.Type) {
-	if t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
-		return
-	}
-	for f := range t.Fields() {
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name == "" && !f.Anonymous && slices.Contains([]string{"Metadata", "Spec", "Status", "Data"}, f.Name) {
-			panic(mistake("the handler for %q: keys are case sensitive, so %s would stay empty; give every field a tag, such as `json:%q`", path, f.Name, strings.ToLower(f.Name)))
-		}
-	}
 }
 
 // runTyped runs one typed handler on its objects. rest is the chain after it.
