@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/hookmux/hookmux/internal/errs"
@@ -22,6 +23,8 @@ type finding struct {
 	scope.Label
 	cause  metav1.StatusCause // its Field is relative to Root
 	status *metav1.Status     // only to be read
+	// listed says that it came in a field.ErrorList, so the function went on after it.
+	listed bool
 }
 
 // Error names the real field, the rule and the fault.
@@ -64,8 +67,8 @@ func findingsOf(err error, plain plainStatus) []*finding {
 // A reading is what the errors around an error say about it.
 type reading struct {
 	scope.Label
-	plain  plainStatus
-	denied bool
+	plain          plainStatus
+	denied, listed bool
 }
 
 // divide appends the findings of err, or nothing if err is all of one piece.
@@ -74,7 +77,7 @@ func (r reading) divide(found []*finding, err error) []*finding {
 	switch e := err.(type) { //nolint:errorlint // this is the unwrapping
 	case *field.Error:
 		cause := metav1.StatusCause{Type: metav1.CauseType(e.Type), Message: errs.Clip(e.ErrorBody(), errs.MaxText), Field: e.Field}
-		return append(found, &finding{Label: r.Label, cause: cause})
+		return append(found, &finding{Label: r.Label, cause: cause, listed: r.listed})
 	case *finding:
 		found = append(found, new(*e))
 		found[before].Label = e.Within(r.Label)
@@ -85,6 +88,8 @@ func (r reading) divide(found []*finding, err error) []*finding {
 		r.Label, labelled = e.Within(r.Label), true
 	case *denyError:
 		r.denied = true
+	case utilerrors.Aggregate:
+		r.listed = true
 	}
 	var pieces []error
 	for _, inner := range errs.Wrapped(err) {
@@ -111,7 +116,7 @@ func (f *finding) appendByField(found []*finding) []*finding {
 		return append(found, f)
 	}
 	for _, cause := range f.status.Details.Causes {
-		found = append(found, &finding{Label: f.Label, cause: cause})
+		found = append(found, &finding{Label: f.Label, cause: cause, listed: true})
 	}
 	return found
 }

@@ -17,13 +17,15 @@ import (
 )
 
 // OnlyNewViolations returns a rule that lets an update keep what is wrong with the
-// stored object already. It suits functions that judge r.New alone, and that return
-// every violation: one that stops at an old violation never gets to a new one.
+// stored object already. It suits functions that judge r.New alone.
 //
 // If fn denies an UPDATE, it runs again with the stored object as New. An error
-// that both runs return becomes a warning, if its field has the same value in both
-// objects. For an error that names no field, everything but the metadata and the
-// status must be the same. All other errors deny.
+// that both runs return becomes a warning if it is old, and all others deny:
+//
+//   - An error of a field.ErrorList, from ToAggregate or apierrors.NewInvalid, is old
+//     if its field has the same value in both objects. The list must be complete.
+//   - Any other error may have ended fn ahead of a new violation. It is old only if
+//     the update changes nothing but metadata other than labels and annotations.
 //
 // The second run is a dry run, whose warnings, annotations and log lines reach
 // nobody. If it fails, the denial stands.
@@ -53,8 +55,7 @@ func OnlyNewViolations[T any](fn func(context.Context, *Request[T]) error) func(
 		var old []*finding
 		var added []error
 		for _, f := range findingsOf(s.Mark(err), forbidden) {
-			// What is forbidden is there, so if it is not, the path is not exact.
-			if had[f.identity()]--; had[f.identity()] >= 0 && values.SameAt(f.cause.Field, f.cause.Type != metav1.CauseTypeForbidden) {
+			if had[f.identity()]--; had[f.identity()] >= 0 && f.isUntouched(values) {
 				old = append(old, f)
 			} else {
 				added = append(added, f)
@@ -66,6 +67,14 @@ func OnlyNewViolations[T any](fn func(context.Context, *Request[T]) error) func(
 		r.letThrough(old)
 		return errors.Join(added...)
 	}
+}
+
+func (f *finding) isUntouched(values *fieldvalue.Pair) bool {
+	if !f.listed {
+		return values.SameAt("", true)
+	}
+	// What is forbidden is there, so if it is not, the path is not exact.
+	return values.SameAt(f.cause.Field, f.cause.Type != metav1.CauseTypeForbidden)
 }
 
 type identity struct {

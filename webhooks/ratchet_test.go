@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/hookmux/hookmux/webhooks"
@@ -90,28 +91,60 @@ func TestAViolationIsComparedAtTheFieldThatItNames(t *testing.T) {
 		"label":      func(p *corev1.Pod) { p.Labels = map[string]string{"a": "b"} },
 		"annotation": func(p *corev1.Pod) { p.Annotations[key] = "2" },
 		"image":      func(p *corev1.Pod) { p.Spec.Containers[0].Image = "other" },
+		"finalizer":  func(p *corev1.Pod) { p.Finalizers = []string{"example.com/a"} },
 	}
-	for err, deniedEdit := range map[error]string{
+	const all = "label annotation image"
+	for err, deniedEdits := range map[error]string{
 		field.Forbidden(annotations.Key(key), ""):                                      "annotation",
 		field.Forbidden(annotations.Child(key), ""):                                    "annotation",
 		field.Forbidden(field.NewPath("spec", "containers"), ""):                       "image",
 		field.Required(field.NewPath("metadata", "labels").Key("owner"), ""):           "",
 		field.Required(field.NewPath("spec", "securityContext", "runAsUser"), ""):      "",
-		field.Forbidden(field.NewPath("image"), ""):                                    "image",
-		field.Forbidden(field.NewPath("spec", "containers").Key("app").Child("a"), ""): "image",
-		field.Forbidden(field.NewPath("spec", "privileged"), ""):                       "image",
-		field.Invalid(field.NewPath("spec", "containers").Key("3proxy"), "", ""):       "image",
-		errors.New("no field"): "image",
+		field.Forbidden(field.NewPath("image"), ""):                                    all,
+		field.Forbidden(field.NewPath("spec", "containers").Key("app").Child("a"), ""): all,
+		field.Forbidden(field.NewPath("spec", "privileged"), ""):                       all,
+		field.Invalid(field.NewPath("spec", "containers").Key("3proxy"), "", ""):       all,
+		errors.New("no field"): all,
 	} {
 		for name, edit := range edits {
 			old := newPod()
 			old.Annotations = map[string]string{key: "1", "example": "x"}
 			updated := old.DeepCopy()
 			edit(updated)
-			if got := webhooktest.Send(t, ratcheting(typed[corev1.Pod](err)), path, webhooktest.Update(old, updated)); got.Allowed == (name == deniedEdit) {
+			wh := ratcheting(typed[corev1.Pod](utilerrors.NewAggregate([]error{err})))
+			if got := webhooktest.Send(t, wh, path, webhooktest.Update(old, updated)); got.Allowed == strings.Contains(deniedEdits, name) {
 				t.Errorf("%v, and a new %s: got %s", err, name, got)
 			}
 		}
+	}
+}
+
+func TestAnOldViolationThatEndsTheFunctionHidesNoNewOne(t *testing.T) {
+	firstOf := func(_ context.Context, r *podRequest) error {
+		switch list := unpinned(r.New); {
+		case list != nil:
+			return list[0]
+		case r.New.Labels["root"] != "" || r.New.Status.Message != "":
+			return errors.New("no")
+		}
+		return nil
+	}
+	for form, fn := range map[string]podRule{
+		"a field error": firstOf,
+		"in a Join":     func(ctx context.Context, r *podRequest) error { return errors.Join(firstOf(ctx, r)) },
+		"a plain error": func(ctx context.Context, r *podRequest) error { return errors.New(firstOf(ctx, r).Error()) },
+	} {
+		t.Run(form, func(t *testing.T) {
+			send := func(edit func(*corev1.Pod)) *webhooktest.Result {
+				updated := podWith("a", "b@1")
+				edit(updated)
+				return webhooktest.Send(t, ratcheting(fn), path, webhooktest.Update(podWith("a", "b@1"), updated))
+			}
+			send(func(p *corev1.Pod) { p.Spec.Containers[1].Image = "b" }).WantDenied("pin it")
+			send(func(p *corev1.Pod) { p.Labels = map[string]string{"root": "yes"} }).WantDenied("pin it")
+			send(func(p *corev1.Pod) { p.Status.Message = "a" }).WantDenied("pin it")
+			send(func(p *corev1.Pod) { p.Finalizers, p.ResourceVersion = []string{"example.com/a"}, "2" }).WantAllowed().WantWarning("not new")
+		})
 	}
 }
 
@@ -143,7 +176,7 @@ func TestTheRunOnTheStoredObjectIsDryAndUnheard(t *testing.T) {
 func TestTheSameErrorOnceMoreIsNew(t *testing.T) {
 	vague := func(_ context.Context, r *podRequest) (err error) {
 		for range unpinned(r.New) {
-			err = errors.Join(err, field.Required(field.NewPath("spec", "digest"), ""))
+			err = errors.Join(err, field.ErrorList{field.Required(field.NewPath("spec", "digest"), "")}.ToAggregate())
 		}
 		return err
 	}
@@ -162,6 +195,6 @@ func TestInDoubtAViolationIsNew(t *testing.T) {
 
 	// The stored field is not missing, but unreadable.
 	unreadable := `{"apiVersion":"v1","kind":"Pod","spec":{"priority":"high"}}`
-	webhooktest.Send(t, ratcheting(typed[corev1.Pod](field.Required(field.NewPath("spec", "priority"), ""))), path,
+	webhooktest.Send(t, ratcheting(requiring("spec.priority")), path,
 		webhooktest.Update(unreadable, newPod())).WantDenied("spec.priority")
 }

@@ -35,7 +35,8 @@ func Compare(a, b any) *Pair {
 
 // SameAt reports whether a path such as spec.containers[0].image has one value in
 // both objects, or may be absent and is so from both. A path that is empty, or is
-// none of these objects', stands for all of them but their metadata and status.
+// none of these objects', stands for all of them, but of their metadata only for the
+// labels and the annotations.
 func (p *Pair) SameAt(path string, mayBeAbsent bool) bool {
 	if p == nil {
 		return false
@@ -65,8 +66,14 @@ type node struct {
 
 func (n *node) content() map[string]*node {
 	content := maps.Clone(n.open())
-	delete(content, "metadata")
-	delete(content, "status")
+	if metadata := content["metadata"]; metadata != nil {
+		delete(content, "metadata")
+		for key, value := range metadata.open() {
+			if key == "labels" || key == "annotations" {
+				content["metadata."+key] = value
+			}
+		}
+	}
 	return content
 }
 

@@ -92,7 +92,8 @@ func TestEveryKindIsJudgedAtItsRealPaths(t *testing.T) {
 			warning := strings.Fields(kind)[1] + " shop/web: rule: " + realPath + ": Forbidden: pin it"
 			send(webhooks.WarnOnly("rule", pinned), webhooktest.Create(bad)).WantAllowed().WantWarning(warning)
 			relabelled := webhooktest.Update(bad, object(kind, "", `"a":"b"`, "a"))
-			send(webhooks.OnlyNewViolations(webhooks.Named("rule", pinned)), relabelled).WantAllowed().WantWarning(warning)
+			send(webhooks.OnlyNewViolations(webhooks.Named("rule", asStatus)), relabelled).WantAllowed().WantWarning(warning)
+			send(webhooks.OnlyNewViolations(pinned), relabelled).WantDenied("pin it")
 			send(pinned, relabelled).WantDenied("pin it")
 
 			never := func(context.Context, *request) error { return errors.New("it was called") }

@@ -72,7 +72,8 @@ func Register(wh *webhooks.WebHook, stage func(string, rule) rule, cluster func(
 		if err != nil || r.New.Labels["owner"] == namespace.Labels["owner"] {
 			return webhooks.Failure(err)
 		}
-		return field.Invalid(field.NewPath("metadata", "labels").Key("owner"), r.New.Labels["owner"], "must equal the namespace's label")
+		owner := field.NewPath("metadata", "labels").Key("owner")
+		return field.ErrorList{field.Invalid(owner, r.New.Labels["owner"], "must equal the namespace's label")}.ToAggregate()
 	}))
 	workload.Validate(wh, "/pods", stage("host-network", func(ctx context.Context, r *request) error {
 		if !r.New.Spec.HostNetwork || byController(r) { // whoever wrote its template was asked
@@ -88,7 +89,7 @@ func Register(wh *webhooks.WebHook, stage func(string, rule) rule, cluster func(
 		if err != nil || answer.Status.Allowed {
 			return webhooks.Failure(err)
 		}
-		return errors.New("you may not use hostnetwork.policy.example.com") // with no field, it also guards an old violator's spec
+		return errors.New("you may not use hostnetwork.policy.example.com") // not in a list, so it guards all of an old violator
 	}))
 	workload.Validate(wh, "/pods", stage("fixed-account", func(_ context.Context, r *request) error {
 		if r.Old == nil {
