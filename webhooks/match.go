@@ -1,8 +1,8 @@
 package webhooks
 
 import (
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -24,9 +24,8 @@ type table struct {
 	byResource, byKind map[string][]*step
 	wildcards          []*step
 
-	resources    map[schema.GroupResource]bool
-	kinds        map[schema.GroupKind]bool
-	hadValidator bool
+	known    []Route // all that the path has ever had
+	hadTyped bool
 }
 
 func (e *endpoint) currentTable() *table {
@@ -38,10 +37,10 @@ func (e *endpoint) currentTable() *table {
 	t := &table{
 		pathType: e.policy.Type, unmatched: e.policy.Unmatched, reportAll: e.policy.ReportAll, router: e.router,
 		decides:    e.registered > 0 || e.policy.Unmatched == DenyUnmatched,
-		byResource: map[string][]*step{}, byKind: map[string][]*step{},
-		resources: maps.Clone(e.resources), kinds: maps.Clone(e.kinds), hadValidator: e.hadValidator,
+		byResource: map[string][]*step{}, byKind: map[string][]*step{}, known: slices.Clone(e.removed),
 	}
 	for _, s := range e.steps {
+		t.known = append(t.known, s.route)
 		switch kind := s.route.Kind.Kind; {
 		case kind == Any || s.resource == Any:
 			t.wildcards = append(t.wildcards, s)
@@ -51,6 +50,7 @@ func (e *endpoint) currentTable() *table {
 			t.byResource[s.resource] = append(t.byResource[s.resource], s)
 		}
 	}
+	t.hadTyped = slices.ContainsFunc(t.known, Route.isTyped)
 	e.table.Store(t)
 	return t
 }
@@ -95,7 +95,7 @@ func (t *table) match(chain []*step, r *admissionv1.AdmissionRequest) (_ []*step
 
 // Plan implements [wire.Planner].
 func (t *table) Plan(partial *admissionv1.AdmissionRequest) *codec.Type {
-	if len(t.resources) == 0 {
+	if !t.hadTyped {
 		return nil
 	}
 	chain, _ := t.match(make([]*step, 0, 8), partial)
@@ -117,7 +117,8 @@ func (t *table) unmatchedError(r *admissionv1.AdmissionRequest, otherVersion *st
 			"or name only %[2]s in the rule, with matchPolicy Equivalent", resource, otherVersion.route.Resource.Version, r.Resource.Version)
 	case t.unmatched == DenyUnmatched:
 		err = errors.Errorf("no handler is registered for %s of %.256s", r.Operation, resource)
-	case t.unmatched == "" && t.hadValidator && !t.knows(r):
+	case t.unmatched == "" && t.pathType == Validating && t.hadTyped &&
+		!slices.ContainsFunc(t.known, func(route Route) bool { return route.isAbout(r) }):
 		err = errors.Errorf("no validator is registered for %.256s: add a route for it, "+
 			"take it out of the webhook's rules, or set AllowUnmatched", resource)
 	}
@@ -127,21 +128,17 @@ func (t *table) unmatchedError(r *admissionv1.AdmissionRequest, otherVersion *st
 	return Failure(err)
 }
 
-func (t *table) knows(r *admissionv1.AdmissionRequest) bool {
-	for _, group := range [...]string{r.Resource.Group, Any} {
-		for _, resource := range [...]string{r.Resource.Resource, Any} {
-			if t.resources[schema.GroupResource{Group: group, Resource: resource}] {
-				return true
-			}
-		}
+// isAbout reports whether the route names the request's resource or kind, in any
+// version, subresource and operation.
+func (r Route) isAbout(request *admissionv1.AdmissionRequest) bool {
+	if !r.isTyped() {
+		return covers(r.Kind.Group, request.Kind.Group) && covers(r.Kind.Kind, request.Kind.Kind)
 	}
-	for kind := range t.kinds {
-		if covers(kind.Group, r.Kind.Group) && covers(kind.Kind, r.Kind.Kind) {
-			return true
-		}
-	}
-	return false
+	resource, _, _ := strings.Cut(r.Resource.Resource, "/")
+	return covers(r.Resource.Group, request.Resource.Group) && covers(resource, request.Resource.Resource)
 }
+
+func (r Route) isTyped() bool { return r.Resource.Resource != "" }
 
 // resourceName returns "pods" or "pods/exec".
 func resourceName(r *admissionv1.AdmissionRequest) string {

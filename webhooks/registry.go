@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/hookmux/hookmux/internal/bridge"
 	"github.com/hookmux/hookmux/internal/codec"
 	"github.com/hookmux/hookmux/internal/mounts"
@@ -46,11 +44,6 @@ type endpoint struct {
 	steps      []*step
 	registered int
 	removed    []Route // distinct
-
-	// What the path has ever had routes for, which removing one does not undo.
-	resources    map[schema.GroupResource]bool
-	kinds        map[schema.GroupKind]bool
-	hadValidator bool
 
 	table atomic.Pointer[table] // nil after a change
 }
@@ -112,12 +105,6 @@ func (wh *WebHook) register(s *step, pathType Type) (remove func()) {
 		e.mount()
 		s.order, e.registered = e.registered, e.registered+1
 		e.steps = append(e.steps, s)
-		if s.handler != nil {
-			e.kinds[s.route.Kind] = true
-			return
-		}
-		e.resources[schema.GroupResource{Group: s.route.Resource.Group, Resource: s.resource}] = true
-		e.hadValidator = e.hadValidator || !s.mutates
 	})
 	return func() {
 		wh.update(s.route.Path, "", func(e *endpoint) {
@@ -157,7 +144,7 @@ func (wh *WebHook) endpointAt(path string) *endpoint {
 	if e := wh.endpoints[path]; e != nil {
 		return e
 	}
-	return &endpoint{wh: wh, path: path, resources: map[schema.GroupResource]bool{}, kinds: map[schema.GroupKind]bool{}}
+	return &endpoint{wh: wh, path: path}
 }
 
 func (wh *WebHook) store(e *endpoint) {
