@@ -64,7 +64,9 @@ func TestHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
 // bulky has steps of 408 bytes. That is about a Container's size, which differs between releases of k8s.io/api.
 type bulky struct {
 	Spec struct {
-		Steps []struct{ Lists [17][]string } `json:"steps"`
+		Steps []struct {
+			Lists [17][]string `json:"lists"`
+		} `json:"steps"`
 	} `json:"spec"`
 }
 
