@@ -3,9 +3,7 @@ package simulate
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -20,8 +18,8 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/hookmux/hookmux/internal/apitype"
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/standin"
 	"github.com/hookmux/hookmux/internal/wire"
 )
 
@@ -110,21 +108,9 @@ func (c *Cluster) read(object any) (*unstructured.Unstructured, error) {
 	if object == nil {
 		return nil, nil
 	}
-	raw, err := encode(object)
+	raw, u, err := standin.Read(object, decode)
 	if err != nil {
-		return nil, errors.Wrap(err, "encode the object")
-	}
-	decoded, err := codec.TypeFor[unstructured.Unstructured]().Decode(raw)
-	if err != nil || string(raw) == "null" {
-		return nil, errors.Wrapf(cmp.Or(err, errors.New("it is nil")), "read the %T", object)
-	}
-	u := decoded.(*unstructured.Unstructured)
-	if u.GetKind() == "" || u.GetAPIVersion() == "" {
-		id, ok := apitype.Kind(reflect.Indirect(reflect.ValueOf(object)).Type())
-		if !ok {
-			return nil, errors.Errorf("%T has no apiVersion and kind: set its TypeMeta", object)
-		}
-		u.SetGroupVersionKind(id)
+		return nil, err
 	}
 	if err := c.checkFit(u.GroupVersionKind(), raw); err != nil {
 		return nil, errors.Wrap(err, "the API server could not read the object")
@@ -133,18 +119,12 @@ func (c *Cluster) read(object any) (*unstructured.Unstructured, error) {
 	return u, nil
 }
 
-func encode(object any) ([]byte, error) {
-	switch o := object.(type) {
-	case string:
-		return []byte(o), nil
-	case []byte:
-		return o, nil
-	case unstructured.Unstructured: // only its pointer encodes itself
-		return codec.Marshal(o.Object)
-	case *unstructured.Unstructured: // in one pass, and not three
-		return codec.Marshal(cmp.Or(o, &unstructured.Unstructured{}).Object)
+func decode(raw []byte) (map[string]any, error) {
+	object, err := codec.TypeFor[map[string]any]().Decode(raw)
+	if err != nil {
+		return nil, err
 	}
-	return json.Marshal(object)
+	return *object.(*map[string]any), nil
 }
 
 func (c *Cluster) checkFit(id schema.GroupVersionKind, raw []byte) error {

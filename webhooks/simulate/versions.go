@@ -1,20 +1,15 @@
 package simulate
 
 import (
-	"bytes"
-	"encoding/json"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 
 	"github.com/pkg/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured/unstructuredscheme"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/hookmux/hookmux/internal/standin"
 	"github.com/hookmux/hookmux/webhooks"
 )
 
@@ -81,29 +76,11 @@ func (c convertor) Convert(in, out, _ any) error {
 	case c.cluster.options.Conversion == nil:
 		err = errors.New("its CRD has a conversion webhook, so set Options.Conversion")
 	default:
-		to.Object, err = c.callWebhook(from, desired)
+		raw, _ := from.MarshalJSON() // it was JSON
+		to.Object, err = standin.Convert(c.ctx, c.cluster.options.Conversion, raw, desired)
 	}
 	if err != nil {
 		c.unconvertible = errors.Wrapf(err, "a rule needs the %.128s converted from %.128s to %s", from.GetKind(), from.GetAPIVersion(), desired)
 	}
 	return err
-}
-
-func (c convertor) callWebhook(object *unstructured.Unstructured, desired string) (map[string]any, error) {
-	body, _ := json.Marshal(map[string]any{ // it was JSON
-		"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview",
-		"request": map[string]any{"uid": "1", "desiredAPIVersion": desired, "objects": []any{object.Object}},
-	})
-	w := httptest.NewRecorder()
-	c.cluster.options.Conversion.ServeHTTP(w, httptest.NewRequestWithContext(c.ctx, http.MethodPost, "/?timeout=30s", bytes.NewReader(body)))
-	var review struct {
-		Response struct {
-			Result           metav1.Status    `json:"result"`
-			ConvertedObjects []map[string]any `json:"convertedObjects"`
-		} `json:"response"`
-	}
-	if err := utiljson.Unmarshal(w.Body.Bytes(), &review); err != nil || len(review.Response.ConvertedObjects) != 1 {
-		return nil, errors.Errorf("the conversion failed with HTTP %d: %s", w.Code, review.Response.Result.Message)
-	}
-	return review.Response.ConvertedObjects[0], nil
 }

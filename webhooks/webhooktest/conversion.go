@@ -1,6 +1,7 @@
 package webhooktest
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,12 +11,12 @@ import (
 	"strconv"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/internal/standin"
 )
 
 // Convert has the conversion handler h convert object, which is as for a
@@ -32,20 +33,11 @@ func convert(t TB, h http.Handler, object any, version, remark string) *unstruct
 		t.Fatalf("convert: %v", err)
 	}
 	desired := schema.GroupVersion{Group: e.kind.Group, Version: version}.String()
-	body := fmt.Appendf(nil, `{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1","request":{"uid":"1","desiredAPIVersion":%s,"objects":[%s]}}`,
-		codec.AppendString(nil, desired), e.raw)
-	answer := post(t, h, "/convert", Review{captured: body})
-	var review struct {
-		Response struct {
-			Result           metav1.Status    `json:"result"`
-			ConvertedObjects []map[string]any `json:"convertedObjects"`
-		} `json:"response"`
+	converted, err := standin.Convert(context.Background(), h, e.raw, desired)
+	if err != nil {
+		t.Fatalf("want the %s%s in %s, %v", e.kind.Kind, remark, desired, err)
 	}
-	err = utiljson.Unmarshal(answer.Body.Bytes(), &review)
-	if r := review.Response; err != nil || r.Result.Status != metav1.StatusSuccess || len(r.ConvertedObjects) != 1 {
-		t.Fatalf("want the %s%s in %s, got HTTP %d: %.2000s", e.kind.Kind, remark, desired, answer.Code, answer.Body)
-	}
-	return &unstructured.Unstructured{Object: review.Response.ConvertedObjects[0]}
+	return &unstructured.Unstructured{Object: converted}
 }
 
 // WantRoundTrip converts object to version and back, and ends the test with a

@@ -3,7 +3,6 @@ package webhooktest
 import (
 	"cmp"
 	"encoding/json"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -11,13 +10,12 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"github.com/hookmux/hookmux/internal/apitype"
+	"github.com/hookmux/hookmux/internal/standin"
 	"github.com/hookmux/hookmux/internal/textfile"
 )
 
@@ -157,33 +155,16 @@ type encoded struct {
 	namespace, name string
 }
 
-func encode(object any) (e encoded, err error) {
-	switch o := object.(type) {
-	case string:
-		e.raw = []byte(o)
-	case []byte:
-		e.raw = append(e.raw, o...)
-	case unstructured.Unstructured: // only its pointer encodes itself
-		e.raw, err = json.Marshal(o.Object)
-	default:
-		e.raw, err = json.Marshal(object)
+func encode(object any) (encoded, error) {
+	// The library's own decoder would refuse the costly objects that a test may want to send.
+	raw, u, err := standin.Read(object, func(raw []byte) (fields map[string]any, err error) {
+		err = utiljson.Unmarshal(raw, &fields)
+		return fields, err
+	})
+	if err != nil {
+		return encoded{}, err
 	}
-	var u unstructured.Unstructured
-	if err == nil {
-		err = utiljson.Unmarshal(e.raw, &u.Object)
-	}
-	if err != nil || u.Object == nil {
-		return e, errors.Wrapf(cmp.Or(err, errors.New("it is nil")), "%T is no JSON object", object)
-	}
-	if u.GetKind() == "" || u.GetAPIVersion() == "" {
-		kind, ok := apitype.Kind(reflect.Indirect(reflect.ValueOf(object)).Type())
-		if !ok {
-			return e, errors.Errorf("%T has no apiVersion and kind: set its TypeMeta", object)
-		}
-		u.SetGroupVersionKind(kind)
-		return encode(u)
-	}
-	e.kind, e.namespace, e.name = u.GroupVersionKind(), u.GetNamespace(), u.GetName()
+	e := encoded{raw, u.GroupVersionKind(), u.GetNamespace(), u.GetName()}
 	if e.kind.GroupKind() == (schema.GroupKind{Kind: "Namespace"}) {
 		e.namespace = e.name
 	}
