@@ -11,9 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -105,12 +103,8 @@ func (a *audit) run(cmd *cobra.Command, wh *webhooks.WebHook) error {
 // selectsByLabels reports whether a selector needs more of a namespace than its name.
 func selectsByLabels(wh *webhooks.WebHook) bool {
 	return slices.ContainsFunc(wh.Paths(), func(p webhooks.PathInfo) bool {
-		selector, _ := metav1.LabelSelectorAsSelector(cmp.Or(p.Policy.NamespaceSelector, &metav1.LabelSelector{}))
-		if selector == nil || p.Policy.Type != webhooks.Validating {
-			return false // simulate reports a selector that is not valid
-		}
-		requirements, _ := selector.Requirements()
-		return slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() != corev1.LabelMetadataName })
+		_, usesLabels := splitSelector(p.Policy)
+		return usesLabels && p.Policy.Type == webhooks.Validating
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/internal/crd"
@@ -30,6 +31,9 @@ type check struct {
 	namespace string
 	as        requester
 	report    report
+
+	inInput       map[string]bool            // namespaces
+	nameSelectors map[string]labels.Selector // by path
 }
 
 func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
@@ -77,6 +81,13 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	cluster, err := simulate.New(wh, options)
 	if err != nil {
 		return err
+	}
+	c.inInput, c.nameSelectors = map[string]bool{}, map[string]labels.Selector{}
+	for _, n := range options.Namespaces {
+		c.inInput[n.Name] = true
+	}
+	for _, p := range wh.Paths() {
+		c.nameSelectors[p.Path], _ = splitSelector(p.Policy)
 	}
 	for batch := range slices.Chunk(documents, 500) {
 		results := parallel.Map(batch, func(d manifestfile.Document) record { return c.judge(cmd.Context(), cluster, d) })
@@ -160,7 +171,24 @@ func (c *check) judge(ctx context.Context, cluster *simulate.Cluster, d manifest
 	if err == nil && c.namespace != "" && !slices.Contains([]string{"", c.namespace}, result.Sent.GetNamespace()) {
 		err = errors.Errorf("its namespace is not %s, which -n names", c.namespace)
 	}
+	if err == nil {
+		c.failGuessedSkips(result)
+	}
 	r := c.report.recordOf(d.Object, result, err)
 	r.File, r.Line = d.File, d.Line
 	return r
+}
+
+// failGuessedSkips marks each path that was skipped only because the labels of the
+// object's namespace are not known. In a cluster, that path might deny the object.
+func (c *check) failGuessedSkips(result *simulate.Result) {
+	namespace := result.Sent.GetNamespace()
+	if namespace == "" || c.inInput[namespace] {
+		return
+	}
+	for i, p := range result.Paths {
+		if p.SkippedBy == simulate.ByNamespaceSelector && c.nameSelectors[p.Path].Matches(labels.Set{corev1.LabelMetadataName: namespace}) {
+			result.Paths[i].Failure = "its namespaceSelector needs the labels of the namespace " + namespace + ": add that Namespace to the input"
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cli"
+	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
@@ -121,6 +123,23 @@ stdin:6: Namespace free: unmatched
 	run("{apiVersion: v1, kind: Secret, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: bad}}]}", "check", "-").want(t, 1, "1 denied")
 	run(configMaps("odd"), "check", "-", "--as=alice", "--as-group=a", "--as-group=b").want(t, 0, "alice [a b system:authenticated]")
 	run(configMaps("odd"), "check", "-", "--as=system:serviceaccount:shop:ci").want(t, 0, "[system:serviceaccounts system:serviceaccounts:shop system:authenticated]")
+}
+
+func TestCheckSkipsNoPathOverLabelsThatItDoesNotKnow(t *testing.T) {
+	optIn := manifest.ExceptNamespaces("kube-system")
+	optIn.MatchLabels = map[string]string{"guarded": "yes"}
+	check := func(stdin string) outcome {
+		wh := newWebHook()
+		wh.SetPolicy("/check", webhooks.Policy{NamespaceSelector: optIn})
+		return execute(cli.Command(wh, &standalone.Options{}, &standalone.Workload{}), stdin, "check", "-")
+	}
+	const shop = "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: shop, labels: {guarded: '%s'}}\n"
+	bad := configMaps("bad, namespace: shop")
+	check(bad).want(t, 2, "failure: /check: its namespaceSelector needs the labels of the namespace shop", "1 failed")
+	check(bad+fmt.Sprintf(shop, "yes")).want(t, 1, "1 denied")
+	check(bad+fmt.Sprintf(shop, "no")).want(t, 0, "2 unmatched")
+	check(configMaps("bad, namespace: kube-system")).want(t, 0, "1 unmatched")
+	check("{apiVersion: v1, kind: Pod}").want(t, 0, "1 unmatched")
 }
 
 func verdicts(t *testing.T, stdout string) (all []string) {
