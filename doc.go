@@ -1,8 +1,8 @@
 // Package hookmux is the root of a library for Kubernetes admission webhooks. It
-// has no code; start with package [github.com/hookmux/hookmux/webhooks].
+// has no code; start with package [github.com/hookmux/hookmux/webhooks], or
+// with docs/tutorial.md in the repository.
 //
-// Each package below that one does one job, and a program links only those that
-// it imports:
+// Each package does one job, and a program links only the packages that it imports:
 //
 //   - webhooks routes reviews to handlers, and answers them.
 //   - webhooks/workload applies one rule to every kind that makes Pods.
@@ -13,7 +13,7 @@
 //   - webhooks/certs issues, renews and loads certificates.
 //   - webhooks/server serves TLS and probes, and drains.
 //   - webhooks/cluster keeps the configurations and the certificate Secret current.
-//   - webhooks/standalone does all of that in one call.
+//   - webhooks/standalone serves, and keeps configurations and certificates current, in one call.
 //   - webhooks/simulate shows what a cluster would do with an object.
 //   - webhooks/cli gives a program the commands serve, install, check and audit.
 //   - webhooks/controllerruntime, a module of its own, runs an operator's handlers unchanged.

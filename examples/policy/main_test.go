@@ -7,15 +7,15 @@ import (
 	"testing"
 )
 
-func TestTheREADMEShowsWhatCheckPrints(t *testing.T) {
+func TestTheDocsShowWhatCheckPrints(t *testing.T) {
 	const command = "go run ./examples/policy check examples/policy/testdata"
 	t.Chdir("../..")
-	readme, err := os.ReadFile("README.md")
+	page, err := os.ReadFile("docs/cli.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	out, err := exec.Command("go", strings.Fields(command)[1:]...).Output()
-	if err == nil || !strings.Contains(string(readme), "$ "+command+"\n"+string(out)+"```") {
+	if err == nil || !strings.Contains(string(page), "$ "+command+"\n"+string(out)+"```") {
 		t.Errorf("got the error %v, and\n%s", err, out)
 	}
 }

@@ -66,7 +66,7 @@ func refuseLatest(review admissionv1.AdmissionReview) (admissionv1.AdmissionRevi
 	}
 	for _, c := range pod.Spec.Containers {
 		if strings.HasSuffix(c.Image, ":latest") {
-			return review, webhooks.Deny(errors.New("pin the image " + c.Image))
+			return review, errors.New("pin the image " + c.Image) // an error denies
 		}
 	}
 	return review, nil

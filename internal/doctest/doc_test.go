@@ -58,6 +58,15 @@ func _() error {
 }
 `
 
+func read(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
 func pages(t *testing.T) map[string]string {
 	names, err := filepath.Glob(root + "/docs/*.md")
 	if err != nil || len(names) == 0 {
@@ -65,11 +74,7 @@ func pages(t *testing.T) map[string]string {
 	}
 	texts := map[string]string{}
 	for _, name := range append(names, root+"/README.md", root+"/CHANGELOG.md") {
-		text, err := os.ReadFile(name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		texts[name] = string(text)
+		texts[name] = read(t, name)
 	}
 	return texts
 }
@@ -93,10 +98,13 @@ func TestTheGoCodeCompiles(t *testing.T) {
 	dir, overlay, args := t.TempDir(), map[string]string{}, []string{"build", "-overlay"}
 	args = append(args, filepath.Join(dir, "overlay.json"))
 	for name, text := range pages(t) {
-		for i, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(text, -1) {
+		for i, b := range block.FindAllStringSubmatch(text, -1) {
+			if b[2] != "go" || strings.HasSuffix(b[1], "_test.go") { // the tutorial's own test runs that file
+				continue
+			}
 			id := fmt.Sprint(strings.TrimSuffix(filepath.Base(name), ".md"), "-", i+1)
 			overlay[id+"/block.go"], args = filepath.Join(dir, id+".go"), append(args, "./"+id)
-			if err := os.WriteFile(overlay[id+"/block.go"], []byte(program(block[1])), 0o600); err != nil {
+			if err := os.WriteFile(overlay[id+"/block.go"], []byte(program(b[3])), 0o600); err != nil {
 				t.Fatal(err)
 			}
 		}
