@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
-	"github.com/sirupsen/logrus"
 	v1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,23 +30,23 @@ const Interval = 2 * time.Second
 type Catalog struct {
 	mapper    meta.RESTMapper // the user's, or nil
 	discovery discovery.DiscoveryInterface
-	logger    logrus.FieldLogger
+	warn      func(field, value, message string)
 
 	mu        sync.Mutex
 	fetched   time.Time
 	failure   error
 	kinds     map[schema.GroupKind]schema.GroupVersionResource
 	resources map[schema.GroupVersionResource]bool
-	warned    map[any]bool
 }
 
 // ErrUnavailable marks a look-up that may succeed later.
 var ErrUnavailable = errors.New("discover the cluster's resources")
 
-// New returns a Catalog that finds kinds through mapper, unless that is nil.
-func New(d discovery.DiscoveryInterface, mapper meta.RESTMapper, logger logrus.FieldLogger) *Catalog {
+// New returns a Catalog that finds kinds through mapper, unless that is nil. It calls
+// warn each time that it is asked about something that the cluster lacks.
+func New(d discovery.DiscoveryInterface, mapper meta.RESTMapper, warn func(field, value, message string)) *Catalog {
 	return &Catalog{
-		mapper: mapper, discovery: d, logger: logger, warned: map[any]bool{},
+		mapper: mapper, discovery: d, warn: warn,
 		kinds: map[schema.GroupKind]schema.GroupVersionResource{}, resources: map[schema.GroupVersionResource]bool{},
 	}
 }
@@ -106,7 +105,7 @@ func (c *Catalog) Mappings(ctx context.Context, kind schema.GroupKind) ([]*meta.
 	defer c.mu.Unlock()
 	mappings, err := c.lookUp(ctx, kind)
 	if len(mappings) == 0 && (err == nil || meta.IsNoMatchError(err)) {
-		c.warnOnce(kind, "kind", kind.String(), "the cluster has no resource of this kind: its handler has no rule until it does")
+		c.warn("kind", kind.String(), "the cluster has no resource of this kind: its handler has no rule until it does")
 		return nil, nil
 	}
 	return mappings, err
@@ -156,12 +155,9 @@ func (c *Catalog) WarnOfUnknown(ctx context.Context, entries []registration.Entr
 		for _, rule := range e.Rules {
 			for _, resource := range rule.Resources {
 				one := v1.Rule{APIGroups: rule.APIGroups, APIVersions: rule.APIVersions, Resources: []string{resource}}
-				name := strings.Join(slices.Concat(one.APIGroups, one.APIVersions, one.Resources), " ")
-				if c.warned[name] || c.knows(one) {
-					continue
-				}
-				if c.refresh(ctx, one.APIGroups[0]) == nil && !c.knows(one) {
-					c.warnOnce(name, "rule", strings.TrimSpace(name), "the cluster has no such resource, so this rule matches nothing: check its spelling")
+				if !c.knows(one) && c.refresh(ctx, one.APIGroups[0]) == nil && !c.knows(one) {
+					name := strings.Join(slices.Concat(one.APIGroups, one.APIVersions, one.Resources), " ")
+					c.warn("rule", strings.TrimSpace(name), "the cluster has no such resource, so this rule matches nothing: check its spelling")
 				}
 			}
 		}
@@ -176,11 +172,4 @@ func (c *Catalog) knows(rule v1.Rule) bool {
 		}
 	}
 	return false
-}
-
-func (c *Catalog) warnOnce(key any, field, value, message string) {
-	if !c.warned[key] {
-		c.warned[key] = true
-		c.logger.WithField(field, value).Warn(message)
-	}
 }

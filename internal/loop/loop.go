@@ -2,6 +2,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -29,6 +30,8 @@ const (
 type Loop struct {
 	Pass    func(context.Context) (Result, error)
 	Watches []Watcher
+	// Bell, if set, starts a pass as a Watcher does.
+	Bell Bell
 	// Changed, if set, returns a channel for a change on this side, which never
 	// has to wait.
 	Changed func() <-chan struct{}
@@ -53,7 +56,7 @@ func (l Loop) Run(ctx context.Context) error {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	defer cancel()
-	woken := NewBell()
+	woken := cmp.Or(l.Bell, NewBell())
 	for _, watch := range l.Watches {
 		watchers.Go(func() { watch(ctx, woken.Ring, l.Report) })
 	}
@@ -142,13 +145,6 @@ func (b Bell) Ring() {
 	select {
 	case b <- struct{}{}:
 	default:
-	}
-}
-
-// Watch is a Watcher.
-func (b Bell) Watch(ctx context.Context, wake func(), _ func(error)) {
-	for Await(ctx, b) {
-		wake()
 	}
 }
 

@@ -32,7 +32,6 @@ const (
 type certificateKeeper struct {
 	*gate
 	source source
-	bell   loop.Bell
 	loaded chan struct{} // closed once there is something to serve and to publish
 
 	passing     sync.Mutex
@@ -48,16 +47,12 @@ func (k *certificateKeeper) setLeading(leading bool) {
 	k.passing.Lock()
 	defer k.passing.Unlock()
 	k.leading = leading
-	k.bell.Ring()
+	k.certificateBell.Ring()
 }
 
 func (k *certificateKeeper) keep(ctx context.Context) error {
-	onEnforced := func(ctx context.Context, wake func(), _ func(error)) {
-		loop.Await(ctx, k.enforced)
-		wake()
-	}
 	return loop.Loop{
-		Pass: k.pass, Watches: append(k.watches(), k.source.watch, k.bell.Watch, onEnforced),
+		Pass: k.pass, Watches: append(k.watches(), k.source.watch), Bell: k.certificateBell,
 		MaxHold: k.source.settleTime(), Logger: k.logger(), Report: k.report,
 	}.Run(ctx)
 }

@@ -33,11 +33,12 @@ type gate struct {
 	// vetted is closed once the API server would take the rules. Until then the
 	// replica writes nothing. enforced is closed after it.
 	vetted, enforced chan struct{}
-	warned           []string
+	// certificateBell wakes the certificate's loop.
+	certificateBell loop.Bell
 }
 
 func newGate(r *rules, e *election) *gate {
-	g := &gate{rules: r, election: e, vetted: make(chan struct{}), enforced: make(chan struct{})}
+	g := &gate{rules: r, election: e, vetted: make(chan struct{}), enforced: make(chan struct{}), certificateBell: loop.NewBell()}
 	if e != nil && r.Adopt == nil {
 		g.handover = &rollout.Handover{Mux: mounts.Of(r.WebHook)}
 	}
@@ -45,12 +46,14 @@ func newGate(r *rules, e *election) *gate {
 }
 
 func (g *gate) keep(ctx context.Context) error {
-	watches := g.watches()
+	var bell loop.Bell
 	if g.election != nil {
-		watches = append(watches, g.election.holderChanged.Watch)
+		bell = g.election.holderChanged
 	}
-	return loop.Loop{Watches: watches, Changed: g.WebHook.Changed, Report: g.report, Pass: func(ctx context.Context) (loop.Result, error) {
-		g.warnOfAwaited()
+	return loop.Loop{Watches: g.watches(), Bell: bell, Changed: g.WebHook.Changed, Report: g.report, Pass: func(ctx context.Context) (loop.Result, error) {
+		for _, path := range registration.AwaitedPaths(g.WebHook.Paths()) {
+			g.warnOnce("path", path, "the path has a policy, but no handler yet: check its spelling")
+		}
 		if happened(g.enforced) && g.handover == nil {
 			return loop.Result{}, nil
 		}
@@ -86,7 +89,10 @@ func (g *gate) pass(ctx context.Context) (due time.Time, err error) {
 	case err != nil:
 	case happened(g.enforced) || g.inForce(w, live) || g.awaitsItsTurn(w):
 		g.rulesUnready.Store(new(error))
-		announce(g.enforced)
+		if !happened(g.enforced) {
+			close(g.enforced)
+			g.certificateBell.Ring()
+		}
 	default:
 		g.rulesUnready.Store(&errNoEntries)
 	}
@@ -143,15 +149,6 @@ func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 func (g *gate) awaitsItsTurn(w wanted) bool {
 	version, held := g.election.leader()
 	return held && version != g.candidacy() && (g.Adopt == nil || w.eachTypeHas(func(goal int) bool { return len(w.adoption.entries[goal]) > 0 }))
-}
-
-func (g *gate) warnOfAwaited() {
-	for _, path := range registration.AwaitedPaths(g.WebHook.Paths()) {
-		if !slices.Contains(g.warned, path) {
-			g.warned = append(g.warned, path)
-			g.logger().WithField("path", path).Warn("the path has a policy, but no handler yet: check its spelling")
-		}
-	}
 }
 
 func announce(event chan struct{}) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"github.com/pkg/errors"
@@ -74,6 +75,7 @@ type Reconciler struct {
 	wouldRetireCAs   atomic.Bool
 	server           atomic.Pointer[drain.Server]
 	errorLog         logging.Throttle
+	warned           sync.Map
 }
 
 // Start runs until ctx ends, and then returns nil. It returns sooner only for a
@@ -114,7 +116,7 @@ func (r *Reconciler) Start(ctx context.Context) error {
 // nil. So may beforeWriting, which is called once the API server would take the rules.
 func (r *rules) run(ctx context.Context, source source, election *election, beforeWriting func(context.Context) error) error {
 	gate := newGate(r, election)
-	cert := &certificateKeeper{gate: gate, source: source, bell: loop.NewBell(), loaded: make(chan struct{})}
+	cert := &certificateKeeper{gate: gate, source: source, loaded: make(chan struct{})}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return gate.keep(ctx) })
 	group.Go(func() error {
@@ -146,7 +148,7 @@ func (r *rules) run(ctx context.Context, source source, election *election, befo
 func (r *rules) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, loop.MaxRetry)
 	defer cancel()
-	if _, err := r.namespace.withdraw(ctx); err != nil { // the leader may be gone already
+	if _, err := r.withdraw(ctx); err != nil { // the leader may be gone already
 		r.report(err)
 	}
 	r.server.Load().Wait()
@@ -198,6 +200,13 @@ func (r *Reconciler) Ready(request *http.Request) error {
 func (r *Reconciler) config() registration.Config { return registration.Config(r.Config) }
 
 func (r *Reconciler) logger() logrus.FieldLogger { return logging.OrStandard(r.WebHook.Logger) }
+
+// warnOnce is for what every pass would find again.
+func (r *Reconciler) warnOnce(field, value, message string) {
+	if _, said := r.warned.LoadOrStore([...]string{value, message}, nil); !said {
+		r.logger().WithField(field, value).Warn(message)
+	}
+}
 
 func (r *Reconciler) report(err error) {
 	if skipped, ok := r.errorLog.Allow(); ok {

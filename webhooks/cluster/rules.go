@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -25,14 +26,15 @@ import (
 // it leads. It is safe for concurrent use.
 type rules struct {
 	*Reconciler
-	version   string
-	catalog   *catalog.Catalog
-	namespace *namespace
+	version string
+	catalog *catalog.Catalog
+	// namespaceDeleted stays set, since a later read may fail.
+	namespaceDeleted atomic.Bool
 }
 
 func newRules(r *Reconciler) *rules {
 	routes, _ := json.Marshal(r.WebHook.Paths()) // plain data
-	return &rules{r, digest(routes), catalog.New(r.Client.Discovery(), r.Config.Mapper, r.logger()), r.namespace()}
+	return &rules{Reconciler: r, version: digest(routes), catalog: catalog.New(r.Client.Discovery(), r.Config.Mapper, r.warnOnce)}
 }
 
 // candidacy is the same for replicas that would write the same rules to the same place, in
@@ -119,13 +121,13 @@ func (r *rules) keep(ctx context.Context) error {
 	var reported []Mismatch
 	return loop.Loop{
 		Pass:    func(ctx context.Context) (loop.Result, error) { return r.write(ctx, &reported) },
-		Watches: append(r.watches(), r.namespace.watch), Changed: r.WebHook.Changed,
+		Watches: append(r.watches(), r.watchNamespace), Changed: r.WebHook.Changed,
 		MaxHold: 30 * time.Second, Logger: r.logger(), Report: r.report,
 	}.Run(ctx)
 }
 
 func (r *rules) write(ctx context.Context, reported *[]Mismatch) (result loop.Result, err error) {
-	if deleted, err := r.namespace.withdraw(ctx); deleted {
+	if deleted, err := r.withdraw(ctx); deleted {
 		return result, err
 	}
 	wroteCRDs, crdErr := r.pointCRDs(ctx, r.newCA())
