@@ -130,7 +130,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			}
 			_, err := os.Stat(target)
 			content, _ := os.ReadFile(target)
-			if heading := "# " + strings.ReplaceAll(link[2], "-", " ") + "\n"; err != nil || link[2] != "" && !strings.Contains(strings.ToLower(string(content)), heading) {
+			if heading := "# " + strings.ReplaceAll(link[2], "-", " ") + "\n"; err != nil || link[2] != "" && !strings.Contains(strings.ReplaceAll(strings.ToLower(string(content)), "-", " "), heading) {
 				t.Errorf("%s: the link %s leads nowhere", name, link[0])
 			}
 		}
