@@ -127,7 +127,7 @@ func differences() []comparison {
 	}, {
 		difference: "A handler drops one of two list items that differ only in unknown fields", path: mutatePath,
 		body:    create(hubWith(`"steps":[{"unknown":1},{"unknown":2}]`)),
-		handler: editing(func(h *hub) { h.Spec.Steps = slices.Clone(h.Spec.Steps[1:]) }), change: func(a *answer) { *a = answer{Failed: true} },
+		handler: editing(func(h *hub) { h.Spec.Steps = slices.Clone(h.Spec.Steps[1:]) }), change: admitting(hubWith(`"steps":[{"unknown":2}]`)),
 	}, {
 		difference: "A status with no reason or no message", name: ": a panic", handler: editing(func(*hub) { panic("oops") }), path: validatePath, body: create(empty),
 		change: func(a *answer) { a.Reason = metav1.StatusReasonInternalError },
