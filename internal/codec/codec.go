@@ -58,6 +58,9 @@ type Type struct {
 	// MayKeepInput says that Read must not be given memory that will be reused.
 	MayKeepInput bool
 	Identity     apitype.Identity
+	// PlainFields has the index of each member's field, if decoding those one by one
+	// comes to the same as decoding the whole. Otherwise it is nil.
+	PlainFields map[string][]int
 
 	extra   []json.Options
 	layout  *layout
@@ -74,7 +77,7 @@ func TypeOf(goType reflect.Type) *Type { return types.Get(goType, newType) }
 
 func newType(goType reflect.Type) *Type {
 	t := &Type{Go: goType, MayKeepInput: holds(goType, mayKeepInput, map[reflect.Type]bool{}), layout: layouts{}.of(goType)}
-	t.Identity, t.ceiling = apitype.Identify(goType), ceilingOf(t.layout)
+	t.Identity, t.ceiling, t.PlainFields = apitype.Identify(goType), ceilingOf(t.layout), plainFields(goType)
 	// Unmarshalers cost a look-up for every value, so most types go without.
 	switch {
 	case holds(t.Go, isNamedAny, map[reflect.Type]bool{}):
@@ -90,7 +93,12 @@ func newType(goType reflect.Type) *Type {
 // MaxDecoded. Its errors are not final: Decode has the last word.
 func (t *Type) Read(dec *jsontext.Decoder) (any, error) {
 	v, target := t.allocate()
-	return v, json.UnmarshalDecode(dec, target, t.extra...)
+	return v, t.ReadInto(dec, target)
+}
+
+// ReadInto is like Read for a pointer to one of the type's fields.
+func (t *Type) ReadInto(dec *jsontext.Decoder, field any) error {
+	return json.UnmarshalDecode(dec, field, t.extra...)
 }
 
 // Decode returns a pointer to the value of data, or a *MisfitError. What would

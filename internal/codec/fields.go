@@ -83,6 +83,21 @@ func collectFields(t reflect.Type, at []int, embedding []reflect.Type) (fields [
 	return fields
 }
 
+func plainFields(t reflect.Type) map[string][]int {
+	if t.Kind() != reflect.Struct || DecodesItself(t) {
+		return nil
+	}
+	indexes, zero := map[string][]int{}, reflect.New(t).Elem()
+	for _, f := range Fields(t) {
+		// An embedded pointer would have to be allocated first.
+		if v, err := zero.FieldByIndexErr(f.Index); err != nil || !v.CanSet() || f.Key == "" || f.Quoted || f.AnyCase || strings.Contains(f.Tag.Get("json"), ",format:") {
+			return nil
+		}
+		indexes[f.Key] = f.Index
+	}
+	return indexes
+}
+
 // DecodesItself reports whether t has a method that the decoder calls in place of filling it.
 func DecodesItself(t reflect.Type) bool {
 	return implements[stdjson.Unmarshaler](t) || implements[json.UnmarshalerFrom](t) || implements[encoding.TextUnmarshaler](t)

@@ -34,7 +34,8 @@ type admissionEnvelope struct {
 
 	first   admissionRequest // saves Request an allocation
 	planner Planner
-	planned bool // an object was decoded into a user's type
+	planned bool          // an object was decoded into a user's type
+	update  *updateReader // nil in a small review
 }
 
 type admissionRequest struct {
@@ -55,10 +56,13 @@ func (o *object) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if dec.PeekKind() == 'n' {
 		return dec.SkipValue()
 	}
-	var objectType *codec.Type
-	if e := o.envelope; e != nil && e.planner != nil {
-		objectType = e.planner.Plan(&e.first.AdmissionRequest)
-		e.planned = e.planned || objectType != nil
+	e := o.envelope
+	if e == nil || e.planner == nil {
+		return o.Read(dec, nil)
+	}
+	objectType := e.planner.Plan(&e.first.AdmissionRequest)
+	if e.planned = e.planned || objectType != nil; e.first.Operation == admissionv1.Update {
+		return o.read(dec, objectType, e.update)
 	}
 	return o.Read(dec, objectType)
 }
@@ -67,7 +71,9 @@ func (o *object) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 // came before the fault, and its Request may be nil.
 func DecodeReview(body []byte, planner Planner) (Review, *Refusal) {
 	e := &admissionEnvelope{planner: planner}
-	e.Request = &e.first
+	if e.Request = &e.first; len(body) > smallUpdate {
+		e.update = new(updateReader)
+	}
 	e.first.New.envelope, e.first.Old.envelope = e, e
 	refusal := Decode(body, e)
 	if refusal != nil && e.planned {

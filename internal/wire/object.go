@@ -30,7 +30,9 @@ func Unread(dec *jsontext.Decoder) []byte {
 // Read takes the next value of dec, and decodes it into t unless that is nil. An
 // error with a type is not final: the object may only not fit, so the review has
 // to be read again without one.
-func (o *Object) Read(dec *jsontext.Decoder, t *codec.Type) (err error) {
+func (o *Object) Read(dec *jsontext.Decoder, t *codec.Type) error { return o.read(dec, t, nil) }
+
+func (o *Object) read(dec *jsontext.Decoder, t *codec.Type, update *updateReader) (err error) {
 	if o.Decoded = (Decoded{}); t == nil || t.MayKeepInput {
 		return o.Raw.UnmarshalJSONFrom(dec)
 	}
@@ -41,8 +43,11 @@ func (o *Object) Read(dec *jsontext.Decoder, t *codec.Type) (err error) {
 		}
 	}()
 	rest := Unread(dec)
-	o.Decoded.Type = t
-	o.Decoded.Value, err = t.Read(dec)
+	if o.Decoded.Type = t; update != nil {
+		o.Decoded.Value, err = update.read(dec, t)
+	} else {
+		o.Decoded.Value, err = t.Read(dec)
+	}
 	o.Raw = rest[:len(rest)-len(dec.UnreadBuffer())]
 	return err
 }

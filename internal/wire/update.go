@@ -1,0 +1,68 @@
+package wire
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/hookmux/hookmux/internal/clone"
+	"github.com/hookmux/hookmux/internal/codec"
+)
+
+// An updateReader decodes the two objects of an update. Most updates leave the
+// spec or the status as it is, and copying that is faster than decoding it again.
+type updateReader struct{ parts []part }
+
+// A part is a top-level field of an object, and the JSON that it was decoded from.
+type part struct {
+	raw   []byte
+	field reflect.Value
+}
+
+// In a review of up to this many bytes, copying saves no time.
+const smallUpdate = 4 << 10
+
+func (u *updateReader) read(dec *jsontext.Decoder, t *codec.Type) (any, error) {
+	if t.PlainFields == nil || dec.PeekKind() != '{' {
+		return t.Read(dec)
+	}
+	object := reflect.New(t.Go)
+	_, err := dec.ReadToken()
+	for err == nil && dec.PeekKind() != '}' {
+		var name []byte
+		if name, err = dec.ReadValue(); err != nil {
+			break
+		}
+		if index := t.PlainFields[string(codec.Unquote(name))]; index != nil {
+			err = u.readField(dec, t, object.Elem().FieldByIndex(index))
+		} else {
+			_, err = dec.ReadValue()
+		}
+	}
+	if err == nil {
+		_, err = dec.ReadToken()
+	}
+	return object.Interface(), err
+}
+
+func (u *updateReader) readField(dec *jsontext.Decoder, t *codec.Type, field reflect.Value) error {
+	if !field.IsZero() { // a member that comes twice is merged, so no part can be trusted
+		u.parts = nil
+		return t.ReadInto(dec, field.Addr().Interface())
+	}
+	rest := Unread(dec)
+	if i := slices.IndexFunc(u.parts, func(p part) bool { return p.field.Type() == field.Type() && bytes.HasPrefix(rest, p.raw) }); i >= 0 {
+		if copied, ok := clone.Of(u.parts[i].field.Addr().Interface()); ok {
+			field.Set(reflect.ValueOf(copied).Elem())
+			_, err := dec.ReadValue()
+			return err
+		}
+	}
+	err := t.ReadInto(dec, field.Addr().Interface())
+	if raw := rest[:len(rest)-len(dec.UnreadBuffer())]; err == nil && raw[0] == '{' {
+		u.parts = append(u.parts, part{raw, field})
+	}
+	return err
+}
