@@ -15,7 +15,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks/conversion"
 )
 
-// A conversionInput is the content of one ConversionReview.
+// A conversionInput is the content of one ConversionReview. The API server sends one object in each.
 type conversionInput struct {
 	content string
 	object  *Pipeline
@@ -29,12 +29,12 @@ func conversionInputs() []conversionInput {
 		{"8 steps", newPipeline(8), 1, false},
 		{"200 steps", newPipeline(200), 1, false},
 		{"Pod template", pipelineRunning(deployment), 1, false},
-		{"200 objects", newPipeline(8), 200, false},
+		{"200 objects (synthetic)", newPipeline(8), 200, false},
 		{"1 step", newPipeline(1), 1, true},
 		{"2000 steps", newPipeline(2000), 1, true},
 		{"Pod template", pipelineRunning(batchDeployment(4)), 1, true},
 		{"Pod template", pipelineRunning(batchDeployment(50)), 1, true},
-		{"100 objects", newPipeline(20), 100, true},
+		{"100 objects (synthetic)", newPipeline(20), 100, true},
 	}
 }
 

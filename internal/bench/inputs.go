@@ -16,11 +16,11 @@ import (
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
 
-// An input is one object, as a CREATE and as an UPDATE that adds a label.
+// An input is one object, as a CREATE, as an UPDATE that adds a label, and as one that edits the spec.
 type input struct {
-	kind           string
-	object         []byte
-	create, update []byte
+	kind                       string
+	object                     []byte
+	create, update, specUpdate []byte
 	// heldOut marks an input that is not used while tuning.
 	heldOut bool
 }
@@ -87,8 +87,11 @@ func generated(object any, heldOut bool) input {
 	if updated == string(raw) {
 		updated = strings.Replace(updated, metadata, metadata+`"labels":{"updated":"true"},`, 1)
 	}
+	// What an update leaves alone is copied. This one leaves nothing large alone.
+	edited := strings.NewReplacer(`"spec":{`, `"spec":{"updated":true,`, `"data":{`, `"data":{"updated":"true",`).Replace(updated)
 	return input{
-		kind: parse[metav1.TypeMeta](raw).Kind, object: raw, heldOut: heldOut,
+		specUpdate: must(webhooktest.Update(raw, edited).Body()),
+		kind:       parse[metav1.TypeMeta](raw).Kind, object: raw, heldOut: heldOut,
 		create: must(webhooktest.Create(raw).Body()), update: must(webhooktest.Update(raw, updated).Body()),
 	}
 }

@@ -102,6 +102,7 @@ func typedJobs[T any, P object[T]](in input, sidecar func(P)) []job {
 	jobs := []job{
 		validating("create", in.create, allowed, hasName[P]),
 		validating("update", in.update, allowed, hasName[P]),
+		validating("spec update", in.specUpdate, allowed, hasName[P]),
 		validating("denial", in.create, denied, refuse[P]),
 		validating("5 validators", in.create, allowed, slices.Repeat([]func(P) error{hasName[P]}, 5)...),
 		mutating("no change", in.create, allowed, func(P) {}),

@@ -29,8 +29,8 @@ var (
 var coreJobs = []string{"raw", "create", "update", "sidecar"}
 
 func main() {
-	if side := os.Getenv(burstVariable); side != "" {
-		serveBurst(side)
+	if what := os.Getenv(aloneVariable); what != "" {
+		serveAlone(what)
 		return
 	}
 	flag.Parse()
@@ -70,7 +70,7 @@ func reportInProcess(out io.Writer) {
 				onPods[in.heldOut] = append(onPods[in.heldOut], r)
 			}
 		}
-		in.object, in.update = nil, nil
+		in.object, in.update, in.specUpdate = nil, nil, nil
 	}
 	m.printRatios(out, "Ratios in process")
 	printMeans(out, "Geometric mean on Pods, of "+strings.Join(coreJobs, ", "), onPods)
