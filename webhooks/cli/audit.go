@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -109,7 +110,7 @@ func selectsByLabels(wh *webhooks.WebHook) bool {
 }
 
 func (a *audit) namespaces(ctx context.Context) (all []corev1.Namespace, err error) {
-	add := func(items ...[]byte) (err error) {
+	add := func(items ...jsontext.Value) (err error) {
 		for _, item := range items {
 			var n corev1.Namespace
 			err = cmp.Or(err, json.Unmarshal(item, &n))
@@ -132,7 +133,7 @@ func (a *audit) namespaces(ctx context.Context) (all []corev1.Namespace, err err
 func (a *audit) judgeAll(ctx context.Context, cluster *simulate.Cluster, t target) error {
 	// The items of a built-in kind's list do not say what they are.
 	head := fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,`, codec.AppendString(nil, t.resource.GroupVersion().String()), codec.AppendString(nil, t.kind))
-	judge := func(item []byte) record {
+	judge := func(item jsontext.Value) record {
 		object := slices.Concat(head, item[1:])
 		result, err := cluster.Send(ctx, simulate.Request{Object: object, User: a.as.user(), DryRun: true, Resource: t.resource, Paths: t.paths})
 		if err == nil {
@@ -143,7 +144,7 @@ func (a *audit) judgeAll(ctx context.Context, cluster *simulate.Cluster, t targe
 		return a.report.recordOf(&u, nil, err)
 	}
 	seen := map[[2]string]bool{} // a list may have to start again
-	return list(ctx, a.client, t.resource, a.namespace, func(items ...[]byte) error {
+	return list(ctx, a.client, t.resource, a.namespace, func(items ...jsontext.Value) error {
 		records := parallel.Map(items, judge)
 		for _, r := range records {
 			if key := [2]string{r.Namespace, r.Name}; !seen[key] && ctx.Err() == nil {

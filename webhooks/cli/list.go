@@ -21,10 +21,10 @@ const firstPage, largestPage, pageBytes = 20, 500, 4 << 20
 
 // list passes the items of a resource to take, a page at a time, while it fetches
 // the next. If its continue token expires it goes on, and may repeat items.
-func list(ctx context.Context, client rest.Interface, resource schema.GroupVersionResource, namespace string, take func(items ...[]byte) error) error {
+func list(ctx context.Context, client rest.Interface, resource schema.GroupVersionResource, namespace string, take func(items ...jsontext.Value) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	pages := make(chan [][]byte)
+	pages := make(chan []jsontext.Value)
 	var fetchErr error
 	go func() {
 		defer close(pages)
@@ -41,7 +41,7 @@ func list(ctx context.Context, client rest.Interface, resource schema.GroupVersi
 	return cmp.Or(err, fetchErr)
 }
 
-func fetch(ctx context.Context, client rest.Interface, resource schema.GroupVersionResource, namespace string, pages chan<- [][]byte) error {
+func fetch(ctx context.Context, client rest.Interface, resource schema.GroupVersionResource, namespace string, pages chan<- []jsontext.Value) error {
 	const maxExpiries = 10
 	root := path.Join("apis", resource.Group, resource.Version)
 	if resource.Group == "" {
@@ -69,15 +69,11 @@ func fetch(ctx context.Context, client rest.Interface, resource schema.GroupVers
 		if err != nil {
 			return err
 		}
-		items := make([][]byte, len(page.Items))
-		for i, item := range page.Items {
-			items[i] = item
-		}
-		pages <- items
+		pages <- page.Items
 		if token = page.Metadata.Continue; token == "" {
 			return nil
 		}
-		limit = min(max(pageBytes*len(items)/len(body), 1), 4*limit, largestPage)
+		limit = min(max(pageBytes*len(page.Items)/len(body), 1), 4*limit, largestPage)
 	}
 }
 
