@@ -99,7 +99,7 @@ func TestEachStringInAListItemGetsAnAddressOfItsOwn(t *testing.T) {
 	holders := map[uintptr]int{}
 	for _, list := range []*[]item{original, copied.(*[]item)} {
 		for _, it := range *list {
-			for _, s := range marks.Strings(reflect.ValueOf(it), true) {
+			for _, s := range marks.Read(reflect.ValueOf(it), true).Strings {
 				holders[s.Address]++
 			}
 		}
@@ -107,8 +107,8 @@ func TestEachStringInAListItemGetsAnAddressOfItsOwn(t *testing.T) {
 	if len(holders) != 12 || holders[0] > 0 || !reflect.DeepEqual(copied, &[]item{one(), one()}) {
 		t.Errorf("got %v with the addresses %v, want twelve", copied, holders)
 	}
-	if s := marks.Strings(reflect.ValueOf(one()), false); len(s) != 4 || s[0].Address != 0 {
-		t.Errorf("a new item has the strings %v, want four with no mark", s)
+	if s := marks.Read(reflect.ValueOf(one()), false); len(s.Strings) != 4 || s.Direct != 1 || s.Marked || !s.Literal {
+		t.Errorf("a new item has the strings %v, want four with no mark, and an empty one", s)
 	}
 }
 

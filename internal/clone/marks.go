@@ -1,6 +1,7 @@
 package clone
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 
@@ -75,42 +76,68 @@ type String struct {
 	Address uintptr
 	// Field is the same for strings that Go fields of the same names lead to.
 	Field uint64
+	// Direct says that no pointer, map or list leads to it.
+	Direct bool
+}
+
+// Contents are the strings of a list item that are marked or not empty.
+type Contents struct {
+	Strings []String
+	// Direct and Own count those that are Direct, and those outside the item's own lists.
+	Direct, Own int
+	// Marked says that any of them is.
+	Marked bool
+	// Literal says that a direct string is empty and has no mark, as one that a composite literal leaves out.
+	Literal bool
 }
 
 // Reading an item no deeper than this keeps nested lists linear, and ends a cycle.
 const stringsDepth = 16
 
-// Strings returns the strings in item that are marked or not empty. Those in the
-// item's own lists count only if nested is set.
-func (m *Marks) Strings(item reflect.Value, nested bool) (found []String) {
-	var visit func(p *plan, v reflect.Value, field uint64, depth int)
-	visit = func(p *plan, v reflect.Value, field uint64, depth int) {
+// Read returns the contents of item. The strings in its own lists count only if nested is set.
+func (m *Marks) Read(item reflect.Value, nested bool) (c Contents) {
+	var visit func(p *plan, v reflect.Value, field uint64, depth int, via reflect.Kind)
+	visit = func(p *plan, v reflect.Value, field uint64, depth int, via reflect.Kind) {
 		switch {
 		case p == nil || depth > stringsDepth || !v.IsValid():
 		case p.kind == reflect.String:
-			if s := (String{v.String(), m.marked(v.Pointer()), field}); s.Text != "" || s.Address != 0 {
-				found = append(found, s)
-			}
+			c.add(String{v.String(), m.marked(v.Pointer()), field, via == reflect.Invalid}, via != reflect.Slice)
 		case p.kind == reflect.Struct:
 			for _, f := range p.fields {
 				if inner := v.Field(f.index); !f.unread && !f.hidden && (!f.isReference() || !inner.IsNil()) {
-					visit(f.plan, inner, 31*field+f.id, depth+1)
+					visit(f.plan, inner, 31*field+f.id, depth+1, via)
 				}
 			}
 		case p.kind == reflect.Pointer:
-			visit(p.elem, v.Elem(), field, depth+1)
+			visit(p.elem, v.Elem(), field, depth+1, cmp.Or(via, p.kind))
 		case p.kind == reflect.Map:
 			for entry := v.MapRange(); entry.Next(); {
-				visit(p.elem, entry.Value(), field, depth+1)
+				visit(p.elem, entry.Value(), field, depth+1, cmp.Or(via, p.kind))
 			}
 		case nested && p.elem != nil:
 			for i := range v.Len() {
-				visit(p.elem, v.Index(i), field, depth+1)
+				visit(p.elem, v.Index(i), field, depth+1, reflect.Slice)
 			}
 		}
 	}
-	visit(planFor(item.Type()), item, 0, 0)
-	return found
+	if item.IsValid() {
+		visit(planFor(item.Type()), item, 0, 0, reflect.Invalid)
+	}
+	return c
+}
+
+func (c *Contents) add(s String, own bool) {
+	if s.Text == "" && s.Address == 0 {
+		c.Literal = c.Literal || s.Direct
+		return
+	}
+	c.Strings, c.Marked = append(c.Strings, s), c.Marked || s.Address != 0
+	if s.Direct {
+		c.Direct++
+	}
+	if own {
+		c.Own++
+	}
 }
 
 func (m *Marks) marked(address uintptr) uintptr {

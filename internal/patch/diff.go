@@ -43,7 +43,7 @@ func (d *Document) Convert(e Edit, skip ...string) (err error) {
 	defer recoverAbort(&err)
 	w := newDiffer(d, e)
 	w.converting, w.skip = true, skip
-	w.value(&place{node: &d.root, quiet: true}, w.before, w.after)
+	w.value(&place{node: &d.root}, w.before, w.after)
 	return nil
 }
 
@@ -223,7 +223,7 @@ func (d *differ) perform(op verb, at *place, value []byte) {
 
 func (d *differ) record(op verb, at *place, value *node) {
 	d.changed, d.doc.current = true, nil
-	if at.quiet {
+	if d.converting || at.copies > 0 {
 		return
 	}
 	if d.unrecorded = d.room < 0; !d.unrecorded {

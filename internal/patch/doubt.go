@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
+
+	"github.com/hookmux/hookmux/internal/clone"
 )
 
 // refuseDoubt fails if an item whose fate in list is unclear has an unknown field.
@@ -18,9 +20,6 @@ func (d *differ) refuseDoubt(list, unknown *place) {
 	}
 }
 
-// newcomers are new items whose strings do not show where they came from.
-type newcomers map[clue]bool
-
 // A clue is a name, a text or a marked string of an item of some type, or else just that type.
 type clue struct {
 	of         *shape
@@ -28,15 +27,29 @@ type clue struct {
 	address    uintptr
 }
 
-func newcomersOf(items []*item) newcomers {
-	n := newcomers{}
+// clues are those of new items whose strings do not show where they came from.
+type clues map[clue]bool
+
+func (d *differ) clues(items []*item) clues {
+	found := clues{}
 	for _, it := range items {
-		n[clue{of: it.s}], n[clue{of: it.s, name: it.name}] = true, true
-		for _, s := range it.strings {
-			n[clue{of: it.s, text: s.Text}], n[clue{of: it.s, address: s.Address}] = true, true
+		found[clue{of: it.s}], found[clue{of: it.s, name: it.name}] = true, true
+		for _, s := range d.marks.Read(it.v, true).Strings {
+			found[clue{of: it.s, text: s.Text}], found[clue{of: it.s, address: s.Address}] = true, true
 		}
 	}
-	return n
+	return found
+}
+
+// held counts how many of an old item's strings, at any depth, are among the clues.
+func (c clues) held(d *differ, old *item) (held, of int) {
+	all := d.marks.Read(old.v, true).Strings
+	for _, s := range all {
+		if s.Address != 0 && c[clue{of: old.s, address: s.Address}] {
+			held++
+		}
+	}
+	return held, len(all)
 }
 
 // A loss is an old item that its list no longer has.
@@ -46,33 +59,34 @@ type loss struct {
 	faint         bool
 }
 
-// mayInclude reports whether a lost item could be one of the newcomers. It is gone if
-// it showed two strings or more, and none has any of them, its name, or for want of a name its texts.
-func (n newcomers) mayInclude(lost loss) bool {
-	t := lost.s
-	may := (lost.faint || len(lost.strings) < 2) && n[clue{of: t}] || lost.name != "" && n[clue{of: t, name: lost.name}]
-	for _, s := range lost.strings {
-		may = may || s.Address != 0 && n[clue{of: t, address: s.Address}] || lost.name == "" && s.Text != "" && n[clue{of: t, text: s.Text}]
+// isGone reports whether a lost item cannot be one of the new ones: it had two strings
+// or more, and none has any of them, its name, or for want of a name its texts.
+func (d *differ) isGone(lost loss, c clues) bool {
+	hasText := func(s clone.String) bool { return s.Text != "" && c[clue{of: lost.s, text: s.Text}] }
+	if held, _ := c.held(d, lost.item); held > 0 || lost.faint || lost.Own < 2 {
+		return !c[clue{of: lost.s}]
+	} else if lost.name != "" {
+		return !c[clue{of: lost.s, name: lost.name}]
 	}
-	return may
+	return !slices.ContainsFunc(lost.Strings, hasText)
 }
 
 // settleDoubts looks at each old item whose pairing or loss is not proven.
 func (m *matcher) settleDoubts() {
-	var local newcomers
+	var local clues
 	reordered := m.isReordered()
 	// An equal text at a new address may be the result of an edit.
-	rebuilt := slices.ContainsFunc(m.new, func(it item) bool { return it.isPaired() && !it.traced && len(it.strings) > 0 })
+	rebuilt := slices.ContainsFunc(m.new, func(it item) bool { return it.isPaired() && !it.traced && len(it.Strings) > 0 })
 	for i := range m.old {
 		old := &m.old[i]
 		if old.isPaired() && (!old.twin || !reordered) {
 			continue
 		}
 		if local == nil {
-			local = newcomersOf(slices.DeleteFunc(leftOver(m.new), func(it *item) bool { return m.all.origin(m.read(it)).count > 1 }))
+			local = m.clues(slices.DeleteFunc(leftOver(m.new), func(it *item) bool { return m.all.origin(m.read(it)).count > 1 }))
 		}
 		lost := loss{m.read(old), m.at, m.at.item(i).unknown(old.view), m.isFaint(i)}
-		if !old.isPaired() && !m.converting && !local.mayInclude(lost) && (!rebuilt || !lost.faint) { // a conversion may lose nothing
+		if !old.isPaired() && !m.converting && m.isGone(lost, local) && (!rebuilt || !lost.faint) { // a conversion may lose nothing
 			if lost.unknown != nil {
 				m.lost = append(m.lost, lost)
 			}
@@ -89,12 +103,9 @@ func (m *matcher) settleDoubts() {
 
 // settleLosses makes sure that no lost item went to another list unseen.
 func (d *differ) settleLosses() {
-	if d.lost == nil {
-		return
-	}
-	all := newcomersOf(d.written)
+	all := d.clues(d.written)
 	for _, lost := range d.lost {
-		if all.mayInclude(lost) {
+		if !d.isGone(lost, all) {
 			d.refuseDoubt(lost.list, lost.unknown)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 type tree struct {
 	Text     string            `json:"text,omitempty"`
+	Tags     []string          `json:"tags,omitempty"`
 	Size     int               `json:"size,omitempty"`
 	Children []tree            `json:"children,omitempty"`
 	Groups   map[string][]tree `json:"groups,omitempty"`
@@ -57,6 +58,15 @@ func TestNoShapeOfObjectTakesQuadraticWork(t *testing.T) {
 		"the same, with no strings": {nested(`"future":1,`), grow},
 		"the same, all in doubt":    {nested(`"text":"t","size":1,`), func(t *tree) { t.each(func(t *tree) { t.Text += "u" }) }},
 		"a sort at every depth":     {nested(`"text":"t","future":1,`), func(t *tree) { t.each(func(t *tree) { slices.Reverse(t.Children) }) }},
+		"all items merged into one": {func(n int) string {
+			return `{"children":[{"tags":["t"]}` + strings.Repeat(`,{"tags":["t"]}`, n) + `]}`
+		}, func(t *tree) {
+			var merged tree
+			for _, child := range t.Children {
+				merged.Tags = append(merged.Tags, child.Tags...)
+			}
+			t.Children = []tree{merged}
+		}},
 		"many edits under a long key": {func(n int) string {
 			return `{"groups":{"` + strings.Repeat("k", 20*n) + `":[{}` + strings.Repeat(`,{}`, n) + `]}}`
 		}, grow},
@@ -64,6 +74,27 @@ func TestNoShapeOfObjectTakesQuadraticWork(t *testing.T) {
 		if small, large := allocated(t, tc.object(500), tc.edit), allocated(t, tc.object(4000), tc.edit); large > 12*small {
 			t.Errorf("%s: %d bytes for 8 times the object, against %d", name, large, small)
 		}
+	}
+}
+
+func TestItemsThatMoveInsideOneAnotherHaveALimit(t *testing.T) {
+	type chain struct {
+		Name string  `json:"name"`
+		Note string  `json:"note,omitempty"`
+		Next []chain `json:"next,omitempty"`
+	}
+	nest := func(depth int) string {
+		return strings.Repeat(`{"name":"n","note":"","next":[`, depth) + `{"name":"last"}` + strings.Repeat("]}", depth)
+	}
+	wrap := func(c *chain) {
+		for ; c.Next != nil; c = &c.Next[0].Next[0] {
+			c.Next = []chain{{Name: "wrapper", Next: c.Next}}
+		}
+	}
+	fails(nest(2000), wrap, "more than 16 items were moved or copied inside one another")(t)
+	got, _, err := mutate(t, nest(16), wrap)
+	if kept := strings.Count(string(got), `"note":""`); err != nil || kept != 16 {
+		t.Errorf("%d of 16 items kept their spelling (error: %v)", kept, err)
 	}
 }
 

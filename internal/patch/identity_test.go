@@ -1,11 +1,13 @@
 package patch_test
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 )
 
 type (
@@ -82,6 +84,54 @@ func TestALookAlikeInheritsNothing(t *testing.T) {
 	})
 }
 
+type selfEncoding variable
+
+func (s selfEncoding) MarshalJSON() ([]byte, error) { return json.Marshal(variable(s)) }
+
+func TestAReplacementIsNoRename(t *testing.T) {
+	type labelled struct {
+		Name   string            `json:"name"`
+		Labels map[string]string `json:"labels"`
+	}
+	const object = `{"a":[{"name":"a","value":"v","future":1}]}`
+	runAll(t, map[string]func(*testing.T){
+		"in a type that encodes itself": edits(object, func(l *twoLists[selfEncoding]) { l.A[0] = selfEncoding{"b", "w"} }, `{"a":[{"name":"b","value":"w"}]}`, 2),
+		"where a rename works":          edits(object, func(l *twoLists[selfEncoding]) { l.A[0].Name = "b" }, `{"a":[{"name":"b","value":"v","future":1}]}`, 1),
+		"with an equal map": edits(`{"a":[{"name":"a","labels":{"k":"v"},"future":1}]}`,
+			func(l *twoLists[labelled]) { l.A[0] = labelled{"b", map[string]string{"k": "v"}} }, `{"a":[{"name":"b","labels":{"k":"v"}}]}`, 2),
+	})
+}
+
+func TestOrdinaryEditsAreNeverInDoubt(t *testing.T) {
+	const nginx = `{"name":"nginx","image":"nginx","imagePullPolicy":"Always","future":1}`
+	peers := func(suffix string) string {
+		return `{"ingress":[{"from":[{"ipBlock":{"cidr":"a` + suffix + `"},"future":1},{"ipBlock":{"cidr":"b` + suffix + `"},"future":2}],"future":3}]}`
+	}
+	runAll(t, map[string]func(*testing.T){
+		"a sidecar with several strings of the app": edits(containers(nginx), func(p *corev1.PodSpec) {
+			app := p.Containers[0]
+			p.Containers = append(p.Containers, corev1.Container{Name: "s", Image: app.Image, ImagePullPolicy: app.ImagePullPolicy, WorkingDir: app.WorkingDir})
+		}, containers(nginx, `{"name":"s","image":"nginx","imagePullPolicy":"Always"}`), 1),
+		"or with an image that is spelled as the name": edits(containers(nginx),
+			func(p *podView) { p.Init = []container{{Name: "s", Image: p.Containers[0].Image, Policy: "Never"}} },
+			`{"containers":[`+nginx+`],"initContainers":[{"name":"s","image":"nginx","imagePullPolicy":"Never"}]}`, 1),
+		"a rule with another's ports": edits(`{"ingress":[{"from":[{"ipBlock":{"cidr":"a"}}],"ports":[{"port":80,"protocol":"TCP"}],"future":1}]}`,
+			func(s *networkingv1.NetworkPolicySpec) {
+				s.Ingress = append(s.Ingress, networkingv1.NetworkPolicyIngressRule{Ports: s.Ingress[0].Ports})
+			}, `{"ingress":[{"from":[{"ipBlock":{"cidr":"a"}}],"ports":[{"port":80,"protocol":"TCP"}],"future":1},{"ports":[{"port":80,"protocol":"TCP"}]}]}`, 1),
+		"ports get names": edits(`{"ports":[{"containerPort":53,"protocol":"TCP","future":1},{"containerPort":53,"protocol":"UDP","future":2}]}`,
+			func(c *corev1.Container) { c.Ports[0].Name, c.Ports[1].Name = "t", "u" },
+			`{"ports":[{"name":"t","containerPort":53,"protocol":"TCP","future":1},{"name":"u","containerPort":53,"protocol":"UDP","future":2}]}`, 2),
+		"the only field that is set": edits(`{"rules":[{"host":"a","future":1}]}`, func(s *networkingv1.IngressSpec) { s.Rules[0].Host += ".x" },
+			`{"rules":[{"host":"a.x","future":1}]}`, 1),
+		"every string of an inner list": edits(peers(""), func(s *networkingv1.NetworkPolicySpec) {
+			for _, peer := range s.Ingress[0].From {
+				peer.IPBlock.CIDR += "/32"
+			}
+		}, peers("/32"), 2),
+	})
+}
+
 func TestAnItemTakesItsUnknownFieldsToAnotherList(t *testing.T) {
 	const env = `"env":[{"name":"TOKEN","valueFrom":1},{"name":"A","value":"a","future":2}]`
 	runAll(t, map[string]func(*testing.T){
@@ -143,7 +193,8 @@ func TestWhatMayBeACopyOrABorrowerIsRefused(t *testing.T) {
 			}]) {
 				l.A = l.A[1:]
 			}, doubt),
-		"a variable with another's name": fails(`{"a":[{"name":"E","valueFrom":{}}]}`, func(l *twoLists[variable]) { l.B = []variable{{l.A[0].Name, "literal"}} }, doubt),
-		"a list in another's place":      fails(`{"a":[{"key":"a","future":1}],"b":[{"key":"b","future":2}]}`, func(l *twoLists[keyed]) { l.B = l.A }, doubt),
+		"a new name and image beside the old variables": fails(containers(app), func(p *podView) { p.Containers[0] = container{"b", "x", "Always", p.Containers[0].Env} }, doubt),
+		"a variable with another's name":                fails(`{"a":[{"name":"E","valueFrom":{}}]}`, func(l *twoLists[variable]) { l.B = []variable{{l.A[0].Name, "literal"}} }, doubt),
+		"a list in another's place":                     fails(`{"a":[{"key":"a","future":1}],"b":[{"key":"b","future":2}]}`, func(l *twoLists[keyed]) { l.B = l.A }, doubt),
 	})
 }

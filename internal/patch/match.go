@@ -12,7 +12,7 @@ type matcher struct {
 	*differ
 	at       *place
 	old, new []item
-	all      *trace // of the whole object
+	all      *trace // of this list, or of the whole object if that is not enough
 }
 
 const none = -1
@@ -49,8 +49,10 @@ func itemsOf(list view) []item {
 func (d *differ) match(at *place, before, after view) *matcher {
 	m := &matcher{differ: d, at: at, old: itemsOf(before), new: itemsOf(after), all: &trace{differ: d}}
 	m.pairEnds()
+	pairEqual := func() { m.pairBy(func(it *item) uint64 { return m.digest(it.view, at.depth) }, len(m.old)) }
+	pairByKey := func() { m.pairBy(m.keyOf, 1) }
 	isLeft := func(it item) bool { return !it.isPaired() }
-	for _, step := range []func(){m.pairByStrings, m.pairRenamed, m.pairEqual, m.pairByKey, m.pairBySlot} {
+	for _, step := range []func(){m.pairByStrings, m.pairRenamed, pairEqual, pairByKey, m.pairBySlot} {
 		if slices.ContainsFunc(m.old, isLeft) && slices.ContainsFunc(m.new, isLeft) {
 			step()
 		}
@@ -92,21 +94,22 @@ func (m *matcher) pairByStrings() {
 	for _, old := range unpaired(m.old) {
 		sources = append(sources, source{item: old})
 	}
-	m.pairTraced(m.newTrace(sources, leftOver(m.new)), m.converting)
-	if old, fresh := leftOver(m.old), leftOver(m.new); old != nil && fresh != nil {
+	m.all = m.newTrace(sources, leftOver(m.new))
+	m.pairTraced(m.converting)
+	if old, fresh := leftOver(m.old), leftOver(m.new); old != nil && fresh != nil && !m.converting {
 		m.all = m.traceAll(append(old, fresh...)...)
-		m.pairTraced(m.all, true)
+		m.pairTraced(true)
 	}
 }
 
 // pairTraced pairs new items with their origins. Of several copies, one in its origin's slot comes first.
-func (m *matcher) pairTraced(t *trace, final bool) {
+func (m *matcher) pairTraced(final bool) {
 	for i, old := range unpaired(m.old) {
-		t.sourceOf(old).list, t.sourceOf(old).index = m, i
+		m.all.sourceOf(old).list, m.all.sourceOf(old).index = m, i
 	}
 	for j, fresh := range unpaired(m.new) {
-		h := t.origin(fresh)
-		if h.source == nil || h.list != m || !final && h.count == 1 && len(h.strings) > 1 && h.last != h.name {
+		h := m.all.origin(fresh)
+		if h.source == nil || h.list != m || !final && h.count == 1 && len(h.Strings) > 1 && h.name == "" {
 			continue
 		}
 		if copied := m.old[h.index].partner; copied == none || h.index == j {
@@ -119,23 +122,35 @@ func (m *matcher) pairTraced(t *trace, final bool) {
 	}
 }
 
-// pairRenamed pairs items that are in place, and untouched in all but their names.
+// pairRenamed pairs items that are in place, and the same but for their names, down to their marks.
 func (m *matcher) pairRenamed() {
 	for i, old := range unpaired(m.old[:min(len(m.old), len(m.new))]) {
 		fresh := &m.new[i]
-		same := old.name != "" && old.isStruct() && old.s == fresh.s && !fresh.isPaired() && !m.all.sourceOf(old).hasHeir
-		for k := 0; same && k < len(old.s.fields); k++ {
-			same = old.s.fields[k].Key == "name" || old.s.fields[k].untouched(old.v, fresh.v)
+		if !old.Marked || !old.resolve().isObject() || old.name == fresh.name || fresh.isPaired() || m.all.sourceOf(old).hasHeir {
+			continue
 		}
-		if same && len(m.marks.Strings(old.v, true)) > 1 {
+		kept, of := m.clues([]*item{fresh}).held(m.differ, old)
+		same := kept > 0 && kept >= of-1
+		for member := range old.resolve().members() {
+			same = same && (member.name == "name" || m.equal(member.view, fresh.resolve().member(member.name).view))
+		}
+		if fresh.traced = same; same {
 			m.pair(i, i)
-			fresh.traced = true
 		}
 	}
 }
 
+// keeps reports whether a new item holds any string of an old one.
+func (m *matcher) keeps(i, j int) bool {
+	own := m.all.sourceOf(&m.old[i])
+	return slices.ContainsFunc(m.all.holdings(&m.new[j]), func(h holding) bool { return h.source == own })
+}
+
 // mayPair keeps a look-alike from taking the place of an item that was copied or moved.
 func (m *matcher) mayPair(i, j int) bool {
+	if m.converting {
+		return !m.new[j].Marked || m.keeps(i, j)
+	}
 	own := m.all.sourceOf(&m.old[i])
 	return !own.hasHeir && !slices.ContainsFunc(m.all.suspects(&m.new[j]), func(h holding) bool { return h.source != own })
 }
@@ -161,12 +176,6 @@ func (m *matcher) pairBy(digest func(*item) uint64, most int) {
 		}
 	}
 }
-
-func (m *matcher) pairEqual() {
-	m.pairBy(func(it *item) uint64 { return m.digest(it.view, m.at.depth) }, len(m.old))
-}
-
-func (m *matcher) pairByKey() { m.pairBy(m.keyOf, 1) }
 
 // keyOf returns the digest of an item's merge key or else its name, or 0.
 func (m *matcher) keyOf(it *item) uint64 {
@@ -200,16 +209,15 @@ func (m *matcher) pairBySlot() {
 // it kept a string, or the handler's type shows so little that an edit leaves no trace.
 func (m *matcher) mayBeEdited(i int) bool {
 	old, fresh := &m.old[i], &m.new[i]
-	own, origin := m.all.sourceOf(old), m.all.origin(fresh)
-	switch {
-	case own.hasHeir:
+	switch origin := m.all.origin(fresh); {
+	case m.all.sourceOf(old).hasHeir:
 		return false
-	case slices.ContainsFunc(m.all.holdings(fresh), func(h holding) bool { return h.source == own }):
-		return old.name == fresh.name
-	case m.hidesName(i): // so it can hardly make a copy, only take over the texts of an item that stays
+	case m.keeps(i, i):
+		return old.name == "" || old.name == fresh.name
+	case m.hidesName(i) && !m.converting: // it can hardly make a copy, only take over the texts of an item that stays
 		return origin.source == nil || origin.holders > 1
-	default: // what comes from a type's own encoding may have had strings
-		return (m.isFaint(i) || len(old.strings) == 0 && (!old.is(interfaceShape) || !m.at.custom)) && m.mayPair(i, i)
+	default:
+		return m.isFaint(i) && (old.Own == 0 || m.hidesName(i) || fresh.shown() <= 1) && m.mayPair(i, i)
 	}
 }
 
@@ -217,6 +225,21 @@ func (m *matcher) hidesName(i int) bool {
 	return m.at.item(i).open().child("name") != nil && m.old[i].resolve().member("name").field == nil
 }
 
+// isFaint reports whether an ordinary edit may leave no trace of an old item. One that
+// comes from a type's own encoding may have had strings.
 func (m *matcher) isFaint(i int) bool {
-	return m.hidesName(i) || m.old[i].is(structShape) && len(m.old[i].s.fields) == 1
+	old := &m.old[i]
+	return m.hidesName(i) || (old.Own == 0 || old.Direct <= 1 && old.shown() <= 1) && (!m.at.custom || !old.is(interfaceShape))
+}
+
+// shown counts the members of an item that are not zero.
+func (it *item) shown() (n int) {
+	if w := it.resolve(); w.isObject() {
+		for m := range w.members() {
+			if !m.isNull() && !m.v.IsZero() {
+				n++
+			}
+		}
+	}
+	return n
 }

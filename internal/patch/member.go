@@ -83,7 +83,7 @@ func (w view) member(name string) member {
 // it would drop from a client. Only a nil in a map of any asks for null.
 func (m member) encoded() (view, bool) {
 	switch f := m.field; {
-	case m.isNull(), f.OmitEmpty && isEmpty(m.v), f.OmitZero && isZero(m.v):
+	case m.isNull(), f.Omits(m.v):
 		return m.view, false
 	case f == entry && m.isUnset():
 		switch w := m.target(); w.v.Kind() { // the key counts, so it gets an empty value if there is one
@@ -120,33 +120,4 @@ func (w view) name() string {
 		return name.v.String()
 	}
 	return ""
-}
-
-func isEmpty(v reflect.Value) bool {
-	switch v.Kind() {
-	case reflect.String, reflect.Slice, reflect.Map, reflect.Array:
-		return v.Len() == 0
-	default:
-		return v.Kind() != reflect.Struct && v.IsZero()
-	}
-}
-
-// isZero is the test of omitzero, in which a type's own method counts.
-func isZero(v reflect.Value) bool {
-	type zeroer interface{ IsZero() bool }
-	isReference := v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface
-	if isReference && v.IsNil() || !v.CanInterface() {
-		return v.IsZero()
-	}
-	receiver := v
-	if !isReference && v.CanAddr() {
-		receiver = v.Addr()
-	} else if !isReference {
-		receiver = reflect.New(v.Type())
-		receiver.Elem().Set(v)
-	}
-	if z, ok := reflect.TypeAssert[zeroer](receiver); ok {
-		return z.IsZero()
-	}
-	return v.IsZero()
 }

@@ -22,11 +22,11 @@ type place struct {
 	// These hold for all places below as well.
 	custom bool // a type codes itself, so the JSON need not be laid out as its value is
 	known  bool // there is no unknown field here
-	quiet  bool // edits are not recorded in the patch
+	copies int  // how many items around it are being written elsewhere, which the patch does not record
 }
 
 func (p *place) child(step string) *place {
-	return &place{parent: p, step: step, depth: deeper(p.depth), custom: p.custom, known: p.known, quiet: p.quiet}
+	return &place{parent: p, step: step, depth: deeper(p.depth), custom: p.custom, known: p.known, copies: p.copies}
 }
 
 func (p *place) item(i int) *place { return p.child(strconv.Itoa(i)) }

@@ -9,9 +9,9 @@ import (
 // An item is a list item, before the edit or after it.
 type item struct {
 	view
-	name    string
-	strings []clone.String
-	isRead  bool
+	clone.Contents
+	name   string
+	isRead bool
 
 	partner   int  // its index in the other list
 	untouched bool // since it was copied
@@ -20,12 +20,12 @@ type item struct {
 	known     bool // it has no unknown field
 }
 
-// read fills in the name and the strings. A named item goes without the strings of
+// read fills in the name and the contents. A named item goes without the strings of
 // its own lists, which handlers hand from one item to another.
 func (d *differ) read(it *item) *item {
-	if !it.isRead && !it.isNull() {
+	if !it.isRead {
 		it.name, it.isRead = it.view.name(), true
-		it.strings = d.marks.Strings(it.v, it.name == "")
+		it.Contents = d.marks.Read(it.v, it.name == "")
 	}
 	return it
 }
@@ -33,7 +33,7 @@ func (d *differ) read(it *item) *item {
 // A trace says where the strings of some old items went.
 type trace struct {
 	*differ
-	byMark map[mark]*trail
+	sources map[mark]*source
 }
 
 // A mark is a marked string in one field of an item.
@@ -42,16 +42,11 @@ type mark struct {
 	field   uint64
 }
 
-type trail struct {
-	from *source
-	held bool // by any new item
-}
-
 // A source is an old item in a trace.
 type source struct {
 	*item
 	at      *place
-	list    *matcher // the one that it is open to
+	list    *matcher // to which it is still unpaired
 	index   int      // in that list
 	left    int      // how many of its strings any new item holds
 	most    int      // the most that one of them holds
@@ -63,8 +58,8 @@ type source struct {
 // A holding is the part of a source's strings that one new item has.
 type holding struct {
 	*source
-	count int
-	last  string // one of them
+	count, direct int
+	empty         bool // one of the direct ones is
 }
 
 func (d *differ) markOf(s clone.String) mark {
@@ -75,19 +70,18 @@ func (d *differ) markOf(s clone.String) mark {
 }
 
 func (d *differ) newTrace(sources []source, fresh []*item) *trace {
-	t := &trace{d, make(map[mark]*trail, 2*len(sources))}
+	t, held := &trace{d, make(map[mark]*source, 2*len(sources))}, make(map[mark]bool, 2*len(fresh))
 	for i := range sources {
-		trails := make([]trail, len(d.read(sources[i].item).strings))
-		for k, s := range sources[i].strings {
+		for _, s := range d.read(sources[i].item).Strings {
 			if s.Address != 0 {
-				trails[k].from, t.byMark[d.markOf(s)] = &sources[i], &trails[k]
+				t.sources[d.markOf(s)] = &sources[i]
 			}
 		}
 	}
 	for _, it := range fresh {
-		for _, s := range d.read(it).strings {
-			if trail := t.byMark[d.markOf(s)]; trail != nil && !trail.held {
-				trail.held, trail.from.left = true, trail.from.left+1
+		for _, s := range d.read(it).Strings {
+			if k := d.markOf(s); t.sources[k] != nil && !held[k] {
+				held[k], t.sources[k].left = true, t.sources[k].left+1
 			}
 		}
 		for _, h := range t.holdings(it) {
@@ -98,14 +92,15 @@ func (d *differ) newTrace(sources []source, fresh []*item) *trace {
 }
 
 func (t *trace) holdings(it *item) (found []holding) {
-	for _, s := range it.strings {
-		if trail := t.byMark[t.markOf(s)]; trail != nil {
-			if trail.from.slot == 0 {
-				found = append(found, holding{source: trail.from})
-				trail.from.slot = len(found)
+	for _, s := range it.Strings {
+		if from := t.sources[t.markOf(s)]; from != nil {
+			if from.slot == 0 {
+				found, from.slot = append(found, holding{source: from}), len(found)+1
 			}
-			h := &found[trail.from.slot-1]
-			h.count, h.last = h.count+1, s.Text
+			h := &found[from.slot-1]
+			if h.count++; s.Direct {
+				h.direct, h.empty = h.direct+1, h.empty || s.Text == ""
+			}
 		}
 	}
 	for _, h := range found {
@@ -120,9 +115,9 @@ func (t *trace) holdings(it *item) (found []holding) {
 func (t *trace) origin(it *item) (origin holding) {
 	all := t.holdings(it)
 	for _, h := range all {
-		alike := t.converting || h.name == it.name && h.v.Type() == it.v.Type()
-		alone := h.holders == 1 && (len(all) == 1 || h.name != "")
-		if alike && h.count >= h.left && (h.count > 1 || alone || t.equal(h.view, it.view)) {
+		named := h.name == "" || h.name == it.name || t.converting && (it.name == "" || h.count > 1)
+		proven := h.count > 1 || h.holders == 1 && (len(all) == 1 || h.name != "") || len(all) == 1 && t.equal(h.view, it.view)
+		if named && proven && h.count >= h.left && (t.converting || h.v.Type() == it.v.Type()) {
 			if origin.source != nil {
 				return holding{}
 			}
@@ -132,20 +127,22 @@ func (t *trace) origin(it *item) (origin holding) {
 	return origin
 }
 
-// suspects returns the old items that a new one may be. It has only borrowed a single
-// text, other than the name, of which another item holds more.
+// suspects returns the old items that a new one may be. It has only borrowed from an item
+// of which another holds more, unless it looks like an edited copy. Of an item of another
+// type, it has to hold most of the strings.
 func (t *trace) suspects(it *item) []holding {
 	return slices.DeleteFunc(t.holdings(it), func(h holding) bool {
-		return h.count == 1 && (h.v.Type() != it.v.Type() || h.most > 1 && h.last != "" && h.last != h.name)
+		if h.v.Type() != it.v.Type() {
+			return h.direct <= max(1, h.Direct/2)
+		}
+		return h.most > h.count && (it.Literal || h.direct <= 1 && !h.empty && (h.name == "" || h.name != it.name))
 	})
 }
 
 // sourceOf returns an old item as the trace knows it, or a source that nothing holds.
 func (t *trace) sourceOf(old *item) *source {
-	for _, s := range old.strings {
-		if trail := t.byMark[t.markOf(s)]; trail != nil {
-			return trail.from
-		}
+	if len(old.Strings) > 0 && t.sources[t.markOf(old.Strings[0])] != nil {
+		return t.sources[t.markOf(old.Strings[0])]
 	}
 	return &source{item: old}
 }
@@ -153,10 +150,7 @@ func (t *trace) sourceOf(old *item) *source {
 // traceAll traces the items of all lists. That takes a walk of the whole object, so
 // it is done only if one of these items has a mark.
 func (d *differ) traceAll(items ...*item) *trace {
-	marked := func(it *item) bool {
-		return slices.ContainsFunc(d.read(it).strings, func(s clone.String) bool { return s.Address != 0 })
-	}
-	if d.converting || !slices.ContainsFunc(items, marked) {
+	if !slices.ContainsFunc(items, func(it *item) bool { return d.read(it).Marked }) {
 		return &trace{differ: d}
 	}
 	if d.everywhere == nil {

@@ -68,7 +68,7 @@ func (w view) isCustom() bool {
 // isUnset reports whether w is Go's way of having no value: nil, or a zero that
 // encodes as null or not at all.
 func (w view) isUnset() bool {
-	if w = w.target(); w.is(scalarShape) || w.is(structShape) || w.is(opaqueShape) && !isZero(w.v) {
+	if w = w.target(); w.is(scalarShape) || w.is(structShape) || w.is(opaqueShape) && !codec.IsZero(w.v) {
 		return false
 	}
 	w = w.resolve()

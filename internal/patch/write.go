@@ -46,7 +46,7 @@ func (wr writer) item(dst []byte, w view, depth int) []byte {
 		return wr.value(dst, w, depth)
 	}
 	at := *from.at
-	at.node, at.depth, at.quiet = &node{raw: from.at.find().raw}, depth, true
+	at.node, at.depth, at.copies = &node{raw: from.at.find().raw}, depth, wr.at.copies+1
 	wr.differ.value(&at, from.view, w)
 	return at.node.appendTo(dst)
 }
@@ -67,6 +67,8 @@ func (wr writer) originOf(w view) *source {
 		wr.written = append(wr.written, it)
 	case from.at.open() == nil: // its type made it up while decoding
 		return nil
+	case wr.at.copies == shallow: // each reads all that is below it
+		fail(errors.Errorf("%s: more than %d items were moved or copied inside one another", wr.at, shallow))
 	case from.at.custom && !agrees(from.at.node, from.view):
 		fail(errors.Errorf("%s: the handler's type drops or reorders items as it decodes them, so they cannot be copied; use a plain slice", from.at.parent))
 	}

@@ -87,3 +87,18 @@ func TestAZeroThatATypeOmitsIsNoUnknownField(t *testing.T) {
 	wantSpec(t, `{"a":{"host":"h","tls":false}}`, move, `"spec":{"b":{"host":"h"}}`)
 	wantSpec(t, `{"a":{"host":"h","future":false}}`, move, "spec.a.future would be lost")
 }
+
+func TestAnUnknownFieldNeverGoesToAnItemOfAnotherList(t *testing.T) {
+	type (
+		item struct {
+			Name string `json:"name"`
+		}
+		lists struct {
+			A []item `json:"a"`
+			B []item `json:"b"`
+		}
+	)
+	swap := func(l lists) lists { return lists{l.B, l.A} }
+	wantSpec(t, `{"a":[{"name":"x","future":1}],"b":[{"name":"x"}]}`, swap, "spec.a[0].future would be lost")
+	wantSpec(t, `{"a":[{"name":"x"}],"b":[{"name":"y"}]}`, swap, `"spec":{"a":[{"name":"y"}],"b":[{"name":"x"}]}`)
+}
