@@ -174,7 +174,10 @@ func (m *mutator[E]) editsInPlace(length int) bool {
 	return true
 }
 
-type tally struct{ right, refused, wrong, bySlot int }
+type tally struct {
+	right, refused, wrong int
+	bySlot                int // of all those, how many editsInPlace read anew
+}
 
 // judge runs the steps on a random object, and compares the patched object with the record.
 func judge[E any](t *testing.T, it itemType, seed uint64, unknown bool, steps []string, count *tally) (err error) {
@@ -299,6 +302,7 @@ func TestNoUnknownFieldIsLostOrMisplaced(t *testing.T) {
 		"named":      oracle[named](itemType{key: "Name", texts: []string{"Image", "Policy"}}, tracing, rebuilding),
 		"short":      oracle[short](itemType{key: "Name", texts: []string{"Image"}}, travelling, borrowing, rebuilding),
 		"toleration": oracle[toleration](itemType{key: "Key", texts: []string{"Effect"}}, travelling, borrowing, rebuilding),
+		"Toleration": oracle[corev1.Toleration](itemType{key: "Key", texts: []string{"Effect"}}, travelling, borrowing, rebuilding),
 		"spread":     oracle[spread](itemType{key: "Key", number: "Skew"}, travelling, rebuilding),
 		"image":      oracle[image](itemType{texts: []string{"Image"}, hidesName: true}, travelling),
 		"sized":      oracle[sized](itemType{texts: []string{"Image"}, number: "CPU", hidesName: true}, travelling),
