@@ -22,11 +22,27 @@ func (x *exchange) runChain(ctx context.Context) (v verdict) {
 	case x.reportsAll():
 		v = x.runAll(ctx)
 	default:
-		for i := 0; i < len(x.chain) && v.denial == nil && v.failure == nil; i++ {
-			v = x.runStep(ctx, i)
-		}
+		v = x.runInTurn(ctx)
 	}
 	return x.unlessCrowdedOut(v)
+}
+
+// runInTurn stops at a denial or a failure. In a rollout a chain may join the validators
+// of several paths, and then one path's failure must not hide another's denial.
+func (x *exchange) runInTurn(ctx context.Context) (result verdict) {
+	failed := ""
+	for i, s := range x.chain {
+		if s.route.Path == failed {
+			continue
+		}
+		if v := x.runStep(ctx, i); v.denial != nil || v.failure != nil {
+			x.logOverruled(result, nil)
+			if result, failed = v, s.route.Path; v.denial != nil || x.routes.pathType != Validating {
+				break
+			}
+		}
+	}
+	return result
 }
 
 func (x *exchange) reportsAll() bool { return x.routes.reportAll && len(x.chain) > 1 }

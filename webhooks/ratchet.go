@@ -25,7 +25,7 @@ import (
 //   - An error of a field.ErrorList, from ToAggregate or apierrors.NewInvalid, is old
 //     if its field has the same value in both objects. The list must be complete.
 //   - Any other error may have ended fn ahead of a new violation. It is old only if
-//     the update changes nothing but metadata other than labels and annotations.
+//     the update also leaves the labels, the annotations and all outside the metadata alone.
 //
 // The second run is a dry run, whose warnings, annotations and log lines reach
 // nobody. If it fails, the denial stands.
@@ -70,11 +70,8 @@ func OnlyNewViolations[T any](fn func(context.Context, *Request[T]) error) func(
 }
 
 func (f *finding) isUntouched(values *fieldvalue.Pair) bool {
-	if !f.listed {
-		return values.SameAt("", true)
-	}
 	// What is forbidden is there, so if it is not, the path is not exact.
-	return values.SameAt(f.cause.Field, f.cause.Type != metav1.CauseTypeForbidden)
+	return (f.listed || values.SameAt("", true)) && values.SameAt(f.cause.Field, f.cause.Type != metav1.CauseTypeForbidden)
 }
 
 type identity struct {

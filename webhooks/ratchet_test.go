@@ -148,6 +148,16 @@ func TestAnOldViolationThatEndsTheFunctionHidesNoNewOne(t *testing.T) {
 	}
 }
 
+func TestALoneErrorAboutMetadataIsNewIfItsFieldChanged(t *testing.T) {
+	wh := ratcheting(func(context.Context, *podRequest) error {
+		return field.Forbidden(field.NewPath("metadata", "finalizers"), "use none")
+	})
+	old, updated := newPod(), newPod()
+	old.Finalizers, updated.Finalizers = []string{"example.com/a"}, []string{"example.com/a", "example.com/b"}
+	webhooktest.Send(t, wh, path, webhooktest.Update(old, updated)).WantDenied("use none")
+	webhooktest.Send(t, wh, path, webhooktest.Update(old, old)).WantAllowed()
+}
+
 func TestTheRunOnTheStoredObjectIsDryAndUnheard(t *testing.T) {
 	wh, log := newLoggedWebHook()
 	result := resultOf(wh)

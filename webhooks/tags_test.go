@@ -27,6 +27,9 @@ func TestAFieldThatWouldStayEmptyPanics(t *testing.T) {
 	type nameless struct {
 		Replicas int `json:",omitempty"`
 	}
+	type inlineMeta struct {
+		metav1.ObjectMeta `json:",inline"`
+	}
 	type besideGenerated struct {
 		corev1.PodSpec `json:",inline"`
 		Extra          string
@@ -38,6 +41,7 @@ func TestAFieldThatWouldStayEmptyPanics(t *testing.T) {
 		" Spec.Replicas ":   panicOfValidating[withSpec[nameless]](),
 		" Spec.Extra ":      panicOfValidating[withSpec[besideGenerated]](),
 		" ObjectMeta ":      panicOfValidating[struct{ metav1.ObjectMeta }](),
+		" Spec.ObjectMeta ": panicOfValidating[withSpec[inlineMeta]](),
 	} {
 		wantContains(t, got, field+"would stay empty")
 	}
@@ -54,10 +58,11 @@ func (s *selfDecoding) UnmarshalJSON(data []byte) error { return json.Unmarshal(
 func TestOnlyAFieldThatWouldStayEmptyPanics(t *testing.T) {
 	type deliberate struct {
 		metav1.TypeMeta
-		Port    int           `json:"Port"`
-		Scratch string        `json:"-"`
-		Items   []*deliberate `json:"items"`
-		_       int
+		Port     int                         `json:"Port"`
+		Scratch  string                      `json:"-"`
+		Items    []*deliberate               `json:"items"`
+		Metadata struct{ metav1.ObjectMeta } `json:"metadata"`
+		_        int
 	}
 	for name, got := range map[string]string{
 		"a generated type":    panicOfValidating[withSpec[generatedSpec]](),

@@ -37,16 +37,17 @@ type Catalog struct {
 	failure   error
 	kinds     map[schema.GroupKind]schema.GroupVersionResource
 	resources map[schema.GroupVersionResource]bool
+	unknown   map[string]bool // rules that are not worth another discovery
 }
 
 // ErrUnavailable marks a look-up that may succeed later.
 var ErrUnavailable = errors.New("discover the cluster's resources")
 
 // New returns a Catalog that finds kinds through mapper, unless that is nil. It calls
-// warn each time that it is asked about something that the cluster lacks.
+// warn when it is asked about something that the cluster lacks.
 func New(d discovery.DiscoveryInterface, mapper meta.RESTMapper, warn func(field, value, message string)) *Catalog {
 	return &Catalog{
-		mapper: mapper, discovery: d, warn: warn,
+		mapper: mapper, discovery: d, warn: warn, unknown: map[string]bool{},
 		kinds: map[schema.GroupKind]schema.GroupVersionResource{}, resources: map[schema.GroupVersionResource]bool{},
 	}
 }
@@ -155,8 +156,9 @@ func (c *Catalog) WarnOfUnknown(ctx context.Context, entries []registration.Entr
 		for _, rule := range e.Rules {
 			for _, resource := range rule.Resources {
 				one := v1.Rule{APIGroups: rule.APIGroups, APIVersions: rule.APIVersions, Resources: []string{resource}}
-				if !c.knows(one) && c.refresh(ctx, one.APIGroups[0]) == nil && !c.knows(one) {
-					name := strings.Join(slices.Concat(one.APIGroups, one.APIVersions, one.Resources), " ")
+				name := strings.Join(slices.Concat(one.APIGroups, one.APIVersions, one.Resources), " ")
+				if !c.unknown[name] && !c.knows(one) && c.refresh(ctx, one.APIGroups[0]) == nil && !c.knows(one) {
+					c.unknown[name] = true
 					c.warn("rule", strings.TrimSpace(name), "the cluster has no such resource, so this rule matches nothing: check its spelling")
 				}
 			}

@@ -1,32 +1,35 @@
 package codec
 
-import "reflect"
+import (
+	"reflect"
+	"strings"
+)
 
 // Untagged returns the path to a field of t that encoding/json would fill, ignoring
 // case, but that stays empty here because no json tag names its key.
 //
 // It does not look into a type that decodes itself. Nor does it look into a field
 // whose type has a generated DeepCopyInto: that type defines its API, keys and all.
-func Untagged(t reflect.Type) (path []string) { return untagged(t, map[reflect.Type]bool{}) }
+func Untagged(t reflect.Type) (path []string) { return untagged(t, "", map[reflect.Type]bool{}) }
 
-func untagged(t reflect.Type, seen map[reflect.Type]bool) []string {
+func untagged(t reflect.Type, key string, seen map[reflect.Type]bool) []string {
 	if seen[t] || DecodesItself(t) || len(seen) > 0 && isGenerated(t) {
 		return nil
 	}
 	seen[t] = true
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return untagged(t.Elem(), seen)
+		return untagged(t.Elem(), key, seen)
 	case reflect.Struct:
-		// Embedded without a tag, it would look for the labels beside the spec.
-		if f, ok := t.FieldByName("ObjectMeta"); ok && f.Tag.Get("json") == "" {
+		// Embedded without a key, it would look for the labels beside the spec.
+		if f, ok := t.FieldByName("ObjectMeta"); ok && key != "metadata" && strings.Split(f.Tag.Get("json"), ",")[0] == "" {
 			return []string{f.Name}
 		}
 		for _, f := range Fields(t) {
 			if f.Key != "" && !f.tagged {
 				return []string{f.Name}
 			}
-			if rest := untagged(f.Type, seen); rest != nil {
+			if rest := untagged(f.Type, f.Key, seen); rest != nil {
 				return append([]string{f.Name}, rest...)
 			}
 		}

@@ -62,6 +62,14 @@ func TestApplyAgreesWithTheAPIServer(t *testing.T) {
 	}
 }
 
+// Older releases of the API server's library let this through.
+func TestAPatchThatLeavesNoObjectDoesNotApply(t *testing.T) {
+	doc := patch.NewDocument([]byte(sample))
+	if err := doc.Apply([]byte(`[{"op":"replace","path":"","value":1}]`)); err == nil {
+		t.Errorf("got %s, want an error", doc.Bytes())
+	}
+}
+
 func TestApplyToAnObjectThatOutgrowsItsSearch(t *testing.T) {
 	var ops []string
 	for i := range 100 {

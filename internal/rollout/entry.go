@@ -38,6 +38,7 @@ type Entry struct {
 	mutates    bool
 	rules      []v1.RuleWithOperations
 	conditions string
+	timeout    int32
 }
 
 // NewEntry returns e with one handler for each route of its rules.
@@ -51,7 +52,7 @@ func NewEntry(e registration.Entry, mutates bool) Entry {
 	slices.Sort(expressions)
 	entry := Entry{
 		Handlers: map[Route]int{}, path: registration.PathOf(e.ClientConfig), mutates: mutates, rules: e.Rules,
-		conditions: fmt.Sprintf("%t %s %s %q %q %q", mutates, *e.FailurePolicy, *e.MatchPolicy,
+		timeout: *e.TimeoutSeconds, conditions: fmt.Sprintf("%t %s %s %q %q %q", mutates, *e.FailurePolicy, *e.MatchPolicy,
 			metav1.FormatLabelSelector(e.NamespaceSelector), metav1.FormatLabelSelector(e.ObjectSelector), expressions),
 	}
 	for _, rule := range e.Rules {

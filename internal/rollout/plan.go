@@ -44,8 +44,9 @@ func (p plan) route(path string, q request) (paths []string, ok bool, err error)
 	_, lost := caller.in(c.losers)
 	for _, heir := range c.new {
 		_, gained := heir.in(c.gainers)
-		// Validators can well run twice, so all do: a check may have moved between them unseen.
-		inherits := !heir.mutates || lost && gained
+		// A validator may have been split or merged unseen, and can well run twice. One
+		// that is given more time than this call has would make it fail.
+		inherits := !heir.mutates && len(c.losers)+len(c.gainers) > 0 && heir.timeout <= caller.timeout || lost && gained
 		if _, same := heir.in([]call{caller}); same || inherits && heir.class() == caller.class() {
 			paths = append(paths, heir.path)
 		}

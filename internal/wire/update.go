@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/pkg/errors"
 
 	"github.com/hookmux/hookmux/internal/clone"
 	"github.com/hookmux/hookmux/internal/codec"
@@ -28,14 +29,19 @@ func (u *updateReader) read(dec *jsontext.Decoder, t *codec.Type) (any, error) {
 	if t.PlainFields == nil || dec.PeekKind() != '{' {
 		return t.Read(dec)
 	}
-	object := reflect.New(t.Go)
+	object, seen := reflect.New(t.Go), make(map[string]bool, 8)
 	_, err := dec.ReadToken()
 	for err == nil && dec.PeekKind() != '}' {
 		var name []byte
 		if name, err = dec.ReadValue(); err != nil {
 			break
 		}
-		if index := t.PlainFields[string(codec.Unquote(name))]; index != nil {
+		key := string(codec.Unquote(name))
+		if seen[key] {
+			return nil, errors.New("a member comes twice") // so the objects are decoded alone, which merges them
+		}
+		if index := t.PlainFields[key]; index != nil {
+			seen[key] = true
 			err = u.readField(dec, t, object.Elem().FieldByIndex(index))
 		} else {
 			_, err = dec.ReadValue()
@@ -48,10 +54,6 @@ func (u *updateReader) read(dec *jsontext.Decoder, t *codec.Type) (any, error) {
 }
 
 func (u *updateReader) readField(dec *jsontext.Decoder, t *codec.Type, field reflect.Value) error {
-	if !field.IsZero() { // a member that comes twice is merged, so no part can be trusted
-		u.parts = nil
-		return t.ReadInto(dec, field.Addr().Interface())
-	}
 	rest := Unread(dec)
 	if i := slices.IndexFunc(u.parts, func(p part) bool { return p.field.Type() == field.Type() && bytes.HasPrefix(rest, p.raw) }); i >= 0 {
 		if copied, ok := clone.Of(u.parts[i].field.Addr().Interface()); ok {

@@ -19,12 +19,15 @@ type planner struct{ *codec.Type }
 
 func (p planner) Plan(*admissionv1.AdmissionRequest) *codec.Type { return p.Type }
 
+func largeUpdate(updated, old string) []byte {
+	return fmt.Appendf(nil, `{"request":{"uid":%q,"operation":"UPDATE","object":%s,"oldObject":%s}}`, strings.Repeat("1", 5000), updated, old)
+}
+
 // decodeUpdate wants each object of a large update to be what decoding it alone gives.
 func decodeUpdate[T any](t *testing.T, updated, old string) (_, _ *T) {
 	t.Helper()
 	objectType := codec.TypeFor[T]()
-	body := fmt.Sprintf(`{"request":{"uid":%q,"operation":"UPDATE","object":%s,"oldObject":%s}}`, strings.Repeat("1", 5000), updated, old)
-	review, refusal := wire.DecodeReview([]byte(body), planner{objectType})
+	review, refusal := wire.DecodeReview(largeUpdate(updated, old), planner{objectType})
 	if refusal != nil {
 		t.Fatal(refusal.Message)
 	}
@@ -69,7 +72,7 @@ func TestAnUpdateDecodesAsItsObjectsDoAlone(t *testing.T) {
 	)
 	objects := []string{
 		`{}`, `{"spec":null}`, `{"spec":{"a":1},"count":1}`, `{"count":12,"spec":{"a":1},"status":{"a":1}}`, ` { "spec" : {"a":1} , "future" : [{}] } `,
-		`{"spec":{"a":1.5}}`, `{"spec":{"a":1},"spec":{"b":2}}`, `{"spec":{"b":2},"spec":{"a":1}}`, `{"spec":{"a":1},"spec":null}`, `{"Spec":{"a":1},"sp\u0065c":{"c":3}}`,
+		`{"spec":{"a":1.5}}`, `{"Spec":{"a":1},"sp\u0065c":{"c":3}}`,
 	}
 	for _, updated := range objects {
 		for _, old := range objects {
@@ -78,4 +81,13 @@ func TestAnUpdateDecodesAsItsObjectsDoAlone(t *testing.T) {
 		}
 	}
 	decodeUpdate[options](t, `{"count":"1","SPEC":{"status":{}}}`, `{"count":"2"}`)
+}
+
+func TestAnUpdateWithAMemberTwiceIsNotDecodedAhead(t *testing.T) {
+	for _, objects := range [][2]string{{`{"spec":{},"spec":{"nodeName":"a"}}`, `{"spec":{}}`}, {`{"spec":{}}`, `{"spec":{"nodeName":"a"},"spec":{}}`}} {
+		review, refusal := wire.DecodeReview(largeUpdate(objects[0], objects[1]), planner{codec.TypeFor[corev1.Pod]()})
+		if refusal != nil || review.New.Value != nil || review.Old.Value != nil || string(review.Request.OldObject.Raw) != objects[1] {
+			t.Errorf("%s: got %+v and the refusal %v, want only the raw objects", objects, review, refusal)
+		}
+	}
 }

@@ -101,7 +101,7 @@ func (e *election) term(ctx context.Context, lead func(context.Context) error) e
 	if err != nil {
 		return errors.Wrap(err, "start the election")
 	}
-	// Its errors are reported here, not to klog.
+	// Its errors are reported here. client-go v0.33 ignores this logger, and tells klog too.
 	running, stop := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
 	stopped := make(chan struct{})
 	go func() {

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -82,10 +81,7 @@ func (c modelCheck) takes(resource string) bool { return c.resource == resource 
 // hidesAMove reports whether the numbers of handlers cannot show a move, which is
 // the limit that the docs state: a handler moves, and another comes to the place
 // that it leaves, or leaves the place that it comes to.
-//
-// Validators of one class are safe from that, unless both programs have the same routes.
 func hidesAMove(old, next program) bool {
-	sameRoutes := reflect.DeepEqual(old.webHook(nil).Paths(), next.webHook(nil).Paths())
 	for _, resource := range modelResources {
 		loses, gains, growth := map[string]int{}, map[string]int{}, map[string]int{}
 		for c, path := range old {
@@ -105,7 +101,7 @@ func hidesAMove(old, next program) bool {
 			sameClass := classOf(from) == classOf(to)
 			switch {
 			case !c.takes(resource) || !stays || from == to:
-			case sameClass && strings.HasPrefix(from, "/validate") && !sameRoutes: // they all run
+			case sameClass && strings.HasPrefix(from, "/validate") && !maps.Equal(loses, gains): // any change has them all run
 			case gains[from] > 0 || loses[to] > 0 || !sameClass && growth[classOf(from)] == 0 && growth[classOf(to)] == 0:
 				return true
 			}

@@ -119,7 +119,6 @@ func TestANewVersionAnswersTheOldOnesRules(t *testing.T) {
 		"an idle path has had its handler":                {"/a:secrets:c", "/b:secrets:x /c:services:c", "/a", ""},
 		"a path is renamed beside one that has its call":  {"/open1:secrets:c /open2:secrets:c", "/open1:secrets:c /open3:secrets:c", "/open2", "/open1 /open3"},
 		"both types are renamed":                          {"/m1:secrets:c /a:secrets:c", "/m2:secrets:c /b:secrets:c", "/m1 /a", "/m2 /b"},
-		"two validators may have changed places":          {"/a:secrets:c /b:secrets:c", "/a:secrets:c /b:secrets:c /c:services:c", "/a", "/a /b"},
 		"a mutator is added":                              {"/m1:secrets:c", "/m1:secrets:c /m2:secrets:c", "/m1", "/m1"},
 		"a narrower check is added":                       {"/a:secrets:c", "/a:secrets:c /other:secrets:c", "/a", "/a"},
 	} {

@@ -181,9 +181,10 @@ func (e *expiry) Describe(descs chan<- *prometheus.Desc) { descs <- e.desc }
 
 func (e *expiry) Collect(metrics chan<- prometheus.Metric) {
 	e.mu.Lock()
-	defer e.mu.Unlock()
+	sources := e.sources
+	e.mu.Unlock()
 	var first time.Time
-	for _, get := range e.sources {
+	for _, get := range sources {
 		if pair, err := get(nil); err == nil && pair != nil && pair.Leaf != nil && (first.IsZero() || pair.Leaf.NotAfter.Before(first)) {
 			first = pair.Leaf.NotAfter
 		}
