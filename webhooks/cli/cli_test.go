@@ -226,6 +226,7 @@ func TestInstallAndMistakesOnTheCommandLine(t *testing.T) {
 	run("", "install", "--image", "guard:1", "-n", "other").want(t, 0, "namespace: other", "- --namespace=other")
 	for args, text := range map[string]string{
 		"install": "pass --image", "": "not in a cluster: pass --kubeconfig and --url", "serve --kubeconfig=missing": "read the kubeconfig",
+		"serve --context=a --kubeconfig=" + new(fakeCluster).kubeconfig(t): "pass --kubeconfig and --url",
 		"chek": "check", "check": "name the files", "check - -o yaml": "use json", "audit --all": "audit --help",
 	} {
 		run("", strings.Fields(args)...).want(t, 2, text)

@@ -34,12 +34,12 @@ func serveCommand(wh *webhooks.WebHook, options *standalone.Options) *cobra.Comm
 					return err
 				}
 			}
-			config := o.RESTConfig
-			if config == nil {
-				if config, err = rest.InClusterConfig(); errors.Is(err, rest.ErrNotInCluster) && !o.ServeOnly {
-					return errors.Errorf("not in a cluster: pass --kubeconfig and --url to serve from here, or see %s --help", cmd.Root().Name())
-				}
+			inPod, err := rest.InClusterConfig()
+			// Without an address, the rules would call a Service that does not lead here, and stay.
+			if errors.Is(err, rest.ErrNotInCluster) && !o.ServeOnly && (o.RESTConfig == nil || cluster != clusterFlags{} && o.URL == "") {
+				return errors.Errorf("not in a cluster: pass --kubeconfig and --url to serve from here, or see %s --help", cmd.Root().Name())
 			}
+			config := cmp.Or(o.RESTConfig, inPod)
 			return standalone.Run(withConfig(cmd.Context(), config), wh, o)
 		},
 	}
