@@ -107,33 +107,30 @@ func (d *differ) maySpare(at *place) bool { return at.depth < shallow && (!d.con
 
 func (d *differ) object(at *place, before, after view) {
 	for _, pair := range d.changes(at, before, after) {
-		d.member(at.member(pair[0]), pair[0], pair[1])
+		if at.depth > 0 || !slices.Contains(d.skip, pair[0].name) {
+			d.member(at.member(pair[0]), pair[0], pair[1])
+		}
 	}
 }
 
 // changes returns the members that may differ, before and after, in a fixed order.
 func (d *differ) changes(at *place, before, after view) (pairs [][2]member) {
-	note := func(b, a member) {
-		if at.depth > 0 || !slices.Contains(d.skip, b.name) {
-			pairs = append(pairs, [2]member{b, a})
-		}
-	}
 	if before.s == after.s && before.is(structShape) && before.s.rest == nil {
 		for i := range before.s.fields {
 			if f := &before.s.fields[i]; !d.maySpare(at) || !f.untouched(before.v, after.v) {
-				note(f.of(before), f.of(after))
+				pairs = append(pairs, [2]member{f.of(before), f.of(after)})
 			}
 		}
 		return pairs
 	}
 	for b := range before.members() {
 		if a := after.member(b.name); a.field == nil || a.field.Quoted != b.field.Quoted || !d.spared(at, b.view, a.view) {
-			note(b, a)
+			pairs = append(pairs, [2]member{b, a})
 		}
 	}
 	for a := range after.members() {
 		if before.member(a.name).field == nil {
-			note(member{name: a.name}, a)
+			pairs = append(pairs, [2]member{{name: a.name}, a})
 		}
 	}
 	slices.SortFunc(pairs, func(x, y [2]member) int { return strings.Compare(x[0].name, y[0].name) })

@@ -103,6 +103,9 @@ func (m *matcher) settleDoubts() {
 
 // settleLosses makes sure that no lost item went to another list unseen.
 func (d *differ) settleLosses() {
+	if d.lost == nil {
+		return
+	}
 	all := d.clues(d.written)
 	for _, lost := range d.lost {
 		if !d.isGone(lost, all) {

@@ -39,7 +39,7 @@ func leftOver(items []item) (left []*item) {
 func itemsOf(list view) []item {
 	items := make([]item, list.v.Len())
 	for i := range items {
-		if items[i] = (item{view: list.item(i), partner: none}); items[i].is(pointerShape) {
+		if items[i].view, items[i].partner = list.item(i), none; items[i].is(pointerShape) {
 			items[i].view = items[i].target()
 		}
 	}
