@@ -105,7 +105,8 @@ func (m *matcher) pairByStrings() {
 // pairTraced pairs new items with their origins. Of several copies, one in its origin's slot comes first.
 func (m *matcher) pairTraced(final bool) {
 	for i, old := range unpaired(m.old) {
-		m.all.sourceOf(old).list, m.all.sourceOf(old).index = m, i
+		s := m.all.sourceOf(old)
+		s.list, s.index = m, i
 	}
 	for j, fresh := range unpaired(m.new) {
 		h := m.all.origin(fresh)
@@ -209,12 +210,13 @@ func (m *matcher) pairBySlot() {
 // it kept a string, or the handler's type shows so little that an edit leaves no trace.
 func (m *matcher) mayBeEdited(i int) bool {
 	old, fresh := &m.old[i], &m.new[i]
-	switch origin := m.all.origin(fresh); {
+	switch {
 	case m.all.sourceOf(old).hasHeir:
 		return false
 	case m.keeps(i, i):
 		return old.name == "" || old.name == fresh.name
 	case m.hidesName(i) && !m.converting: // it can hardly make a copy, only take over the texts of an item that stays
+		origin := m.all.origin(fresh)
 		return origin.source == nil || origin.holders > 1
 	default:
 		return m.isFaint(i) && (old.Own == 0 || m.hidesName(i) || fresh.shown() <= 1) && m.mayPair(i, i)

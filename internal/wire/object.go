@@ -43,11 +43,8 @@ func (o *Object) read(dec *jsontext.Decoder, t *codec.Type, update *updateReader
 		}
 	}()
 	rest := Unread(dec)
-	if o.Decoded.Type = t; update != nil {
-		o.Decoded.Value, err = update.read(dec, t)
-	} else {
-		o.Decoded.Value, err = t.Read(dec)
-	}
+	o.Decoded.Type = t
+	o.Decoded.Value, err = update.read(dec, t)
 	o.Raw = rest[:len(rest)-len(dec.UnreadBuffer())]
 	return err
 }

@@ -25,8 +25,9 @@ type part struct {
 // In a review of up to this many bytes, copying saves no time.
 const smallUpdate = 4 << 10
 
+// read is t.Read wherever there is nothing to gain, as with a nil u.
 func (u *updateReader) read(dec *jsontext.Decoder, t *codec.Type) (any, error) {
-	if t.PlainFields == nil || dec.PeekKind() != '{' {
+	if u == nil || t.PlainFields == nil || dec.PeekKind() != '{' {
 		return t.Read(dec)
 	}
 	object, seen := reflect.New(t.Go), make(map[string]bool, 8)
