@@ -13,8 +13,6 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/hookmux/hookmux/internal/ballast"
 )
 
 // aloneVariable makes this program the server of one side and one job, alone in its process.
@@ -23,8 +21,7 @@ const aloneVariable = "HOOKMUX_BENCH_SERVE"
 type side string
 
 const (
-	// ourSide has the ballast that standalone.Run holds, and bareSide has not.
-	ourSide, bareSide, peerSide side = "hookmux", "no ballast", "peer"
+	ourSide, peerSide side = "hookmux", "peer"
 	// instantSide is the least that any webhook can do.
 	instantSide side = "answers at once"
 )
@@ -54,10 +51,7 @@ func serveAlone(what string) {
 	if jobName != "burst" {
 		j = jobNamed(jobName, input{kind: "Pod"})
 	}
-	if side(name) == ourSide {
-		defer ballast.Hold()()
-	}
-	handlers := map[side]http.Handler{ourSide: j.ours, bareSide: j.ours, peerSide: j.peer, instantSide: http.HandlerFunc(allowAtOnce)}
+	handlers := map[side]http.Handler{ourSide: j.ours, peerSide: j.peer, instantSide: http.HandlerFunc(allowAtOnce)}
 	server := httptest.NewTLSServer(handlers[side(name)])
 	out := json.NewEncoder(os.Stdout)
 	check(out.Encode(aloneServer{server.URL, caOf(server)}))

@@ -26,8 +26,8 @@ func reportAPIServer(out io.Writer, in input) {
 	defer func() { check(env.Stop()) }()
 	c := cluster{kubernetes.NewForConfigOrDie(env.Config), context.Background()}
 
-	sides := []side{ourSide, bareSide, peerSide, instantSide}
-	t := newTable(out, "Median µs added through kube-apiserver, "+in.String(), "job", string(sides[0]), string(sides[1]), string(sides[2]), string(sides[3]), "request with no webhook")
+	sides := []side{ourSide, peerSide, instantSide}
+	t := newTable(out, "Median µs added through kube-apiserver, "+in.String(), "job", string(sides[0]), string(sides[1]), string(sides[2]), "request with no webhook")
 	for _, name := range []string{"create", "update", "sidecar"} {
 		_, bare := c.writer(in, name)
 		calls, stops := []func(){bare}, []func() float64{}
@@ -38,7 +38,7 @@ func reportAPIServer(out io.Writer, in input) {
 			calls, stops = append(calls, write), append(stops, stop)
 		}
 		micros := mediansInTurn(calls, time.Duration(40**rounds)**roundTime)
-		t.row(name, micros[1]-micros[0], micros[2]-micros[0], micros[3]-micros[0], micros[4]-micros[0], micros[0])
+		t.row(name, micros[1]-micros[0], micros[2]-micros[0], micros[3]-micros[0], micros[0])
 		for _, stop := range stops {
 			stop()
 		}

@@ -58,11 +58,11 @@ func clientOf(server aloneServer) *http.Client {
 }
 
 func reportTLS(out io.Writer, in input) {
-	t := newTable(out, "Over TLS, "+in.String(), "job", "connections", "ratio", "per second", "peer", "p50 µs", "peer", "p99 µs", "peer", "gained by the ballast")
+	t := newTable(out, "Over TLS, "+in.String(), "job", "connections", "ratio", "per second", "peer", "p50 µs", "peer", "p99 µs", "peer")
 	for _, name := range coreJobs {
 		body := jobNamed(name, in).body
 		var calls []func()
-		for _, s := range []side{ourSide, peerSide, bareSide} {
+		for _, s := range []side{ourSide, peerSide} {
 			server, stop := startAlone(s, name)
 			defer stop()
 			client := clientOf(server)
@@ -70,8 +70,7 @@ func reportTLS(out io.Writer, in input) {
 		}
 		for _, connections := range []int{1, 16} {
 			a, b := compareLatency(connections, calls[0], calls[1])
-			with, without := compareLatency(connections, calls[0], calls[2])
-			t.row(name, connections, ratio(a.perSecond/b.perSecond), a.perSecond, b.perSecond, a.p50, b.p50, a.p99, b.p99, percent(with.perSecond/without.perSecond-1))
+			t.row(name, connections, ratio(a.perSecond/b.perSecond), a.perSecond, b.perSecond, a.p50, b.p50, a.p99, b.p99)
 		}
 	}
 }

@@ -18,7 +18,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hookmux/hookmux/internal/ballast"
 	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
@@ -33,13 +32,11 @@ import (
 // Every replica serves. It turns ready once it listens, its checks are enforced or
 // will be when the rollout is over, and the live CA bundles trust its certificate.
 // One replica at a time, the holder of a Lease, writes the rules. Run creates what
-// is missing, where RBAC lets it, and adds middleware to wh. Unless GOMEMLIMIT is
-// set, it lets 16 MiB more garbage gather before each collection.
+// is missing, where RBAC lets it, and adds middleware to wh.
 func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 	if err := o.complete(wh); err != nil {
 		return err
 	}
-	defer ballast.Hold()()
 	if o.ServeOnly {
 		return o.serveOnly(ctx, wh)
 	}
