@@ -30,7 +30,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
@@ -289,7 +288,8 @@ func TestAdoptingWhatKubectlInstalled(t *testing.T) {
 
 	for _, config := range []manifest.Config{laptop, inCluster} {
 		check(t, cluster.Adopt(ctx, admin, wh, config, cluster.AdoptOptions{Prune: true}))
-		wantEqual(t, validating(config.Name).Webhooks[0].ClientConfig, registration.Config(config).ClientConfig(path))
+		built := must(manifest.Build(chart, config)).Validating.Webhooks
+		wantEqual(t, validating(config.Name).Webhooks[0].ClientConfig, built[len(built)-1].ClientConfig)
 		eventually(t, "the unserved entry is parked", func() bool { return tryConfigMap(namespace, "good") == nil && enforced(namespace)() })
 	}
 	refuse(wh, "/later", namespace, configMaps)

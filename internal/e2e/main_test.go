@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/hookmux/hookmux/internal/e2e/controlplane"
@@ -160,4 +162,10 @@ func installCRD(t *testing.T, resource schema.GroupVersionResource, kind string)
 			}},
 		},
 	}}})))
+}
+
+// certificatesIn returns none for text that is not PEM, such as a key that is not written yet.
+func certificatesIn(text []byte) []*x509.Certificate {
+	certificates, _ := cert.ParseCertsPEM(text)
+	return certificates
 }

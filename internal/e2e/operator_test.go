@@ -15,8 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/hookmux/hookmux/internal/bundle"
 )
 
 var wantedWidgetSpec = map[string]any{"replicas": int64(1), "config": map[string]any{"name": "settings"}}
@@ -207,7 +205,7 @@ func TestTheOperatorExample(t *testing.T) {
 	}
 	rotated := func() bool {
 		cas, _ := base64.StdEncoding.DecodeString(w.crdField("{.spec.conversion.webhook.clientConfig.caBundle}"))
-		return caKey() != firstKey && len(bundle.Parse(cas)) == 1
+		return caKey() != firstKey && len(certificatesIn(cas)) == 1
 	}
 	within(t, time.Minute, "the CA is rotated", func() bool {
 		check(t, round())

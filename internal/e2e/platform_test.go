@@ -1,16 +1,17 @@
 package e2e
 
 import (
+	"crypto/x509"
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/internal/bundle"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
@@ -87,7 +88,8 @@ func TestAMoveToAnotherSecretFailsNoRequestAndRetiresTheCA(t *testing.T) {
 	}
 	within(t, 90*time.Second, "the library's CA and its key are gone", func() bool {
 		time.Sleep(time.Second)
-		return bundle.Parse(ca).Has(bundle.Parse(validating(d.options.Name).Webhooks[0].ClientConfig.CABundle)) && d.secret().Data["ca.key"] == nil
+		trusted := certificatesIn(validating(d.options.Name).Webhooks[0].ClientConfig.CABundle)
+		return slices.EqualFunc(trusted, certificatesIn(ca), (*x509.Certificate).Equal) && d.secret().Data["ca.key"] == nil
 	})
 	wantNoFailure()
 }

@@ -23,7 +23,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/hookmux/hookmux/internal/bundle"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cluster"
 	"github.com/hookmux/hookmux/webhooks/manifest"
@@ -74,7 +73,7 @@ func TestNoRequestFailsThroughTwoRotationsAndARollingUpgrade(t *testing.T) {
 	within(t, 5*time.Second, "the rule is enforced", enforced(d.target))
 	t.Logf("enforced after %s", time.Since(began))
 	d.await(old...)
-	wantEqual(t, len(bundle.Parse(d.secret().Data["ca.crt"])), 1)
+	wantEqual(t, len(certificatesIn(d.secret().Data["ca.crt"])), 1)
 
 	var issuers sync.Map
 	good := metav1.ObjectMeta{Name: "good"}
@@ -111,7 +110,7 @@ func TestNoRequestFailsThroughTwoRotationsAndARollingUpgrade(t *testing.T) {
 		return n >= 3
 	})
 	eventually(t, "the old CAs are dropped", func() bool {
-		return len(bundle.Parse(validating(d.options.Name).Webhooks[0].ClientConfig.CABundle)) == 1
+		return len(certificatesIn(validating(d.options.Name).Webhooks[0].ClientConfig.CABundle)) == 1
 	})
 	wantNoFailure()
 	wantEqual(t, history(), []string{"/dropped /old-name", "/added /new-name"})
@@ -146,7 +145,7 @@ func TestRecoveryWithoutARestart(t *testing.T) {
 	secrets := admin.CoreV1().Secrets(name)
 	allServeTheSecret := func() bool {
 		secret, err := secrets.Get(ctx, name, metav1.GetOptions{})
-		leaf := bundle.Parse(secret.Data["tls.crt"])
+		leaf := certificatesIn(secret.Data["tls.crt"])
 		return err == nil && len(leaf) == 1 && !slices.ContainsFunc(d.ready(), func(r *replica) bool {
 			cert, err := d.handshake(r)
 			return err != nil || !cert.Equal(leaf[0])
