@@ -6,8 +6,8 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/internal/scope"
-	"github.com/hookmux/hookmux/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/internal/scope"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // A reply is a verdict as it will be sent: a response, or else a failure.

@@ -5,8 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/bridge"
-	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/bridge"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
 // newBridgedStep returns the step for the handler that describe stands for. The

@@ -8,9 +8,9 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/internal/errs"
-	"github.com/hookmux/hookmux/internal/logging"
-	"github.com/hookmux/hookmux/internal/patch"
+	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/patch"
 )
 
 // runChain runs the handlers that match, up to the first denial or failure.

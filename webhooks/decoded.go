@@ -3,10 +3,10 @@ package webhooks
 import (
 	"github.com/pkg/errors"
 
-	"github.com/hookmux/hookmux/internal/clone"
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/patch"
-	"github.com/hookmux/hookmux/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/internal/clone"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/patch"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // decodedObjects lets a chain decode each object once for each Go type.

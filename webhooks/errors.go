@@ -5,7 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/hookmux/hookmux/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/errs"
 )
 
 // Failure marks err as "could not decide" rather than "no", wherever it ends up

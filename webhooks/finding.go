@@ -10,8 +10,8 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/hookmux/hookmux/internal/errs"
-	"github.com/hookmux/hookmux/internal/scope"
+	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
 // A handler's error goes one way: this file takes it apart into findings, and

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
 // checkKindOfRoute panics if no request of r can be what t is for.

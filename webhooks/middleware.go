@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/logging"
 )
 
 // Middleware runs around the chain of every review. next runs the rest, once,

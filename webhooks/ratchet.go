@@ -10,10 +10,10 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/internal/clone"
-	"github.com/hookmux/hookmux/internal/fieldvalue"
-	"github.com/hookmux/hookmux/internal/logging"
-	"github.com/hookmux/hookmux/internal/scope"
+	"github.com/hookmux/hookmux/webhooks/internal/clone"
+	"github.com/hookmux/hookmux/webhooks/internal/fieldvalue"
+	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
 // OnlyNewViolations returns a rule that lets an update keep what is wrong with the

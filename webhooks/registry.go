@@ -10,9 +10,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/hookmux/hookmux/internal/bridge"
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/bridge"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 )
 
 // A step is one registered handler. It never changes.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/hookmux/hookmux/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 )
 
 // A sharedMux serves only the WebHook's own paths, and implements [mounts.Mux].

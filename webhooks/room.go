@@ -5,8 +5,8 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // Plan implements [wire.Planner]. A review that has waited decodes later, where

@@ -7,10 +7,10 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/internal/errs"
-	"github.com/hookmux/hookmux/internal/logging"
-	"github.com/hookmux/hookmux/internal/scope"
-	"github.com/hookmux/hookmux/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/scope"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // Named returns fn as a rule with a name. The name goes in front of what fn denies

@@ -8,10 +8,10 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/patch"
-	"github.com/hookmux/hookmux/internal/scope"
-	"github.com/hookmux/hookmux/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/patch"
+	"github.com/hookmux/hookmux/webhooks/internal/scope"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // An exchange is one review on its way from request to answer. It points into a

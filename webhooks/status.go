@@ -7,7 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/errs"
 )
 
 // statusOf returns the status that err denies with.

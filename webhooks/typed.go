@@ -10,9 +10,9 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/hookmux/hookmux/internal/bridge"
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/scope"
+	"github.com/hookmux/hookmux/webhooks/internal/bridge"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
 // Validate appends fn to the chain of r's path and makes that path validating.

@@ -8,8 +8,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/logging"
-	"github.com/hookmux/hookmux/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // A WebHook routes admission reviews to chains of handlers, on an

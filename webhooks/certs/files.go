@@ -5,7 +5,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/hookmux/hookmux/internal/bundle"
+	"github.com/hookmux/hookmux/webhooks/internal/bundle"
 )
 
 // Files serves the key pair in a folder, such as a mounted Secret, and follows

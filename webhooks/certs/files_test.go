@@ -12,8 +12,8 @@ import (
 
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
-	"github.com/hookmux/hookmux/internal/bundle"
 	"github.com/hookmux/hookmux/webhooks/certs"
+	"github.com/hookmux/hookmux/webhooks/internal/bundle"
 )
 
 // mount writes files as the kubelet does: a new folder, and then one symlink swap.

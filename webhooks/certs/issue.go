@@ -14,7 +14,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/hookmux/hookmux/internal/bundle"
+	"github.com/hookmux/hookmux/webhooks/internal/bundle"
 )
 
 // backdate allows for an API server whose clock is behind.

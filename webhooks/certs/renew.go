@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hookmux/hookmux/internal/bundle"
+	"github.com/hookmux/hookmux/webhooks/internal/bundle"
 )
 
 // A State is a CA and its serving certificate, in PEM. The zero value has neither.

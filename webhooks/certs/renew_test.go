@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookmux/hookmux/internal/bundle"
 	"github.com/hookmux/hookmux/webhooks/certs"
+	"github.com/hookmux/hookmux/webhooks/internal/bundle"
 )
 
 var (

@@ -17,10 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/crd"
-	"github.com/hookmux/hookmux/internal/manifestfile"
-	"github.com/hookmux/hookmux/internal/parallel"
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/crd"
+	"github.com/hookmux/hookmux/webhooks/internal/manifestfile"
+	"github.com/hookmux/hookmux/webhooks/internal/parallel"
 	"github.com/hookmux/hookmux/webhooks/simulate"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )

@@ -243,7 +243,7 @@ func TestAProgramAddsFlagsAndCommands(t *testing.T) {
 }
 
 func TestOnlySimulateAndCLILinkTheAPIServer(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", "{{.Name}} {{.Deps}}", "../...", "../../internal/...").Output()
+	out, err := exec.Command("go", "list", "-f", "{{.Name}} {{.Deps}}", "../...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

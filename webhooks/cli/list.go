@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/hookmux/hookmux/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
 // A page is sized to hold about pageBytes, going by the one before.

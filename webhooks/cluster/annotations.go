@@ -8,8 +8,8 @@ import (
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/internal/registration"
-	"github.com/hookmux/hookmux/internal/rollout"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/rollout"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
 // The annotations on configurations. All in this file is a stored format.

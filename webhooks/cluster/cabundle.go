@@ -9,8 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/hookmux/hookmux/internal/bundle"
-	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/bundle"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
 // bundleFor returns what a live bundle should be. A bundle lists its CAs in the

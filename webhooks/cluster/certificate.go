@@ -11,8 +11,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/hookmux/hookmux/internal/bundle"
-	"github.com/hookmux/hookmux/internal/loop"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
+	"github.com/hookmux/hookmux/webhooks/internal/bundle"
 )
 
 var (

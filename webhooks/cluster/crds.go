@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/hookmux/hookmux/internal/loop"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
 )
 
 // CRDs names the CustomResourceDefinitions that the webhook converts for. They

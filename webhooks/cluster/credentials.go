@@ -11,9 +11,9 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/hookmux/hookmux/internal/bundle"
-	"github.com/hookmux/hookmux/internal/loop"
 	"github.com/hookmux/hookmux/webhooks/certs"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
+	"github.com/hookmux/hookmux/webhooks/internal/bundle"
 )
 
 // A source provides the serving certificate.

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/hookmux/hookmux/internal/loop"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
 )
 
 const (

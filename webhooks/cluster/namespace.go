@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
 // namespace returns that of the webhook's Service. It reports false if there is no

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/hookmux/hookmux/internal/loop"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
 )
 
 const fieldManager = "hookmux"

@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
 func (r *adopted) write(live *registration.Configuration) {

@@ -10,12 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/internal/catalog"
-	"github.com/hookmux/hookmux/internal/loop"
-	"github.com/hookmux/hookmux/internal/mounts"
-	"github.com/hookmux/hookmux/internal/registration"
-	"github.com/hookmux/hookmux/internal/rollout"
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/catalog"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/rollout"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
 var (

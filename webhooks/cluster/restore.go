@@ -11,8 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/hookmux/hookmux/internal/loop"
-	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
 var errNotLeading = errors.New("waiting for the Lease: stop the process that holds it, or scale the installed replicas to zero")

@@ -16,8 +16,8 @@ import (
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/hookmux/hookmux/internal/bundle"
 	"github.com/hookmux/hookmux/webhooks/certs"
+	"github.com/hookmux/hookmux/webhooks/internal/bundle"
 )
 
 // A Secret says where the replicas keep their CA and certificate. It is created,

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/hookmux/hookmux/internal/bridge"
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/bridge"
 )
 
 // Default serves d at kubebuilder's path, such as /mutate-batch-example-com-v1-job.

@@ -11,9 +11,9 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	admissionmetrics "sigs.k8s.io/controller-runtime/pkg/webhook/admission/metrics"
 
-	"github.com/hookmux/hookmux/internal/bridge"
-	"github.com/hookmux/hookmux/internal/errs"
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/bridge"
+	"github.com/hookmux/hookmux/webhooks/internal/errs"
 )
 
 // answer runs the handler, and gives its result the meaning that controller-runtime

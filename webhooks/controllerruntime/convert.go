@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrlconversion "sigs.k8s.io/controller-runtime/pkg/conversion"
 
-	"github.com/hookmux/hookmux/internal/bridge"
 	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/internal/bridge"
 )
 
 // Convert links every Hub and Convertible of the scheme. Serve h at /convert.

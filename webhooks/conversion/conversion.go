@@ -15,11 +15,11 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/apitype"
-	"github.com/hookmux/hookmux/internal/bridge"
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/logging"
-	"github.com/hookmux/hookmux/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/internal/apitype"
+	"github.com/hookmux/hookmux/webhooks/internal/bridge"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // A Handler answers ConversionReviews, v1 and v1beta1, for any number of kinds.

@@ -9,8 +9,8 @@ import (
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/patch"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/patch"
 )
 
 // hop runs one of the user's functions on in, keeps its edits to labels and annotations,

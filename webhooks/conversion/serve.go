@@ -9,9 +9,9 @@ import (
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/logging"
-	"github.com/hookmux/hookmux/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // ServeHTTP answers one review. If any object cannot be converted the whole

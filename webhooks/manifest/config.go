@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/hookmux/hookmux/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
 // Config says what the configurations are called, and where they send reviews.

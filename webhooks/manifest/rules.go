@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/internal/registration"
-	"github.com/hookmux/hookmux/internal/wire"
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 type rule = admissionregistrationv1.RuleWithOperations

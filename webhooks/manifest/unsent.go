@@ -7,8 +7,8 @@ import (
 	"github.com/pkg/errors"
 	v1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
 // checkSent refuses a route or a rule that the API server accepts, and never calls.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/hookmux/hookmux/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/logging"
 )
 
 // errorLog takes what net/http logs.

@@ -18,7 +18,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hookmux/hookmux/internal/drain"
+	"github.com/hookmux/hookmux/webhooks/internal/drain"
 )
 
 const (

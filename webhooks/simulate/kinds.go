@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/hookmux/hookmux/internal/apitype"
-	"github.com/hookmux/hookmux/internal/crd"
-	"github.com/hookmux/hookmux/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/apitype"
+	"github.com/hookmux/hookmux/webhooks/internal/crd"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 )
 
 // A kind is what discovery would say of one.

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apiserver/pkg/apis/audit"
 	"k8s.io/apiserver/pkg/storage/names"
 
-	"github.com/hookmux/hookmux/internal/scope"
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
 // A run is one request on its way through the paths.

@@ -11,9 +11,9 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/internal/codec"
-	"github.com/hookmux/hookmux/internal/scope"
-	"github.com/hookmux/hookmux/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/scope"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // An answer is what one path said.

@@ -14,11 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/hookmux/hookmux/internal/registration"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
 	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 

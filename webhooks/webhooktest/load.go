@@ -3,7 +3,7 @@ package webhooktest
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/hookmux/hookmux/internal/manifestfile"
+	"github.com/hookmux/hookmux/webhooks/internal/manifestfile"
 )
 
 // Load returns the objects of a YAML or JSON manifest, in order, with the items

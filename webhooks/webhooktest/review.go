@@ -15,8 +15,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"github.com/hookmux/hookmux/internal/standin"
-	"github.com/hookmux/hookmux/internal/textfile"
+	"github.com/hookmux/hookmux/webhooks/internal/standin"
+	"github.com/hookmux/hookmux/webhooks/internal/textfile"
 )
 
 // A Review is a request as the API server would send it. Its methods return

@@ -1,0 +1,94 @@
+package codec
+
+import (
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/pkg/errors"
+
+	"github.com/hookmux/hookmux/webhooks/internal/errs"
+)
+
+// A MisfitError says which field of an object does not fit a Go type. Its text
+// never quotes the field's value, so it may be logged.
+type MisfitError struct {
+	// Field is a path such as spec.containers[0].image; empty for the root.
+	Field string
+	// Problem is a phrase such as "the string does not fit int32".
+	Problem string
+	// TooLarge says that the field takes the object past MaxDecoded.
+	TooLarge bool
+}
+
+// maxField bounds the text, since a path holds the object's keys.
+const maxField = 256
+
+func (e *MisfitError) Error() string {
+	if e.Field == "" {
+		return e.Problem
+	}
+	return errs.Clip(e.Field, maxField) + ": " + e.Problem
+}
+
+// NewMisfitError describes an error from Unmarshal.
+func NewMisfitError(err error) *MisfitError {
+	var semantic *json.SemanticError
+	if !errors.As(err, &semantic) {
+		return &MisfitError{Problem: "not valid JSON"}
+	}
+	return &MisfitError{
+		Field:   FieldPath(slices.Collect(semantic.JSONPointer.Tokens())),
+		Problem: misfitProblem(semantic.JSONKind, semantic.GoType),
+	}
+}
+
+func misfitProblem(kind jsontext.Kind, t reflect.Type) string {
+	target := "the Go type"
+	switch {
+	case t == nil:
+	case t.Name() != "":
+		target = t.String()
+	case t == reflect.TypeFor[[]byte]():
+		target = "bytes in base64"
+	default:
+		target = "a Go " + t.Kind().String()
+	}
+	return describe(kind) + " does not fit " + target
+}
+
+func describe(k jsontext.Kind) string {
+	switch k {
+	case '"':
+		return "the string"
+	case '0':
+		return "the number"
+	case 't', 'f':
+		return "the boolean"
+	case '{':
+		return "the object"
+	case '[':
+		return "the list"
+	default:
+		return "the value"
+	}
+}
+
+// FieldPath spells keys and indexes as Kubernetes does: spec.ports[0].name.
+func FieldPath(steps []string) string {
+	var path strings.Builder
+	for i, step := range steps {
+		if _, err := strconv.ParseUint(step, 10, 32); err == nil {
+			path.WriteString("[" + step + "]")
+			continue
+		}
+		if i > 0 {
+			path.WriteByte('.')
+		}
+		path.WriteString(step)
+	}
+	return path.String()
+}

@@ -1,0 +1,116 @@
+package patch
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+
+	"github.com/pkg/errors"
+
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+)
+
+// A view is a Go value seen as the JSON that it would encode to, without
+// encoding it. The zero view is null.
+type view struct {
+	v reflect.Value
+	s *shape
+}
+
+func viewOf(v any) view {
+	if v == nil {
+		return view{}
+	}
+	return view{reflect.ValueOf(v), shapeOf(reflect.TypeOf(v))}
+}
+
+func (w view) is(kind shapeKind) bool { return w.s != nil && w.s.kind == kind }
+func (w view) isNull() bool           { return w.s == nil }
+func (w view) isObject() bool         { return w.is(structShape) || w.is(mapShape) }
+func (w view) isStruct() bool         { return w.v.Kind() == reflect.Struct } // also one that encodes itself
+func (w view) isBool() bool           { return w.is(scalarShape) && w.v.Kind() == reflect.Bool }
+func (w view) item(i int) view        { return view{w.v.Index(i), w.s.elem} }
+
+// target follows pointers and interfaces.
+func (w view) target() view {
+	for depth := 0; w.is(pointerShape) || w.is(interfaceShape); depth = deeper(depth) {
+		switch {
+		case w.v.IsNil():
+			return view{}
+		case w.is(pointerShape):
+			w = view{w.v.Elem(), w.s.elem}
+		default:
+			w = viewOf(w.v.Interface())
+		}
+	}
+	return w
+}
+
+// resolve returns w as null, a scalar, a struct, a map or a list. A value that
+// refuses to be encoded stays opaque, which is an error only if it is written.
+func (w view) resolve() view {
+	switch w = w.target(); {
+	case w.is(opaqueShape):
+		if data, err := w.marshal(); err == nil {
+			return parse(data)
+		}
+	case (w.is(mapShape) || w.is(listShape)) && w.v.Kind() != reflect.Array && w.v.IsNil():
+		return view{}
+	}
+	return w
+}
+
+func (w view) isCustom() bool {
+	w = w.target()
+	return !w.isNull() && w.s.custom
+}
+
+// isUnset reports whether w is Go's way of having no value: nil, or a zero that
+// encodes as null or not at all.
+func (w view) isUnset() bool {
+	if w = w.target(); w.is(scalarShape) || w.is(structShape) || w.is(opaqueShape) && !codec.IsZero(w.v) {
+		return false
+	}
+	w = w.resolve()
+	return w.isNull() || w.is(opaqueShape)
+}
+
+// marshal encodes w as a client would.
+func (w view) marshal() (data []byte, err error) {
+	defer func() {
+		if recover() != nil { // a zero that wraps a nil pointer may do that
+			err = errors.Errorf("encoding a %s panicked", w.v.Type())
+		}
+	}()
+	receiver := w.v
+	if receiver.CanAddr() { // for as many methods as encoding/json would find
+		receiver = receiver.Addr()
+	}
+	if m, ok := reflect.TypeAssert[json.Marshaler](receiver); ok { // Marshal would copy it twice
+		if data, err := m.MarshalJSON(); err == nil && json.Valid(data) {
+			return bytes.TrimSpace(data), nil
+		}
+	}
+	return codec.Marshal(receiver.Interface())
+}
+
+func parse(data []byte) view {
+	if data[0] == '"' { // a time, a quantity or the like
+		return viewOf(string(codec.Unquote(data)))
+	}
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	var v any
+	err := dec.Decode(&v)
+	return viewOf(must(v, err))
+}
+
+// maxDepth is the API server's limit. It also ends the walk of a cycle.
+const maxDepth = 10_000
+
+func deeper(depth int) int {
+	if depth > maxDepth {
+		fail(errors.Errorf("the object has a cycle, or nests deeper than %d", maxDepth))
+	}
+	return depth + 1
+}
