@@ -8,8 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/patch"
 )
 
@@ -117,7 +116,7 @@ func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
 	case !response.Allowed:
 		return x.deny([]*finding{{status: completed(*cmp.Or(response.Result, &metav1.Status{}))}})
 	default:
-		return verdict{failure: errs.Bounded(x.applyPatch(response))}
+		return verdict{failure: diag.Bounded(x.applyPatch(response))}
 	}
 }
 
@@ -138,6 +137,6 @@ func (x *exchange) applyPatch(response *admissionv1.AdmissionResponse) error {
 
 func recoverAsFailure(v *verdict) {
 	if value := recover(); value != nil {
-		*v = verdict{failure: logging.NewPanic(value)}
+		*v = verdict{failure: diag.NewPanic(value)}
 	}
 }

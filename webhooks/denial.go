@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // deny returns the one denial that reports all of found. A lone status is kept.
@@ -70,11 +70,11 @@ func inTurns(found []*finding) []*finding {
 
 // describe lists as many findings as a message has room for.
 func describe(found []*finding, separator string) string {
-	const room = errs.MaxText - 512 // for what goes around the list
+	const room = diag.MaxText - 512 // for what goes around the list
 	var texts []string
 	size := 0
 	for i, f := range inTurns(found) {
-		text := errs.Clip(f.Error(), max(room/len(found), room/8)-len(separator))
+		text := diag.Clip(f.Error(), max(room/len(found), room/8)-len(separator))
 		if size += len(text) + len(separator); size > room {
 			texts = append(texts, fmt.Sprintf("and %d more", len(found)-i))
 			break
@@ -86,17 +86,17 @@ func describe(found []*finding, separator string) string {
 
 // bounded cuts the text of v's denial, which must be v's own.
 func (v verdict) bounded() verdict {
-	v.denial.Message = errs.Clip(v.denial.Message, errs.MaxText)
+	v.denial.Message = diag.Clip(v.denial.Message, diag.MaxText)
 	d := v.denial.Details
 	if d == nil {
 		return v
 	}
-	d.Name = errs.Clip(d.Name, errs.MaxText) // a mutator sees it before it is validated
+	d.Name = diag.Clip(d.Name, diag.MaxText) // a mutator sees it before it is validated
 	if n := len(d.Causes); n > maxCauses {
 		d.Causes = append(d.Causes[:maxCauses-1], metav1.StatusCause{Type: d.Causes[maxCauses-1].Type, Message: fmt.Sprintf("and %d more", n-maxCauses+1)})
 	}
 	for i, cause := range d.Causes {
-		d.Causes[i].Field, d.Causes[i].Message = errs.Clip(cause.Field, maxCauseText), errs.Clip(cause.Message, maxCauseText)
+		d.Causes[i].Field, d.Causes[i].Message = diag.Clip(cause.Field, maxCauseText), diag.Clip(cause.Message, maxCauseText)
 	}
 	return v
 }

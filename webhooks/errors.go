@@ -5,7 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // Failure marks err as "could not decide" rather than "no", wherever it ends up
@@ -37,7 +37,7 @@ type denyError struct{ error }
 func (e *denyError) Unwrap() error { return e.error }
 
 func isFailure(ctx context.Context, err error) bool {
-	if _, ok := errs.Find[*failureError](err); ok {
+	if _, ok := diag.Find[*failureError](err); ok {
 		return true
 	}
 	return ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))

@@ -10,7 +10,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
@@ -51,7 +51,7 @@ func (x *exchange) judge(ctx context.Context, err error, plain plainStatus) verd
 		return verdict{}
 	case isFailure(ctx, err):
 		// A nil pointer panics here, where that is recovered.
-		return verdict{failure: errs.Bounded(err), findings: findingsOf(err, plain)}
+		return verdict{failure: diag.Bounded(err), findings: findingsOf(err, plain)}
 	}
 	return x.deny(findingsOf(err, plain))
 }
@@ -76,7 +76,7 @@ func (r reading) divide(found []*finding, err error) []*finding {
 	before, labelled := len(found), false
 	switch e := err.(type) { //nolint:errorlint // this is the unwrapping
 	case *field.Error:
-		cause := metav1.StatusCause{Type: metav1.CauseType(e.Type), Message: errs.Clip(e.ErrorBody(), errs.MaxText), Field: e.Field}
+		cause := metav1.StatusCause{Type: metav1.CauseType(e.Type), Message: diag.Clip(e.ErrorBody(), diag.MaxText), Field: e.Field}
 		return append(found, &finding{Label: r.Label, cause: cause, listed: r.listed})
 	case *finding:
 		found = append(found, new(*e))
@@ -92,7 +92,7 @@ func (r reading) divide(found []*finding, err error) []*finding {
 		r.listed = true
 	}
 	var pieces []error
-	for _, inner := range errs.Wrapped(err) {
+	for _, inner := range diag.Wrapped(err) {
 		n := len(found)
 		if found = r.divide(found, inner); len(found) == n && inner != nil {
 			pieces = append(pieces, inner)

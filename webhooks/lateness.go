@@ -9,7 +9,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -29,7 +29,7 @@ func (x *exchange) unlessCrowdedOut(v verdict) verdict {
 	if !x.body.Waited || !x.ranOutOfTime(v.failure) || x.standing.Load() != nil {
 		return v
 	}
-	if logging.IsPanic(v.failure) {
+	if diag.IsPanic(v.failure) {
 		x.logOverruled(v, nil)
 	}
 	return verdict{denial: wire.Crowded().Status()}
@@ -43,7 +43,7 @@ func (x *exchange) answerInTime(w http.ResponseWriter) {
 		reply := reply{failure: errGoexit}
 		defer func() { // net/http recovers only on its own goroutines
 			if value := recover(); value != nil {
-				reply.failure = logging.NewPanic(value)
+				reply.failure = diag.NewPanic(value)
 			}
 			decided <- reply
 		}()

@@ -8,7 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -17,7 +17,7 @@ import (
 func (e *endpoint) LogFor(r *admissionv1.AdmissionRequest) *logrus.Entry {
 	const maxLength = 256
 	// WithFields would copy the map, which is a good part of what a denial costs.
-	entry, fields := logging.OrStandard(e.wh.Logger).WithFields(nil), make(logrus.Fields, 12)
+	entry, fields := diag.Logger(e.wh.Logger).WithFields(nil), make(logrus.Fields, 12)
 	maps.Copy(fields, entry.Data)
 	fields["path"] = e.path
 	if r != nil {
@@ -44,18 +44,18 @@ func (x *exchange) log(v verdict) {
 	case v.denial != nil:
 		level = logrus.InfoLevel
 	}
-	if !logging.Enabled(x.wh.Logger, level) {
+	if !diag.LogEnabled(x.wh.Logger, level) {
 		return
 	}
 	message, skipped := "review answered", 0
-	if v.unmatched && !logging.IsPanic(v.failure) {
+	if v.unmatched && !diag.IsPanic(v.failure) {
 		var ok bool
 		if skipped, ok = x.wh.unmatchedLog.Allow(); !ok {
 			return
 		}
 		message = "no handler matches the review"
 	}
-	entry := logging.WithSkipped(x.LogFor(x.review.Request), skipped)
+	entry := diag.WithSkipped(x.LogFor(x.review.Request), skipped)
 	entry.Data["outcome"] = string(x.outcome(v))
 	if v.denial != nil {
 		entry.Data["code"] = v.denial.Code
@@ -67,7 +67,7 @@ func (v verdict) addTo(entry *logrus.Entry) *logrus.Entry {
 	if rules := v.rules(); rules != nil {
 		entry.Data["rule"] = strings.Join(rules, ",")
 	}
-	return logging.WithFailure(entry, v.failure)
+	return diag.WithFailure(entry, v.failure)
 }
 
 // logOverruled reports a failure that will not be the review's outcome.
@@ -80,7 +80,7 @@ func (x *exchange) logOverruled(v verdict, standing error) {
 
 func (x *exchange) logRefusal(refusal *wire.Refusal) {
 	if skipped, ok := x.wh.malformedLog.Allow(); ok {
-		logging.WithSkipped(x.LogFor(x.review.Request), skipped).
+		diag.WithSkipped(x.LogFor(x.review.Request), skipped).
 			WithFields(logrus.Fields{"code": refusal.Code, "cause": refusal.Message}).Warn("cannot read the review")
 	}
 }

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // Middleware runs around the chain of every review. next runs the rest, once,
@@ -178,7 +178,7 @@ func (x *exchange) runLayers(ctx context.Context, call *Call, middleware []Middl
 
 func (x *exchange) resultOf(v verdict) Result {
 	result := Result{Outcome: x.outcome(v), Denial: v.denial.DeepCopy(), Err: Failure(v.failure), Unmatched: v.unmatched}
-	result.Panicked = logging.IsPanic(v.failure)
+	result.Panicked = diag.IsPanic(v.failure)
 	notes := x.notes.Snapshot()
 	result.Rules, result.Waived, result.Ratcheted = v.rules(), notes.Waived, notes.Ratcheted
 	return result

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // A misfit is what a review has found out about objects that do not fit a type.
@@ -85,9 +85,9 @@ func (x *exchange) warnOfUnread(fields []*codec.MisfitError) {
 // A wrapper may have made the panic an error.
 func (x *exchange) denyOnPanic(result *error, unread error) {
 	if value := recover(); value != nil {
-		*result = logging.NewPanic(value)
+		*result = diag.NewPanic(value)
 	}
-	if logging.IsPanic(*result) {
+	if diag.IsPanic(*result) {
 		x.logOverruled(verdict{failure: *result}, nil)
 		*result = misfitDenial("cannot check the update without a field of the stored object: ", unread)
 	}

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/webhooks/internal/clone"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/fieldvalue"
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
 	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
@@ -44,7 +44,7 @@ func OnlyNewViolations[T any](fn func(context.Context, *Request[T]) error) func(
 			return err
 		}
 		if isFailure(ctx, storedErr) {
-			logging.WithFailure(r.Logger().WithFields(nil), storedErr).Error("a rule failed on the stored object, so every violation counts as new")
+			diag.WithFailure(r.Logger().WithFields(nil), storedErr).Error("a rule failed on the stored object, so every violation counts as new")
 			return err
 		}
 		had := map[identity]int{}

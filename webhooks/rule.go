@@ -7,8 +7,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/scope"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
@@ -54,7 +53,7 @@ func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) f
 		}
 		if s.Waived = true; isFailure(ctx, err) {
 			s.Notes.Warn(rule, subjectOf(r.AdmissionRequest)+s.Quote(""), "could not be checked: "+err.Error())
-			logging.WithFailure(r.Logger().WithFields(nil), err).Error("a warn-only rule failed")
+			diag.WithFailure(r.Logger().WithFields(nil), err).Error("a warn-only rule failed")
 			return nil
 		}
 		// The rule's name goes in front, once.
@@ -88,10 +87,10 @@ func checkRule(wrapper, rule string, noFunction bool) {
 func contained[T any](ctx context.Context, fn func(context.Context, *Request[T]) error, r *Request[T]) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
-			err = Failure(logging.NewPanic(value))
+			err = Failure(diag.NewPanic(value))
 		}
 	}()
-	return errs.Bounded(fn(ctx, r))
+	return diag.Bounded(fn(ctx, r))
 }
 
 // subjectOf begins a warning. Without the object's name, kubectl would show the
@@ -100,5 +99,5 @@ func subjectOf(r *admissionv1.AdmissionRequest) string {
 	if r == nil {
 		return ""
 	}
-	return strings.TrimSpace(r.Kind.Kind+" "+errs.Clip(path.Join(r.Namespace, objectName(r)), 512)) + ": "
+	return strings.TrimSpace(r.Kind.Kind+" "+diag.Clip(path.Join(r.Namespace, objectName(r)), 512)) + ": "
 }

@@ -7,24 +7,24 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // statusOf returns the status that err denies with.
 func statusOf(err error, plain plainStatus) *metav1.Status {
-	if deny, ok := errs.Find[*denyError](err); ok {
-		if api, ok := errs.Find[apierrors.APIStatus](deny); ok {
+	if deny, ok := diag.Find[*denyError](err); ok {
+		if api, ok := diag.Find[apierrors.APIStatus](deny); ok {
 			return completed(api.Status())
 		}
 		plain = forbidden
 	}
 	// Other statuses tend to report on a request of the handler's own.
-	for e := range errs.Tree(err) {
+	for e := range diag.Tree(err) {
 		if api, ok := e.(apierrors.APIStatus); ok && (apierrors.IsInvalid(e) || apierrors.IsForbidden(e) || apierrors.IsBadRequest(e)) {
 			return completed(api.Status())
 		}
 	}
-	return completed(plain(errs.Text(err)))
+	return completed(plain(diag.Text(err)))
 }
 
 // A plainStatus is the denial for an error that carries nothing but its text.

@@ -8,7 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -40,7 +40,7 @@ type WebHook struct {
 	onMalformed []func(path string, code int)
 
 	intake                     wire.Intake
-	unmatchedLog, malformedLog logging.Throttle
+	unmatchedLog, malformedLog diag.Throttle
 }
 
 // A Handler decides on a review whose objects are raw JSON. It gets a copy of

@@ -289,7 +289,7 @@ func TestAdoptingWhatKubectlInstalled(t *testing.T) {
 	for _, config := range []manifest.Config{laptop, inCluster} {
 		check(t, cluster.Adopt(ctx, admin, wh, config, cluster.AdoptOptions{Prune: true}))
 		built := must(manifest.Build(chart, config)).Validating.Webhooks
-		wantEqual(t, validating(config.Name).Webhooks[0].ClientConfig, built[len(built)-1].ClientConfig)
+		wantEqual(t, validating(config.Name).Webhooks[0].ClientConfig, built[0].ClientConfig)
 		eventually(t, "the unserved entry is parked", func() bool { return tryConfigMap(namespace, "good") == nil && enforced(namespace)() })
 	}
 	refuse(wh, "/later", namespace, configMaps)

@@ -19,8 +19,8 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/crd"
-	"github.com/hookmux/hookmux/webhooks/internal/manifestfile"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
+	"github.com/hookmux/hookmux/webhooks/internal/userfile"
 	"github.com/hookmux/hookmux/webhooks/simulate"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
@@ -65,12 +65,12 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	}
 	// The job is short and keeps its input alive, so collecting often gains little.
 	defer debug.SetGCPercent(debug.SetGCPercent(200))
-	var documents []manifestfile.Document
+	var documents []userfile.Document
 	for _, source := range sources {
 		documents = append(documents, c.read(cmd, source)...)
 	}
 	// Like kubectl, it passes over a file with only comments, as Helm writes them.
-	documents = slices.DeleteFunc(documents, func(d manifestfile.Document) bool { return errors.Is(d.Err, manifestfile.ErrEmpty) })
+	documents = slices.DeleteFunc(documents, func(d userfile.Document) bool { return errors.Is(d.Err, userfile.ErrEmpty) })
 	if len(documents) == 0 {
 		return errors.Errorf("found no objects in %s", strings.Join(sources, ", "))
 	}
@@ -90,7 +90,7 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 		c.nameSelectors[p.Path], _ = splitSelector(p.Policy)
 	}
 	for batch := range slices.Chunk(documents, 500) {
-		results := parallel.Map(batch, func(d manifestfile.Document) record { return c.judge(cmd.Context(), cluster, d) })
+		results := parallel.Map(batch, func(d userfile.Document) record { return c.judge(cmd.Context(), cluster, d) })
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
@@ -101,27 +101,27 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	return c.report.close()
 }
 
-func (c *check) read(cmd *cobra.Command, source string) []manifestfile.Document {
+func (c *check) read(cmd *cobra.Command, source string) []userfile.Document {
 	if source == "-" {
 		data, err := readAll(cmd.Context(), cmd.InOrStdin())
 		if err != nil {
-			return []manifestfile.Document{{File: "stdin", Err: err}}
+			return []userfile.Document{{File: "stdin", Err: err}}
 		}
-		return manifestfile.Parse("stdin", data)
+		return userfile.ParseManifest("stdin", data)
 	}
 	if info, err := os.Stat(source); err != nil || !info.IsDir() {
-		return manifestfile.Read(source)
+		return userfile.ReadManifest(source)
 	}
-	var documents []manifestfile.Document
+	var documents []userfile.Document
 	_ = fs.WalkDir(os.DirFS(source), ".", func(name string, entry fs.DirEntry, err error) error { // it returns no error
 		file := filepath.Join(source, name)
 		switch {
 		case err != nil:
-			documents = append(documents, manifestfile.Document{File: file, Err: err})
+			documents = append(documents, userfile.Document{File: file, Err: err})
 		case entry.IsDir() && name != "." && (!c.recursive || entry.Name() == ".git"):
 			return fs.SkipDir
 		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			documents = append(documents, manifestfile.Read(file)...)
+			documents = append(documents, userfile.ReadManifest(file)...)
 		}
 		return nil
 	})
@@ -146,7 +146,7 @@ func readAll(ctx context.Context, r io.Reader) ([]byte, error) {
 }
 
 // optionsFrom takes the Namespaces and the CRDs, and marks a CRD that is no use as an error.
-func optionsFrom(documents []manifestfile.Document) (o simulate.Options) {
+func optionsFrom(documents []userfile.Document) (o simulate.Options) {
 	for i, d := range documents {
 		if d.Err != nil {
 			continue
@@ -163,7 +163,7 @@ func optionsFrom(documents []manifestfile.Document) (o simulate.Options) {
 	return o
 }
 
-func (c *check) judge(ctx context.Context, cluster *simulate.Cluster, d manifestfile.Document) record {
+func (c *check) judge(ctx context.Context, cluster *simulate.Cluster, d userfile.Document) record {
 	if d.Err != nil {
 		return record{problem: errors.Wrap(d.Err, d.Place())}
 	}

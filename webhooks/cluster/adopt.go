@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/manifest"
@@ -228,7 +228,7 @@ func (a *adoption) report(known []Mismatch) (found []Mismatch) {
 		case a.Report != nil:
 			a.Report(m)
 		default:
-			logging.OrStandard(a.wh.Logger).WithField("path", m.Path).WithField("entry", m.Entry).Warn(string(m.Problem))
+			diag.Logger(a.wh.Logger).WithField("path", m.Path).WithField("entry", m.Entry).Warn(string(m.Problem))
 		}
 	}
 	return found

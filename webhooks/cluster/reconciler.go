@@ -17,8 +17,8 @@ import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/drain"
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
@@ -74,7 +74,7 @@ type Reconciler struct {
 	publishedCAs     atomic.Pointer[[]byte]
 	wouldRetireCAs   atomic.Bool
 	server           atomic.Pointer[drain.Server]
-	errorLog         logging.Throttle
+	errorLog         diag.Throttle
 	warned           sync.Map
 }
 
@@ -199,7 +199,7 @@ func (r *Reconciler) Ready(request *http.Request) error {
 
 func (r *Reconciler) config() registration.Config { return registration.Config(r.Config) }
 
-func (r *Reconciler) logger() logrus.FieldLogger { return logging.OrStandard(r.WebHook.Logger) }
+func (r *Reconciler) logger() logrus.FieldLogger { return diag.Logger(r.WebHook.Logger) }
 
 // warnOnce is for what every pass would find again.
 func (r *Reconciler) warnOnce(field, value, message string) {
@@ -210,7 +210,7 @@ func (r *Reconciler) warnOnce(field, value, message string) {
 
 func (r *Reconciler) report(err error) {
 	if skipped, ok := r.errorLog.Allow(); ok {
-		logging.WithSkipped(r.logger().WithError(err), skipped).Error("cannot reconcile; will try again")
+		diag.WithSkipped(r.logger().WithError(err), skipped).Error("cannot reconcile; will try again")
 	}
 	if r.OnError != nil {
 		r.OnError(err)

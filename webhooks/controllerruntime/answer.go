@@ -13,7 +13,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/bridge"
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // answer runs the handler, and gives its result the meaning that controller-runtime
@@ -43,7 +43,7 @@ func (h *hook) answer(ctx context.Context, in bridge.Input) (err error) {
 func statusOf(err error) metav1.Status {
 	var api apierrors.APIStatus
 	if !errors.As(err, &api) {
-		return metav1.Status{Code: http.StatusForbidden, Message: errs.Text(err)}
+		return metav1.Status{Code: http.StatusForbidden, Message: diag.Text(err)}
 	}
 	status := api.Status()
 	status.Code = max(status.Code, http.StatusBadRequest) // as the API server would

@@ -15,10 +15,9 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/webhooks/internal/apitype"
 	"github.com/hookmux/hookmux/webhooks/internal/bridge"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -38,7 +37,7 @@ type Handler struct {
 	observers []func(Event)
 
 	intake     wire.Intake
-	failureLog logging.Throttle
+	failureLog diag.Throttle
 }
 
 // Add links spokeVersion to the hub version of its kind. Hub and Spoke are
@@ -63,8 +62,8 @@ func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion s
 	}
 	up, down := bridge.ConversionOf(toHub), bridge.ConversionOf(fromHub)
 	hubType, spokeType := codec.TypeOf(up.To), codec.TypeOf(up.From)
-	hubShows, _ := apitype.Version(hubType.Go)
-	spokeShows, _ := apitype.Version(spokeType.Go)
+	hubShows, _ := codec.VersionOf(hubType.Go)
+	spokeShows, _ := codec.VersionOf(spokeType.Go)
 	switch {
 	case hub.Group == "" || hub.Version == "" || hub.Kind == "" || spokeVersion == "" || spokeVersion == hub.Version:
 		panic(mistake("give the hub's group, version and kind, and another version for the spoke"))

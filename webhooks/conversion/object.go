@@ -12,8 +12,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks/internal/clone"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/patch"
 )
 
@@ -48,7 +47,7 @@ func (o *item) describe(index int) string {
 func (o *object) convert(ctx context.Context, out []byte, all versions, desired schema.GroupVersion) (_ []byte, err error) {
 	defer func() {
 		if value := recover(); value != nil {
-			err = logging.NewPanic(value)
+			err = diag.NewPanic(value)
 		}
 	}()
 	source := o.GroupVersionKind()
@@ -68,7 +67,7 @@ func (o *object) convert(ctx context.Context, out []byte, all versions, desired 
 
 	o.doc = patch.NewDocument(o.Raw)
 	if err := o.travel(ctx, from, hub, to); err != nil {
-		return nil, errs.Bounded(err)
+		return nil, diag.Bounded(err)
 	}
 	return o.doc.AppendTo(out), nil
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -96,6 +96,6 @@ func (in *review) notify(e Event) {
 
 func (h *Handler) log(err error) {
 	if skipped, ok := h.failureLog.Allow(); ok {
-		logging.WithSkipped(logging.WithFailure(logging.OrStandard(h.Logger).WithFields(nil), err), skipped).Error("conversion failed")
+		diag.WithSkipped(diag.WithFailure(diag.Logger(h.Logger).WithFields(nil), err), skipped).Error("conversion failed")
 	}
 }

@@ -5,23 +5,23 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // errorLog takes what net/http logs.
 type errorLog struct {
 	logger   logrus.FieldLogger
-	throttle logging.Throttle
+	throttle diag.Throttle
 }
 
 func (l *errorLog) Write(line []byte) (int, error) {
 	text := strings.TrimSpace(string(line))
-	entry := logging.OrStandard(l.logger).WithField("error", text)
+	entry := diag.Logger(l.logger).WithField("error", text)
 	// TCP probes, and connections that the API server opened but did not need.
 	if strings.HasSuffix(text, "EOF") || strings.HasSuffix(text, "connection reset by peer") || strings.HasSuffix(text, "i/o timeout") {
 		entry.Debug("a client left without a request")
 	} else if skipped, ok := l.throttle.Allow(); ok {
-		logging.WithSkipped(entry, skipped).Warn("a connection failed")
+		diag.WithSkipped(entry, skipped).Warn("a connection failed")
 	}
 	return len(line), nil
 }

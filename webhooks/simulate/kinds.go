@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/apitype"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/crd"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 )
@@ -71,7 +71,7 @@ func builtInKinds() kinds {
 				continue
 			}
 			goType := create.Type.Out(0).Elem()
-			id, _ := apitype.Kind(goType)
+			id, _ := codec.KindOf(goType)
 			k := all[id.GroupKind()]
 			if k == nil {
 				k = &kind{resource: strings.ToLower(resource.Name), namespaced: resource.Type.NumIn() == 1, goTypes: map[string]reflect.Type{}}

@@ -21,7 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/apitype"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
@@ -89,7 +89,7 @@ func Install(wh *webhooks.WebHook, o Options, w Workload) ([]runtime.Object, err
 		},
 	})
 	for _, object := range objects {
-		kind, _ := apitype.Kind(reflect.TypeOf(object).Elem())
+		kind, _ := codec.KindOf(reflect.TypeOf(object).Elem())
 		object.GetObjectKind().SetGroupVersionKind(kind)
 	}
 	return objects, nil

@@ -3,7 +3,7 @@ package webhooktest
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/hookmux/hookmux/webhooks/internal/manifestfile"
+	"github.com/hookmux/hookmux/webhooks/internal/userfile"
 )
 
 // Load returns the objects of a YAML or JSON manifest, in order, with the items
@@ -14,7 +14,7 @@ import (
 func Load(t TB, file string) []*unstructured.Unstructured {
 	t.Helper()
 	var objects []*unstructured.Unstructured
-	for _, d := range manifestfile.Read(file) {
+	for _, d := range userfile.ReadManifest(file) {
 		if d.Err != nil {
 			t.Fatalf("load %s: %v", d.Place(), d.Err)
 		}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/hookmux/hookmux/webhooks/internal/standin"
-	"github.com/hookmux/hookmux/webhooks/internal/textfile"
+	"github.com/hookmux/hookmux/webhooks/internal/userfile"
 )
 
 // A Review is a request as the API server would send it. Its methods return
@@ -49,7 +49,7 @@ func Connect(target any, subresource string, options any) Review {
 // Replay returns a captured AdmissionReview, v1 or v1beta1, to be sent byte for byte.
 func Replay(body []byte) Review {
 	var r Review
-	if r.captured, r.err = textfile.Decode(body); r.err != nil {
+	if r.captured, r.err = userfile.DecodeText(body); r.err != nil {
 		return r
 	}
 	if err := utiljson.Unmarshal(r.captured, &r.review); err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/pkg/errors"
 	"github.com/sirupsen/logrus"
 
-	"github.com/hookmux/hookmux/webhooks/internal/logging"
-	"github.com/hookmux/hookmux/webhooks/internal/textfile"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
+	"github.com/hookmux/hookmux/webhooks/internal/userfile"
 )
 
 // A Folder remembers the last good tls.crt, tls.key and ca.crt of one folder, and
@@ -37,7 +37,7 @@ func (f *Folder) Load(dir string, logger logrus.FieldLogger) (*tls.Certificate, 
 			return nil, nil, err
 		}
 		if err != nil && (f.err == nil || f.err.Error() != err.Error()) {
-			logging.OrStandard(logger).WithError(err).Warn("keeping the last good certificate")
+			diag.Logger(logger).WithError(err).Warn("keeping the last good certificate")
 		}
 		f.checked, f.err = time.Now(), err
 	}
@@ -49,7 +49,7 @@ func (f *Folder) reload(dir string) error {
 	var text [3][]byte
 	for i, name := range [...]string{"tls.crt", "tls.key", "ca.crt"} {
 		var err error
-		text[i], err = textfile.Read(filepath.Join(dir, name))
+		text[i], err = userfile.ReadText(filepath.Join(dir, name))
 		if err != nil && (name != "ca.crt" || !errors.Is(err, fs.ErrNotExist)) {
 			return errors.Wrap(err, name)
 		}

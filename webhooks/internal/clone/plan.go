@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/typecache"
 )
 
 // A plan lists where a type holds references and strings. A nil plan: nowhere.
@@ -40,7 +39,7 @@ func (p *plan) isReference() bool {
 }
 
 var (
-	plans     typecache.Cache[*plan]
+	plans     codec.TypeCache[*plan]
 	fieldSeed = maphash.MakeSeed()
 )
 

@@ -12,9 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/hookmux/hookmux/webhooks/internal/apitype"
-	"github.com/hookmux/hookmux/webhooks/internal/typecache"
 )
 
 var (
@@ -57,7 +54,7 @@ type Type struct {
 	Go reflect.Type
 	// MayKeepInput says that Read must not be given memory that will be reused.
 	MayKeepInput bool
-	Identity     apitype.Identity
+	Identity     Identity
 	// PlainFields has the index of each member's field, if decoding those one by one
 	// comes to the same as decoding the whole. Otherwise it is nil.
 	PlainFields map[string][]int
@@ -67,7 +64,7 @@ type Type struct {
 	ceiling ceiling
 }
 
-var types typecache.Cache[*Type]
+var types TypeCache[*Type]
 
 // TypeFor returns the Type for T.
 func TypeFor[T any]() *Type { return TypeOf(reflect.TypeFor[T]()) }
@@ -77,7 +74,7 @@ func TypeOf(goType reflect.Type) *Type { return types.Get(goType, newType) }
 
 func newType(goType reflect.Type) *Type {
 	t := &Type{Go: goType, MayKeepInput: holds(goType, mayKeepInput, map[reflect.Type]bool{}), layout: layouts{}.of(goType)}
-	t.Identity, t.ceiling, t.PlainFields = apitype.Identify(goType), ceilingOf(t.layout), plainFields(goType)
+	t.Identity, t.ceiling, t.PlainFields = identify(goType), ceilingOf(t.layout), plainFields(goType)
 	// Unmarshalers cost a look-up for every value, so most types go without.
 	switch {
 	case holds(t.Go, isNamedAny, map[reflect.Type]bool{}):

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-
-	"github.com/hookmux/hookmux/webhooks/internal/typecache"
 )
 
 // A Field is a struct field that stands for a member of a JSON object.
@@ -30,7 +28,7 @@ type Field struct {
 // that it embeds. The result is only to be read.
 func Fields(t reflect.Type) []Field { return fieldsByType.Get(t, visibleFields) }
 
-var fieldsByType typecache.Cache[[]Field]
+var fieldsByType TypeCache[[]Field]
 
 func visibleFields(t reflect.Type) []Field {
 	all := collectFields(t, nil, []reflect.Type{t})

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
 
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // A MisfitError says which field of an object does not fit a Go type. Its text
@@ -31,7 +31,7 @@ func (e *MisfitError) Error() string {
 	if e.Field == "" {
 		return e.Problem
 	}
-	return errs.Clip(e.Field, maxField) + ": " + e.Problem
+	return diag.Clip(e.Field, maxField) + ": " + e.Problem
 }
 
 // NewMisfitError describes an error from Unmarshal.

@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/hookmux/hookmux/webhooks/internal/apitype"
 	"github.com/hookmux/hookmux/webhooks/internal/clone"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/patch"
@@ -57,7 +56,7 @@ func TestEveryBuiltInType(t *testing.T) {
 		return strings.Compare(a.Kind+a.String(), b.Kind+b.String())
 	}) {
 		goType := all[kind]
-		derived, ok := apitype.Kind(goType)
+		derived, ok := codec.KindOf(goType)
 		if !ok || strings.HasSuffix(kind.Kind, "List") {
 			continue
 		}

@@ -6,7 +6,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/typecache"
 )
 
 // A shape says how the decoder lays out a Go type.
@@ -40,7 +39,7 @@ type field struct {
 // entry stands in for the field of a map's member.
 var entry = &field{}
 
-var shapes typecache.Cache[*shape]
+var shapes codec.TypeCache[*shape]
 
 func shapeOf(t reflect.Type) *shape {
 	return shapes.Get(t, func(t reflect.Type) *shape { return newShape(t, map[reflect.Type]*shape{}) })

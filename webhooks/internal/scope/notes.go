@@ -10,7 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -69,7 +69,7 @@ const maxWarnings = 256
 // Warn adds a warning that is sent with lead in front, in a form that the API
 // server will not drop.
 func (n *Notes) Warn(rule, lead, message string) {
-	message = errs.Clip(message, errs.MaxText-min(len(lead), errs.MaxText/2))
+	message = diag.Clip(message, diag.MaxText-min(len(lead), diag.MaxText/2))
 	w := Warning{rule, wire.OneLine(message), wire.OneLine(lead + message)}
 	n.Edit(func(t *Taken) {
 		if w.Sent != "" && len(t.Warnings) < maxWarnings && !slices.ContainsFunc(t.Warnings, func(had Warning) bool { return had.Sent == w.Sent }) {

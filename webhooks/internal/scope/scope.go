@@ -5,7 +5,7 @@ package scope
 import (
 	"cmp"
 
-	"github.com/hookmux/hookmux/webhooks/internal/errs"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // A Scope ties a request to its review.
@@ -44,7 +44,7 @@ type LabelledError struct {
 	err error
 }
 
-func (e *LabelledError) Error() string { return e.Quote(errs.Text(e.err)) }
+func (e *LabelledError) Error() string { return e.Quote(diag.Text(e.err)) }
 func (e *LabelledError) Unwrap() error { return e.err }
 
 // Quote returns text under the name of the rule, if there is one.

@@ -10,7 +10,6 @@ import (
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/hookmux/hookmux/webhooks/internal/apitype"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
@@ -25,7 +24,7 @@ func Read(object any, decode func([]byte) (map[string]any, error)) (raw []byte, 
 		return nil, nil, errors.Wrapf(cmp.Or(err, errors.New("it is nil")), "read the %T as a JSON object", object)
 	}
 	if u.GetKind() == "" || u.GetAPIVersion() == "" {
-		kind, ok := apitype.Kind(reflect.Indirect(reflect.ValueOf(object)).Type())
+		kind, ok := codec.KindOf(reflect.Indirect(reflect.ValueOf(object)).Type())
 		if !ok {
 			return nil, nil, errors.Errorf("%T has no apiVersion and kind: set its TypeMeta", object)
 		}

@@ -1,6 +1,4 @@
-// Package manifestfile reads the YAML and JSON files that kubectl reads, and says
-// on which line each object starts.
-package manifestfile
+package userfile
 
 import (
 	"bytes"
@@ -19,7 +17,6 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
-	"github.com/hookmux/hookmux/webhooks/internal/textfile"
 )
 
 // A Document is an object of a file, or else what keeps a part of it from being read.
@@ -41,19 +38,19 @@ func (d Document) Place() string {
 // ErrEmpty is for a file with neither an object nor a List.
 var ErrEmpty = errors.New("the file holds no object")
 
-// Read is [Parse] for a file on disk.
-func Read(file string) []Document {
+// ReadManifest is [ParseManifest] for a file on disk.
+func ReadManifest(file string) []Document {
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return []Document{{File: file, Err: err}}
 	}
-	return Parse(file, data)
+	return ParseManifest(file, data)
 }
 
-// Parse returns the objects in order, with the items of each List in its place.
+// ParseManifest returns the objects in order, with the items of each List in its place.
 // It goes on past a document that it cannot read.
-func Parse(file string, data []byte) []Document {
-	data, err := textfile.Decode(data)
+func ParseManifest(file string, data []byte) []Document {
+	data, err := DecodeText(data)
 	if err != nil {
 		return []Document{{File: file, Err: err}}
 	}

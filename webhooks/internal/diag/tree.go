@@ -1,5 +1,4 @@
-// Package errs looks into the errors that users' functions return, in linear time.
-package errs
+package diag
 
 import (
 	"iter"

@@ -1,6 +1,4 @@
-// Package apitype tells which kind a Go type stands for without a scheme, which
-// would link every API group into the program.
-package apitype
+package codec
 
 import (
 	"go/token"
@@ -13,8 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Kind returns the kind that t stands for, if t is declared in k8s.io/api.
-func Kind(t reflect.Type) (schema.GroupVersionKind, bool) {
+// KindOf returns the kind that t stands for, if t is declared in k8s.io/api.
+// It uses no scheme, which would link every API group into the program.
+func KindOf(t reflect.Type) (schema.GroupVersionKind, bool) {
 	rest, ok := strings.CutPrefix(t.PkgPath(), "k8s.io/api/")
 	if !ok {
 		return schema.GroupVersionKind{}, false
@@ -38,9 +37,9 @@ func Kind(t reflect.Type) (schema.GroupVersionKind, bool) {
 
 var versionName = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)
 
-// Version returns the name of the package that declares t, if that is a version
+// VersionOf returns the name of the package that declares t, if that is a version
 // such as v1beta1. It is not the import path's end, which may be a module's version.
-func Version(t reflect.Type) (string, bool) {
+func VersionOf(t reflect.Type) (string, bool) {
 	pkg, _, _ := strings.Cut(t.String(), ".")
 	if !versionName.MatchString(pkg) || t == reflect.TypeFor[metav1.PartialObjectMetadata]() {
 		return "", false
@@ -59,17 +58,17 @@ type Identity struct {
 	NoScale bool
 }
 
-// Identify knows the types of k8s.io/api, and follows kubebuilder's convention
+// identify knows the types of k8s.io/api, and follows kubebuilder's convention
 // for others: a runtime.Object is named as its kind, and its package as its version.
-func Identify(t reflect.Type) Identity {
-	if kind, ok := Kind(t); ok {
+func identify(t reflect.Type) Identity {
+	if kind, ok := KindOf(t); ok {
 		return Identity{GroupVersionKind: kind, HasGroup: true, NoScale: kind.Kind != "Scale"}
 	}
 	if !reflect.PointerTo(t).Implements(reflect.TypeFor[runtime.Object]()) || embeds(t, isForEveryKind) {
 		return Identity{}
 	}
 	id := Identity{NoScale: !embeds(t, func(t reflect.Type) bool { return t.Name() == "Scale" })}
-	if version, ok := Version(t); ok && token.IsExported(t.Name()) && token.IsIdentifier(t.Name()) {
+	if version, ok := VersionOf(t); ok && token.IsExported(t.Name()) && token.IsIdentifier(t.Name()) {
 		id.Version, id.Kind = version, t.Name()
 	}
 	return id

@@ -1,5 +1,4 @@
-// Package logging holds what the library's packages share in using logrus.
-package logging
+package diag
 
 import (
 	"sync"
@@ -8,17 +7,17 @@ import (
 	"github.com/sirupsen/logrus"
 )
 
-// OrStandard returns logger, or the standard one if it is nil.
-func OrStandard(logger logrus.FieldLogger) logrus.FieldLogger {
+// Logger returns logger, or the standard one if it is nil.
+func Logger(logger logrus.FieldLogger) logrus.FieldLogger {
 	if logger == nil {
 		return logrus.StandardLogger()
 	}
 	return logger
 }
 
-// Enabled reports whether an entry at level is worth building.
-func Enabled(logger logrus.FieldLogger, level logrus.Level) bool {
-	switch l := OrStandard(logger).(type) {
+// LogEnabled reports whether an entry at level is worth building.
+func LogEnabled(logger logrus.FieldLogger, level logrus.Level) bool {
+	switch l := Logger(logger).(type) {
 	case *logrus.Logger:
 		return l.IsLevelEnabled(level)
 	case *logrus.Entry:

@@ -1,5 +1,4 @@
-// Package textfile reads text as editors and shells save it.
-package textfile
+package userfile
 
 import (
 	"bytes"
@@ -11,17 +10,17 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Read returns the content of a file as [Decode] does.
-func Read(name string) ([]byte, error) {
+// ReadText returns the content of a file as [DecodeText] does.
+func ReadText(name string) ([]byte, error) {
 	data, err := os.ReadFile(name)
 	if err != nil {
 		return nil, err
 	}
-	return Decode(data)
+	return DecodeText(data)
 }
 
-// Decode returns a copy of data as UTF-8 with no byte order mark.
-func Decode(data []byte) ([]byte, error) {
+// DecodeText returns a copy of data as UTF-8 with no byte order mark.
+func DecodeText(data []byte) ([]byte, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err == nil && (!utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0) {
 		err = errors.New("the text is not UTF-8: save it as that")

@@ -1,4 +1,4 @@
-package errs
+package diag
 
 import (
 	"fmt"
