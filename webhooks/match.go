@@ -2,7 +2,6 @@ package webhooks
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 )
 
 // A table is an endpoint at one moment, indexed for matching. It never changes.
@@ -35,9 +35,14 @@ func (e *endpoint) currentTable() *table {
 	e.wh.mu.RLock()
 	defer e.wh.mu.RUnlock()
 	t := &table{
-		pathType: e.policy.Type, unmatched: e.policy.Unmatched, reportAll: e.policy.ReportAll, router: e.router,
+		pathType:   e.policy.Type,
+		unmatched:  e.policy.Unmatched,
+		reportAll:  e.policy.ReportAll,
+		router:     e.router,
 		decides:    e.registered > 0 || e.policy.Unmatched == DenyUnmatched,
-		byResource: map[string][]*step{}, byKind: map[string][]*step{}, known: slices.Clone(e.removed),
+		byResource: map[string][]*step{},
+		byKind:     map[string][]*step{},
+		known:      slices.Clone(e.removed),
 	}
 	for _, s := range e.steps {
 		t.known = append(t.known, s.route)
@@ -55,18 +60,20 @@ func (e *endpoint) currentTable() *table {
 	return t
 }
 
-func covers(pattern, value string) bool { return pattern == value || pattern == Any }
-
 // matchesButForVersion leaves out the one test that match reports on.
 func (s *step) matchesButForVersion(r *admissionv1.AdmissionRequest) bool {
-	if !slices.Contains(s.route.Operations, r.Operation) && !slices.Contains(s.route.Operations, Any) {
+	if !rulematch.ListCovers(s.route.Operations, r.Operation) {
 		return false
 	}
 	if s.handler != nil {
-		return covers(s.route.Kind.Group, r.Kind.Group) && covers(s.route.Kind.Kind, r.Kind.Kind)
+		return s.route.coversKind(r)
 	}
-	return covers(s.route.Resource.Group, r.Resource.Group) && covers(s.resource, r.Resource.Resource) &&
-		covers(s.subresource, r.SubResource)
+	target := rulematch.Target{Group: s.route.Resource.Group, Resource: s.resource, Subresource: s.subresource}
+	return target.Covers(rulematch.Requested(r))
+}
+
+func (r Route) coversKind(request *admissionv1.AdmissionRequest) bool {
+	return rulematch.Covers(r.Kind.Group, request.Kind.Group) && rulematch.Covers(r.Kind.Kind, request.Kind.Kind)
 }
 
 // match appends the chain for r. If only its API version keeps r from every
@@ -77,10 +84,11 @@ func (t *table) match(chain []*step, r *admissionv1.AdmissionRequest) (_ []*step
 		for _, s := range candidates {
 			switch {
 			case !s.matchesButForVersion(r):
-			case s.route.Kind.Kind != "": // it gets every version, to run or to deny
+			case s.route.Kind.Kind != "": // a handler for a kind gets every version, to run or to deny
 				chain = append(chain, s)
-			case covers(s.route.Resource.Version, r.Resource.Version):
-				chain, typed = append(chain, s), true
+			case rulematch.Covers(s.route.Resource.Version, r.Resource.Version):
+				chain = append(chain, s)
+				typed = true
 			default:
 				otherVersion = s
 			}
@@ -114,7 +122,8 @@ func (t *table) unmatchedError(r *admissionv1.AdmissionRequest, otherVersion *st
 	switch {
 	case otherVersion != nil:
 		err = errors.Errorf("the handler for %.256s takes version %s, not %.64q: add a route for that version, "+
-			"or name only %[2]s in the rule, with matchPolicy Equivalent", resource, otherVersion.route.Resource.Version, r.Resource.Version)
+			"or name only %[2]s in the rule, with matchPolicy Equivalent",
+			resource, otherVersion.route.Resource.Version, r.Resource.Version)
 	case t.unmatched == DenyUnmatched:
 		err = errors.Errorf("no handler is registered for %s of %.256s", r.Operation, resource)
 	case t.unmatched == "" && t.pathType == Validating && t.hadTyped &&
@@ -132,10 +141,11 @@ func (t *table) unmatchedError(r *admissionv1.AdmissionRequest, otherVersion *st
 // version, subresource and operation.
 func (r Route) isAbout(request *admissionv1.AdmissionRequest) bool {
 	if !r.isTyped() {
-		return covers(r.Kind.Group, request.Kind.Group) && covers(r.Kind.Kind, request.Kind.Kind)
+		return r.coversKind(request)
 	}
-	resource, _, _ := strings.Cut(r.Resource.Resource, "/")
-	return covers(r.Resource.Group, request.Resource.Group) && covers(resource, request.Resource.Resource)
+	target := rulematch.TargetOf(r.Resource.Group, r.Resource.Resource)
+	target.Subresource = Any
+	return target.Covers(rulematch.Requested(request))
 }
 
 func (r Route) isTyped() bool { return r.Resource.Resource != "" }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 )
 
 func checkPolicy(p webhooks.Policy) error {
@@ -89,7 +90,7 @@ func checkVersions(rules []rule) error {
 			continue
 		}
 		for _, fixed := range rules {
-			if !isWild(fixed) && registration.RulesOverlap(wild.Rule, fixed.Rule) {
+			if !isWild(fixed) && rulematch.RulesOverlap(wild.Rule, fixed.Rule) {
 				return errors.Errorf("%q is routed in version %s and, as %q, in any version, so the API server would stop converting it: "+
 					"name the version in both, or give one a path of its own", fixed.Resources, fixed.APIVersions[0], wild.Resources)
 			}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 )
 
 // checkRestartable refuses an entry that would have to admit its own start.
@@ -40,8 +41,8 @@ func (c Config) checkRestartable(e *registration.Entry) error {
 }
 
 func blocks(r rule, need registration.Essential) bool {
-	return *r.Scope != v1.ClusterScope && registration.ListsOverlap(r.Operations, []v1.OperationType{v1.Create, v1.Update}) &&
-		registration.RulesOverlap(r.Rule, v1.Rule{APIGroups: []string{need.Group}, Resources: []string{need.Resource}})
+	return *r.Scope != v1.ClusterScope && rulematch.ListsOverlap(r.Operations, []v1.OperationType{v1.Create, v1.Update}) &&
+		rulematch.RulesOverlap(r.Rule, v1.Rule{APIGroups: []string{need.Group}, Resources: []string{need.Resource}})
 }
 
 // ExceptNamespaces returns a selector for all namespaces but the given ones.

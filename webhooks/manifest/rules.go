@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -81,9 +81,10 @@ func resourcesOfKind(own webhooks.Route, routes []webhooks.Route, mapper meta.RE
 	if own.Resource.Version != "" {
 		return []schema.GroupVersionResource{main.WithVersion(own.Resource.Version)}, nil
 	}
+	mainTarget := rulematch.TargetOf(main.Group, main.Resource)
 	for _, route := range routes {
-		if typed := route.Resource; route.Kind.Kind == "" && registration.ListsOverlap([]string{typed.Group}, []string{main.Group}) &&
-			registration.ResourcesOverlap(typed.Resource, main.Resource) {
+		typed := route.Resource
+		if route.Kind.Kind == "" && rulematch.TargetOf(typed.Group, typed.Resource).Overlaps(mainTarget) {
 			resources = append(resources, main.WithVersion(typed.Version))
 		}
 	}
@@ -104,7 +105,7 @@ func explicitRules(rules []rule) ([]rule, error) {
 		r.Operations = withoutCovered(r.Operations, isWildcard)
 		r.APIGroups = withoutCovered(r.APIGroups, isWildcard)
 		r.APIVersions = withoutCovered(r.APIVersions, isWildcard)
-		r.Resources = withoutCovered(r.Resources, registration.ResourceCovers)
+		r.Resources = withoutCovered(r.Resources, resourceCovers)
 	}
 	return rules, nil
 }
@@ -133,6 +134,10 @@ func checkRule(r *rule) error {
 }
 
 func isWildcard(a, _ string) bool { return a == webhooks.Any }
+
+func resourceCovers(a, b string) bool {
+	return rulematch.TargetOf("", a).Covers(rulematch.TargetOf("", b))
+}
 
 // withoutCovered drops repeats, and items that another one covers.
 func withoutCovered[S ~string](list []S, covers func(a, b string) bool) (kept []S) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 )
 
 // checkSent refuses a route or a rule that the API server accepts, and never calls.
@@ -29,7 +30,7 @@ func checkSent(info webhooks.PathInfo, e *registration.Entry) error {
 			switch {
 			case len(sent) == 0:
 				return errors.Errorf("the API server never sends %s to a webhook: remove it", resource)
-			case !registration.ListsOverlap(r.Operations, sent):
+			case !rulematch.ListsOverlap(r.Operations, sent):
 				return errors.Errorf("the API server sends %s only with %s, never with %s: use that", resource, sent, r.Operations)
 			case selectsObjects && slices.Equal(sent, []v1.OperationType{v1.Connect}):
 				return errors.Errorf("the API server never sends %s to a path with an object selector: give it a path without one", resource)

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 )
 
 // Interval is how often to look for a kind that is not installed yet.
@@ -168,8 +169,7 @@ func (c *Catalog) WarnOfUnknown(ctx context.Context, entries []registration.Entr
 
 func (c *Catalog) knows(rule v1.Rule) bool {
 	for r := range c.resources {
-		if registration.RulesOverlap(rule, v1.Rule{APIGroups: []string{r.Group}, Resources: []string{r.Resource}}) &&
-			registration.ListsOverlap(rule.APIVersions, []string{r.Version}) {
+		if rulematch.TargetOf(r.Group, r.Resource).CoveredBy(rule) && rulematch.ListCovers(rule.APIVersions, r.Version) {
 			return true
 		}
 	}

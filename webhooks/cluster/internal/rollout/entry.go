@@ -12,6 +12,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 )
 
 // A Route is what a handler is for, in whichever version. It is a stored format.
@@ -20,6 +21,8 @@ type Route struct {
 	Group     string           `json:"group,omitempty"`
 	Resource  string           `json:"resource"`
 }
+
+func (r Route) target() rulematch.Target { return rulematch.TargetOf(r.Group, r.Resource) }
 
 // A Count is the number of handlers on a route. It is a stored format.
 type Count struct {
@@ -125,7 +128,7 @@ func callsFor(entries []Entry, q request) (calls []call) {
 		slices.Sort(c.versions)
 		c.versions = slices.Compact(c.versions)
 		for route, n := range c.Handlers {
-			if registration.Covers(string(route.Operation), string(q.operation)) && targetOf(route.Group, route.Resource).covers(q.target) {
+			if rulematch.Covers(route.Operation, q.operation) && route.target().Covers(q.Target) {
 				c.handlers += n
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pkg/errors"
 
-	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 )
 
 // A plan has the new version answer the old one's rules.
@@ -122,5 +122,5 @@ func (c change) check(q request, awaited []string) error {
 }
 
 func takesAll(taken, sent []string) bool {
-	return slices.Contains(taken, registration.Any) || !slices.ContainsFunc(sent, func(version string) bool { return !slices.Contains(taken, version) })
+	return !slices.ContainsFunc(sent, func(version string) bool { return !rulematch.ListCovers(taken, version) })
 }
