@@ -14,7 +14,6 @@ import (
 	ctrlconversion "sigs.k8s.io/controller-runtime/pkg/conversion"
 
 	"github.com/hookmux/hookmux/webhooks/conversion"
-	"github.com/hookmux/hookmux/webhooks/internal/bridge"
 )
 
 // Convert links every Hub and Convertible of the scheme. Serve h at /convert.
@@ -32,8 +31,10 @@ func Convert(h *conversion.Handler, scheme *runtime.Scheme) (err error) {
 			kinds[kind.GroupKind()] = append(kinds[kind.GroupKind()], subject{kind, goType})
 		}
 	}
-	for _, kind := range slices.SortedFunc(maps.Keys(kinds), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) }) {
-		err = stderrors.Join(err, errors.Wrapf(linkVersions(h, kinds[kind]), "link the versions of %s", kind))
+	byName := func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) }
+	for _, kind := range slices.SortedFunc(maps.Keys(kinds), byName) {
+		unlinked := linkVersions(h, kinds[kind])
+		err = stderrors.Join(err, errors.Wrapf(unlinked, "link the versions of %s", kind))
 	}
 	return err
 }
@@ -55,23 +56,33 @@ func linkVersions(h *conversion.Handler, versions []subject) (err error) {
 	case len(versions) == 1 || len(others) == len(versions):
 		return nil
 	case len(hubs) != 1:
-		return errors.Errorf("the scheme has %d hubs for it: give one version a Hub method, and add that version to the scheme", len(hubs))
+		return errors.Errorf("the scheme has %d hubs for it: "+
+			"give one version a Hub method, and add that version to the scheme", len(hubs))
 	}
 	for _, spoke := range spokes {
 		err = stderrors.Join(err, link(h, hubs[0], spoke))
 	}
 	for _, other := range others {
-		err = stderrors.Join(err, errors.Errorf("%s cannot be converted: give it ConvertTo and ConvertFrom methods", other.kind.Version))
+		const lacksMethods = "%s cannot be converted: give it ConvertTo and ConvertFrom methods"
+		err = stderrors.Join(err, errors.Errorf(lacksMethods, other.kind.Version))
 	}
 	return err
 }
 
 func link(h *conversion.Handler, hub, spoke subject) error {
-	toHub := bridge.Conversion{From: spoke.goType, To: hub.goType, Call: func(_ context.Context, from, to any) error {
-		return from.(ctrlconversion.Convertible).ConvertTo(to.(ctrlconversion.Hub))
-	}}
-	fromHub := bridge.Conversion{From: hub.goType, To: spoke.goType, Call: func(_ context.Context, from, to any) error {
-		return to.(ctrlconversion.Convertible).ConvertFrom(from.(ctrlconversion.Hub))
-	}}
-	return mistakeIn(func() { conversion.Add(h, hub.kind, spoke.kind.Version, toHub.Describe, fromHub.Describe) })
+	return mistakeIn(func() {
+		conversion.AddTypes(h, conversion.Link{
+			Hub: hub.kind, HubType: hub.goType,
+			SpokeVersion: spoke.kind.Version, SpokeType: spoke.goType,
+			ToHub: convertToHub, FromHub: convertFromHub,
+		})
+	})
+}
+
+func convertToHub(_ context.Context, spoke, hub any) error {
+	return spoke.(ctrlconversion.Convertible).ConvertTo(hub.(ctrlconversion.Hub))
+}
+
+func convertFromHub(_ context.Context, hub, spoke any) error {
+	return spoke.(ctrlconversion.Convertible).ConvertFrom(hub.(ctrlconversion.Hub))
 }
