@@ -6,7 +6,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/webhooks/internal/scope"
+	scopepkg "github.com/hookmux/hookmux/webhooks/internal/scope"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -18,18 +18,30 @@ type reply struct {
 }
 
 func (x *exchange) replyTo(v verdict) reply {
-	notes := x.notes.Snapshot()
-	response := admissionv1.AdmissionResponse{Allowed: v.denial == nil, Result: v.denial, AuditAnnotations: notes.Annotations}
-	for _, w := range notes.Warnings {
-		response.Warnings = append(response.Warnings, w.Sent)
+	taken := x.notes.snapshot()
+	response := admissionv1.AdmissionResponse{
+		Allowed:          v.denial == nil,
+		Result:           v.denial,
+		AuditAnnotations: taken.annotations,
+	}
+	for _, warning := range taken.warnings {
+		response.Warnings = append(response.Warnings, warning.Text)
 	}
 	if response.Warnings != nil || v.denial != nil {
-		if take := scope.ReportTaker(x.post.Context()); take != nil {
-			take(scope.Report{Violations: v.violations(), Warnings: notes.Warnings})
+		if take := scopepkg.ReportTaker(x.post.Context()); take != nil {
+			var report scopepkg.Report
+			for _, violation := range v.violations() {
+				report.Violations = append(report.Violations, scopepkg.Violation(violation))
+			}
+			for _, w := range taken.warnings {
+				report.Warnings = append(report.Warnings, scopepkg.Warning{Rule: w.Rule, Message: w.Message, Sent: w.Text})
+			}
+			take(report)
 		}
 	}
 	if response.Allowed && v.failure == nil && x.object.Changed() {
-		response.Patch, response.PatchType = x.object.Patch(), new(admissionv1.PatchTypeJSONPatch)
+		response.Patch = x.object.Patch()
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 	}
 	return reply{response, v.failure, v.unmatched}
 }

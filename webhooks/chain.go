@@ -3,6 +3,7 @@ package webhooks
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -18,7 +19,7 @@ func (x *exchange) runChain(ctx context.Context) (v verdict) {
 	case len(x.chain) == 0:
 		v = x.judge(ctx, x.noChain, forbidden)
 		v.unmatched = true
-	case x.reportsAll():
+	case x.reportsAll(ctx):
 		v = x.runAll(ctx)
 	default:
 		v = x.runInTurn(ctx)
@@ -29,42 +30,74 @@ func (x *exchange) runChain(ctx context.Context) (v verdict) {
 // runInTurn stops at a denial or a failure. In a rollout a chain may join the validators
 // of several paths, and then one path's failure must not hide another's denial.
 func (x *exchange) runInTurn(ctx context.Context) (result verdict) {
-	failed := ""
+	failedPath := ""
 	for i, s := range x.chain {
-		if s.route.Path == failed {
+		if s.route.Path == failedPath {
 			continue
 		}
-		if v := x.runStep(ctx, i); v.denial != nil || v.failure != nil {
-			x.logOverruled(result, nil)
-			if result, failed = v, s.route.Path; v.denial != nil || x.routes.pathType != Validating {
-				break
-			}
+		v := x.runStep(ctx, i)
+		if v.denial == nil && v.failure == nil {
+			continue
+		}
+		x.overrule(result, nil)
+		result = v
+		failedPath = s.route.Path
+		if v.denial != nil || x.routes.pathType != Validating {
+			break
 		}
 	}
 	return result
 }
 
-func (x *exchange) reportsAll() bool { return x.routes.reportAll && len(x.chain) > 1 }
+type reportAllKey struct{}
+
+// WithReportAll has a validating path act as under [Policy.ReportAll], for one review.
+// Use it as the context of the HTTP request, or pass it to next in [Middleware].
+func WithReportAll(ctx context.Context) context.Context {
+	return context.WithValue(ctx, reportAllKey{}, true)
+}
+
+func (x *exchange) reportsAll(ctx context.Context) bool {
+	if len(x.chain) < 2 {
+		return false
+	}
+	return x.routes.reportAll || x.routes.pathType == Validating && ctx.Value(reportAllKey{}) != nil
+}
 
 // runAll runs every handler, and denies with all that they found.
 func (x *exchange) runAll(ctx context.Context) (result verdict) {
 	var failures []verdict
-	for i := 0; i < len(x.chain) && (result.denial == nil || !x.isLate()); i++ {
+	for i := range x.chain {
+		if result.denial != nil && x.isLate() {
+			failures = append(failures, verdict{failure: errors.New("time ran out before every validator had run")})
+			break
+		}
 		switch v := x.runStep(ctx, i); {
 		case v.failure != nil:
 			failures = append(failures, v)
 		case v.denial != nil:
-			result = x.deny(distinct(append(result.findings, v.findings...)))
+			result = x.deny(distinct(slices.Concat(result.findings, v.findings)))
 			x.standing.Store(new(result))
 		}
 	}
 	if result.denial == nil && len(failures) > 0 {
-		result, failures = failures[0], failures[1:]
+		result = failures[0]
+		failures = failures[1:]
 	}
 	for _, v := range failures {
-		x.logOverruled(v, nil)
+		x.overrule(v, nil)
 	}
 	return result
+}
+
+// overrule records a failure that will not be the review's outcome, unless it only
+// repeats the failure that stands.
+func (x *exchange) overrule(v verdict, standing error) {
+	if v.failure == nil || errors.Is(v.failure, standing) {
+		return
+	}
+	x.notes.edit(func(t *takenNotes) { t.overruled = append(t.overruled, Failure(v.failure)) })
+	v.addTo(x.LogFor(x.review.Request)).Error("another verdict stands in place of a failure")
 }
 
 func (x *exchange) runStep(ctx context.Context, i int) (v verdict) {
@@ -88,7 +121,8 @@ func (x *exchange) matchChain(chain []*step) ([]*step, error) {
 				return nil, err
 			}
 		}
-		chain, x.routes = append(chain, matches...), t
+		chain = append(chain, matches...)
+		x.routes = t
 	}
 	return chain, nil
 }
@@ -102,10 +136,10 @@ func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
 	response := returned.Response
 	if response != nil {
 		for _, warning := range response.Warnings {
-			x.notes.Warn("", "", warning)
+			x.notes.warn("", "", warning)
 		}
 		for key, value := range response.AuditAnnotations {
-			x.notes.Audit(key, value)
+			x.notes.audit(key, value)
 		}
 	}
 	switch {
@@ -114,7 +148,8 @@ func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
 	case response == nil:
 		return verdict{failure: errors.New("a handler returned neither a Response nor an error")}
 	case !response.Allowed:
-		return x.deny([]*finding{{status: completed(*cmp.Or(response.Result, &metav1.Status{}))}})
+		status := cmp.Or(response.Result, &metav1.Status{})
+		return x.deny([]*finding{{status: completed(*status)}})
 	default:
 		return verdict{failure: diag.Bounded(x.applyPatch(response))}
 	}

@@ -16,36 +16,50 @@ import (
 )
 
 // deny returns the one denial that reports all of found. A lone status is kept.
-// Field errors give 422, and beside those, the first other status gives the code.
 func (x *exchange) deny(found []*finding) verdict {
-	v := verdict{findings: found}
+	var denial *metav1.Status
 	if len(found) == 1 && found[0].status != nil {
-		v.denial = found[0].status.DeepCopy()
-		v.denial.Message = found[0].Error()
-		return v.bounded()
+		denial = found[0].status.DeepCopy()
+		denial.Message = found[0].Error()
+	} else {
+		denial = combine(byField(found), detailsOf(x.review.Request))
 	}
-	var all []*finding
-	for _, f := range found {
-		all = f.appendByField(all)
-	}
-	details := detailsOf(x.review.Request)
-	v.denial = &metav1.Status{Status: metav1.StatusFailure, Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Details: details}
-	if i := slices.IndexFunc(all, func(f *finding) bool { return f.status != nil && f.status.Reason != metav1.StatusReasonInvalid }); i >= 0 {
-		v.denial.Code, v.denial.Reason, v.denial.Message = all[i].status.Code, all[i].status.Reason, describe(all, "; ")
+	clipStatus(denial)
+	return verdict{denial: denial, findings: found}
+}
+
+// combine makes one status of many findings. Field errors give 422, and beside
+// those, the first other status gives the code.
+func combine(all []*finding, details *metav1.StatusDetails) *metav1.Status {
+	denial := &metav1.Status{Status: metav1.StatusFailure, Details: details}
+	other := slices.IndexFunc(all, func(f *finding) bool {
+		return f.status != nil && f.status.Reason != metav1.StatusReasonInvalid
+	})
+	if other >= 0 {
+		denial.Code = all[other].status.Code
+		denial.Reason = all[other].status.Reason
+		denial.Message = describe(all, "; ")
 		all = slices.DeleteFunc(all, func(f *finding) bool { return f.status != nil })
-	} else if v.denial.Message = describe(all, ", "); len(all) > 1 {
-		v.denial.Message = "[" + v.denial.Message + "]"
-	}
-	if v.denial.Reason == metav1.StatusReasonInvalid {
-		v.denial.Message = fmt.Sprintf("%s %.320q is invalid: %s", schema.GroupKind{Group: details.Group, Kind: details.Kind}, details.Name, v.denial.Message)
+	} else {
+		// Of an Invalid, kubectl shows only the causes, so every finding becomes one.
+		denial.Code = http.StatusUnprocessableEntity
+		denial.Reason = metav1.StatusReasonInvalid
+		denial.Message = invalidMessage(all, details)
 	}
 	for _, f := range inTurns(all) {
-		if f.status != nil { // of an Invalid, kubectl shows only the causes
-			f = &finding{Label: f.Label, cause: metav1.StatusCause{Message: f.status.Message}}
-		}
 		details.Causes = append(details.Causes, f.realCause())
 	}
-	return v.bounded()
+	return denial
+}
+
+// invalidMessage has the form of the API server's own.
+func invalidMessage(all []*finding, details *metav1.StatusDetails) string {
+	list := describe(all, ", ")
+	if len(all) > 1 {
+		list = "[" + list + "]"
+	}
+	kind := schema.GroupKind{Group: details.Group, Kind: details.Kind}
+	return fmt.Sprintf("%s %.320q is invalid: %s", kind, details.Name, list)
 }
 
 const maxCauses, maxCauseText = 100, 1 << 10
@@ -59,10 +73,11 @@ func inTurns(found []*finding) []*finding {
 	var first, rest []*finding
 	seen := map[string]bool{}
 	for _, f := range found {
-		if seen[f.Rule] && f.status == nil {
+		if seen[f.rule] && f.status == nil {
 			rest = append(rest, f)
 		} else {
-			first, seen[f.Rule] = append(first, f), true
+			first = append(first, f)
+			seen[f.rule] = true
 		}
 	}
 	return append(first, rest...)
@@ -75,7 +90,8 @@ func describe(found []*finding, separator string) string {
 	size := 0
 	for i, f := range inTurns(found) {
 		text := diag.Clip(f.Error(), max(room/len(found), room/8)-len(separator))
-		if size += len(text) + len(separator); size > room {
+		size += len(text) + len(separator)
+		if size > room {
 			texts = append(texts, fmt.Sprintf("and %d more", len(found)-i))
 			break
 		}
@@ -84,21 +100,25 @@ func describe(found []*finding, separator string) string {
 	return strings.Join(texts, separator)
 }
 
-// bounded cuts the text of v's denial, which must be v's own.
-func (v verdict) bounded() verdict {
-	v.denial.Message = diag.Clip(v.denial.Message, diag.MaxText)
-	d := v.denial.Details
-	if d == nil {
-		return v
+// clipStatus cuts the texts of status to their limits.
+func clipStatus(status *metav1.Status) {
+	status.Message = diag.Clip(status.Message, diag.MaxText)
+	details := status.Details
+	if details == nil {
+		return
 	}
-	d.Name = diag.Clip(d.Name, diag.MaxText) // a mutator sees it before it is validated
-	if n := len(d.Causes); n > maxCauses {
-		d.Causes = append(d.Causes[:maxCauses-1], metav1.StatusCause{Type: d.Causes[maxCauses-1].Type, Message: fmt.Sprintf("and %d more", n-maxCauses+1)})
+	details.Name = diag.Clip(details.Name, diag.MaxText) // a mutator sees the name before it is validated
+	if left := len(details.Causes) - maxCauses; left > 0 {
+		details.Causes = details.Causes[:maxCauses]
+		last := &details.Causes[maxCauses-1]
+		last.Field = ""
+		last.Message = fmt.Sprintf("and %d more", left+1)
 	}
-	for i, cause := range d.Causes {
-		d.Causes[i].Field, d.Causes[i].Message = diag.Clip(cause.Field, maxCauseText), diag.Clip(cause.Message, maxCauseText)
+	for i := range details.Causes {
+		cause := &details.Causes[i]
+		cause.Field = diag.Clip(cause.Field, maxCauseText)
+		cause.Message = diag.Clip(cause.Message, maxCauseText)
 	}
-	return v
 }
 
 func detailsOf(r *admissionv1.AdmissionRequest) *metav1.StatusDetails {

@@ -28,6 +28,11 @@ func Deny(err error) error {
 	return &denyError{err}
 }
 
+// ErrorText is err.Error(), cut to the 4 KiB that a denial has room for. For a long
+// list of errors, such as a field.ErrorList's aggregate, it takes linear time where
+// Error takes quadratic time.
+func ErrorText(err error) string { return diag.Text(err) }
+
 type failureError struct{ error }
 
 func (e *failureError) Unwrap() error { return e.error }

@@ -1,13 +1,13 @@
 package webhooks
 
 import (
+	"cmp"
 	"crypto/sha256"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
 // OnlyRemovesFinalizers reports whether this update takes finalizers off the
@@ -17,7 +17,8 @@ import (
 // Fields of T may be spelled anew, as a typed client does: "90m" as "1h30m0s", or
 // an absent struct as {}. Fields that T lacks must be equal as JSON.
 func (r *Request[T]) OnlyRemovesFinalizers() bool {
-	return onlyRemovesFinalizers(codec.TypeFor[T](), r.AdmissionRequest, scope.Of(r).Notes)
+	objectType := cmp.Or(r.scope.objectType, codec.TypeFor[T]())
+	return onlyRemovesFinalizers(objectType, r.AdmissionRequest, r.scope.notes)
 }
 
 // A comparison is of two objects through a type. It can take a while, and every
@@ -27,7 +28,7 @@ type comparison struct {
 	old, updated [sha256.Size]byte
 }
 
-func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest, n *scope.Notes) bool {
+func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest, n *notes) bool {
 	if r.Operation != admissionv1.Update {
 		return false
 	}
@@ -35,8 +36,9 @@ func onlyRemovesFinalizers(t *codec.Type, r *admissionv1.AdmissionRequest, n *sc
 	if len(has) >= len(had) || !sets.New(had...).HasAll(has...) {
 		return false
 	}
-	return n.Remember(comparison{t, sha256.Sum256(r.OldObject.Raw), sha256.Sum256(r.Object.Raw)}, func() bool {
-		// The API server keeps all but the first, even if a client leaves them out.
+	c := comparison{through: t, old: sha256.Sum256(r.OldObject.Raw), updated: sha256.Sum256(r.Object.Raw)}
+	return n.remember(c, func() bool {
+		// The API server keeps all of these but the finalizers, even if a client leaves them out.
 		return t.Same(r.OldObject.Raw, r.Object.Raw, "finalizers", "managedFields", "resourceVersion", "uid", "generation",
 			"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 	})

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
-	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
 // A handler's error goes one way: this file takes it apart into findings, and
@@ -20,37 +19,37 @@ import (
 // A finding is one thing that is wrong with a request: a field, or else anything
 // with a status of its own. It is an error too, so that a wrapper can return it.
 type finding struct {
-	scope.Label
-	cause  metav1.StatusCause // its Field is relative to Root
+	label
+	cause  metav1.StatusCause // its Field is relative to the label's root
 	status *metav1.Status     // only to be read
-	// listed says that it came in a field.ErrorList, so the function went on after it.
+	// listed says that the finding came in a field.ErrorList, so the function went on after it.
 	listed bool
 }
 
 // Error names the real field, the rule and the fault.
 func (f *finding) Error() string {
 	if f.status != nil {
-		return f.Quote(f.status.Message)
+		return f.quote(f.status.Message)
 	}
 	cause := f.realCause()
 	return strings.TrimPrefix(cause.Field+": "+cause.Message, ": ")
 }
 
+// realCause returns the finding as the requester sees it.
 func (f *finding) realCause() metav1.StatusCause {
-	cause := f.cause
-	if cause.Message = f.Quote(cause.Message); f.Root != "" {
-		cause.Field = strings.TrimSuffix(f.Root+"."+cause.Field, ".")
+	if f.status != nil {
+		return metav1.StatusCause{Message: f.quote(f.status.Message), Field: f.root}
 	}
-	return cause
+	return metav1.StatusCause{Type: f.cause.Type, Message: f.quote(f.cause.Message), Field: f.pathOf(f.cause.Field)}
 }
 
 // judge turns an error from user code into a verdict.
 func (x *exchange) judge(ctx context.Context, err error, plain plainStatus) verdict {
-	switch {
-	case err == nil:
+	if err == nil {
 		return verdict{}
-	case isFailure(ctx, err):
-		// A nil pointer panics here, where that is recovered.
+	}
+	if isFailure(ctx, err) {
+		// An err that is a nil pointer panics here, where that is recovered.
 		return verdict{failure: diag.Bounded(err), findings: findingsOf(err, plain)}
 	}
 	return x.deny(findingsOf(err, plain))
@@ -66,35 +65,40 @@ func findingsOf(err error, plain plainStatus) []*finding {
 
 // A reading is what the errors around an error say about it.
 type reading struct {
-	scope.Label
+	label
 	plain          plainStatus
 	denied, listed bool
 }
 
 // divide appends the findings of err, or nothing if err is all of one piece.
 func (r reading) divide(found []*finding, err error) []*finding {
-	before, labelled := len(found), false
+	labelled := false
 	switch e := err.(type) { //nolint:errorlint // this is the unwrapping
 	case *field.Error:
-		cause := metav1.StatusCause{Type: metav1.CauseType(e.Type), Message: diag.Clip(e.ErrorBody(), diag.MaxText), Field: e.Field}
-		return append(found, &finding{Label: r.Label, cause: cause, listed: r.listed})
+		message := diag.Clip(e.ErrorBody(), diag.MaxText)
+		cause := metav1.StatusCause{Type: metav1.CauseType(e.Type), Message: message, Field: e.Field}
+		return append(found, &finding{label: r.label, cause: cause, listed: r.listed})
 	case *finding:
-		found = append(found, new(*e))
-		found[before].Label = e.Within(r.Label)
-		return found
+		relabelled := *e
+		relabelled.label = e.within(r.label)
+		return append(found, &relabelled)
 	case apierrors.APIStatus:
 		return found
-	case *scope.LabelledError:
-		r.Label, labelled = e.Within(r.Label), true
+	case *labelledError:
+		r.label = e.within(r.label)
+		labelled = true
 	case *denyError:
 		r.denied = true
 	case utilerrors.Aggregate:
 		r.listed = true
 	}
+
+	before := len(found)
 	var pieces []error
 	for _, inner := range diag.Wrapped(err) {
-		n := len(found)
-		if found = r.divide(found, inner); len(found) == n && inner != nil {
+		beforeInner := len(found)
+		found = r.divide(found, inner)
+		if len(found) == beforeInner && inner != nil {
 			pieces = append(pieces, inner)
 		}
 	}
@@ -105,20 +109,29 @@ func (r reading) divide(found []*finding, err error) []*finding {
 		if r.denied {
 			piece = Deny(piece)
 		}
-		found = (&finding{Label: r.Label, status: statusOf(piece, r.plain)}).appendByField(found)
+		whole := &finding{label: r.label, status: statusOf(piece, r.plain)}
+		found = whole.appendByField(found)
 	}
 	return found
 }
 
 // appendByField appends f, or if it is an Invalid status, a finding for each of its causes.
 func (f *finding) appendByField(found []*finding) []*finding {
-	if f.status == nil || f.status.Reason != metav1.StatusReasonInvalid || f.status.Details == nil || len(f.status.Details.Causes) == 0 {
+	isInvalid := f.status != nil && f.status.Reason == metav1.StatusReasonInvalid
+	if !isInvalid || f.status.Details == nil || len(f.status.Details.Causes) == 0 {
 		return append(found, f)
 	}
 	for _, cause := range f.status.Details.Causes {
-		found = append(found, &finding{Label: f.Label, cause: cause, listed: true})
+		found = append(found, &finding{label: f.label, cause: cause, listed: true})
 	}
 	return found
+}
+
+func byField(found []*finding) (all []*finding) {
+	for _, f := range found {
+		all = f.appendByField(all)
+	}
+	return all
 }
 
 // distinct drops repeats, as when no handler can read the object.
@@ -135,25 +148,9 @@ func distinct(found []*finding) []*finding {
 // rules names the rules that denied or failed.
 func (v verdict) rules() (names []string) {
 	for _, f := range v.findings {
-		if f.Rule != "" && !slices.Contains(names, f.Rule) {
-			names = append(names, f.Rule)
+		if f.rule != "" && !slices.Contains(names, f.rule) {
+			names = append(names, f.rule)
 		}
 	}
 	return names
-}
-
-func (v verdict) violations() (list []scope.Violation) {
-	if v.denial == nil {
-		return nil
-	}
-	for _, whole := range v.findings {
-		for _, f := range whole.appendByField(nil) {
-			violation := scope.Violation{Rule: f.Rule, Field: f.realCause().Field, Message: f.cause.Message}
-			if f.status != nil {
-				violation.Field, violation.Message = "", f.status.Message
-			}
-			list = append(list, violation)
-		}
-	}
-	return list
 }

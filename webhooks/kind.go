@@ -38,7 +38,7 @@ func checkKindOfRoute(r Route, t *codec.Type) {
 
 // checkKind keeps a Scale from passing as an empty Deployment.
 func (s *step) checkKind(r *admissionv1.AdmissionRequest) error {
-	if s.route.Kind.Kind != "" { // from newBridgedStep
+	if s.route.Kind.Kind != "" { // from AddKindHandler
 		return checkExactKind(r, s.route.Kind.WithVersion(s.route.Resource.Version))
 	}
 	kind := schema.GroupVersionKind{Group: cmp.Or(r.Kind.Group, r.Resource.Group), Version: r.Kind.Version, Kind: r.Kind.Kind}

@@ -30,7 +30,7 @@ func (x *exchange) unlessCrowdedOut(v verdict) verdict {
 		return v
 	}
 	if diag.IsPanic(v.failure) {
-		x.logOverruled(v, nil)
+		x.overrule(v, nil)
 	}
 	return verdict{denial: wire.Crowded().Status()}
 }

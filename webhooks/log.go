@@ -4,7 +4,6 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/pkg/errors"
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
 
@@ -17,18 +16,24 @@ import (
 func (e *endpoint) LogFor(r *admissionv1.AdmissionRequest) *logrus.Entry {
 	const maxLength = 256
 	// WithFields would copy the map, which is a good part of what a denial costs.
-	entry, fields := diag.Logger(e.wh.Logger).WithFields(nil), make(logrus.Fields, 12)
+	entry := diag.Logger(e.wh.Logger).WithFields(nil)
+	fields := make(logrus.Fields, 12)
 	maps.Copy(fields, entry.Data)
 	fields["path"] = e.path
 	if r != nil {
-		for _, f := range [...][2]string{
-			{"uid", string(r.UID)}, {"operation", string(r.Operation)}, {"group", r.Resource.Group}, {"resource", resourceName(r)},
-			{"kind", r.Kind.Kind}, {"namespace", r.Namespace}, {"name", objectName(r)}, {"user", r.UserInfo.Username},
-		} {
-			if value := f[1]; value != "" {
-				fields[f[0]] = value[:min(len(value), maxLength)]
+		add := func(key, value string) {
+			if value != "" {
+				fields[key] = value[:min(len(value), maxLength)]
 			}
 		}
+		add("uid", string(r.UID))
+		add("operation", string(r.Operation))
+		add("group", r.Resource.Group)
+		add("resource", resourceName(r))
+		add("kind", r.Kind.Kind)
+		add("namespace", r.Namespace)
+		add("name", objectName(r))
+		add("user", r.UserInfo.Username)
 	}
 	entry.Data = fields
 	return entry
@@ -50,7 +55,8 @@ func (x *exchange) log(v verdict) {
 	message, skipped := "review answered", 0
 	if v.unmatched && !diag.IsPanic(v.failure) {
 		var ok bool
-		if skipped, ok = x.wh.unmatchedLog.Allow(); !ok {
+		skipped, ok = x.wh.unmatchedLog.Allow()
+		if !ok {
 			return
 		}
 		message = "no handler matches the review"
@@ -70,17 +76,11 @@ func (v verdict) addTo(entry *logrus.Entry) *logrus.Entry {
 	return diag.WithFailure(entry, v.failure)
 }
 
-// logOverruled reports a failure that will not be the review's outcome.
-func (x *exchange) logOverruled(v verdict, standing error) {
-	if v.failure == nil || errors.Is(v.failure, standing) {
+func (x *exchange) logRefusal(refusal *wire.Refusal) {
+	skipped, ok := x.wh.malformedLog.Allow()
+	if !ok {
 		return
 	}
-	v.addTo(x.LogFor(x.review.Request)).Error("another verdict stands in place of a failure")
-}
-
-func (x *exchange) logRefusal(refusal *wire.Refusal) {
-	if skipped, ok := x.wh.malformedLog.Allow(); ok {
-		diag.WithSkipped(x.LogFor(x.review.Request), skipped).
-			WithFields(logrus.Fields{"code": refusal.Code, "cause": refusal.Message}).Warn("cannot read the review")
-	}
+	entry := diag.WithSkipped(x.LogFor(x.review.Request), skipped)
+	entry.WithFields(logrus.Fields{"code": refusal.Code, "cause": refusal.Message}).Warn("cannot read the review")
 }

@@ -10,8 +10,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // Middleware runs around the chain of every review. next runs the rest, once,
@@ -48,38 +46,6 @@ func (c *Call) Request() *admissionv1.AdmissionRequest {
 		return nil
 	}
 	return c.exchange.review.Request.DeepCopy()
-}
-
-// An Outcome is how a review ended.
-type Outcome string
-
-// The outcomes.
-const (
-	OutcomeAllowed   Outcome = "allowed"
-	OutcomePatched   Outcome = "patched"
-	OutcomeDenied    Outcome = "denied"
-	OutcomeUnmatched Outcome = "unmatched" // allowed with no handler run
-	OutcomeFailed    Outcome = "failed"
-)
-
-// A Result is what the rest of a chain came to.
-type Result struct {
-	Outcome Outcome
-	// Denial is a copy of the status, for OutcomeDenied.
-	Denial *metav1.Status
-	// Err is the cause of OutcomeFailed, marked as a [Failure].
-	Err error
-	// Panicked says that the cause was a panic.
-	Panicked bool
-	// Unmatched says that no handler ran, whichever outcome that led to.
-	Unmatched bool
-	// Rules names the [Named] rules that denied or failed.
-	Rules []string
-	// Waived names the [WarnOnly] rules that would have denied.
-	Waived []string
-	// Ratcheted names the rules whose old violations [OnlyNewViolations] let
-	// through, with "" for a rule that has no name.
-	Ratcheted []string
 }
 
 // Use adds middleware for all paths. The first to be added is the outermost.
@@ -124,10 +90,17 @@ func (x *exchange) runMiddleware(ctx context.Context) verdict {
 	}
 	request := x.review.Request
 	call := &Call{
-		Path: x.path, Header: x.post.Header, Received: x.received,
-		UID: request.UID, Operation: request.Operation, Kind: request.Kind, Resource: request.Resource,
-		SubResource: request.SubResource, Namespace: request.Namespace, Name: request.Name,
-		exchange: x,
+		Path:        x.path,
+		Header:      x.post.Header,
+		Received:    x.received,
+		UID:         request.UID,
+		Operation:   request.Operation,
+		Kind:        request.Kind,
+		Resource:    request.Resource,
+		SubResource: request.SubResource,
+		Namespace:   request.Namespace,
+		Name:        request.Name,
+		exchange:    x,
 	}
 	defer func() {
 		call.mu.Lock()
@@ -168,33 +141,10 @@ func (x *exchange) runLayers(ctx context.Context, call *Call, middleware []Middl
 	// This waits for a next that is still running, and rules out a later one.
 	inner.once.Do(func() { inner.result = x.resultOf(own) })
 	if inner.verdict.denial != nil || inner.verdict.failure != nil && own.failure != nil {
-		x.logOverruled(own, inner.verdict.failure)
+		x.overrule(own, inner.verdict.failure)
 		return inner.verdict
 	}
-	x.logOverruled(inner.verdict, own.failure)
+	x.overrule(inner.verdict, own.failure)
 	own.unmatched = inner.verdict.unmatched
 	return own
-}
-
-func (x *exchange) resultOf(v verdict) Result {
-	result := Result{Outcome: x.outcome(v), Denial: v.denial.DeepCopy(), Err: Failure(v.failure), Unmatched: v.unmatched}
-	result.Panicked = diag.IsPanic(v.failure)
-	notes := x.notes.Snapshot()
-	result.Rules, result.Waived, result.Ratcheted = v.rules(), notes.Waived, notes.Ratcheted
-	return result
-}
-
-func (x *exchange) outcome(v verdict) Outcome {
-	switch {
-	case v.failure != nil:
-		return OutcomeFailed
-	case v.denial != nil:
-		return OutcomeDenied
-	case v.unmatched:
-		return OutcomeUnmatched
-	case x.object.Changed():
-		return OutcomePatched
-	default:
-		return OutcomeAllowed
-	}
 }

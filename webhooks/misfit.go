@@ -65,7 +65,7 @@ func (x *exchange) takeOld(t *codec.Type, neededAgain bool) (old any, unread err
 	}
 	old, err := x.decoded.old.take(t, m.mendedOld, neededAgain)
 	if err != nil {
-		x.notes.Warn("", "", "the stored object was checked as if it were empty: "+m.unread.Error())
+		x.notes.warn("", "", "the stored object was checked as if it were empty: "+m.unread.Error())
 		return t.New(), m.unread
 	}
 	return old, m.unread
@@ -77,7 +77,7 @@ func (x *exchange) warnOfUnread(fields []*codec.MisfitError) {
 		texts[i] = field.Error()
 	}
 	if len(texts) > 0 {
-		x.notes.Warn("", "", "the stored object was checked without what the webhook cannot read: "+strings.Join(texts, "; "))
+		x.notes.warn("", "", "the stored object was checked without what the webhook cannot read: "+strings.Join(texts, "; "))
 	}
 }
 
@@ -88,7 +88,7 @@ func (x *exchange) denyOnPanic(result *error, unread error) {
 		*result = diag.NewPanic(value)
 	}
 	if diag.IsPanic(*result) {
-		x.logOverruled(verdict{failure: *result}, nil)
+		x.overrule(verdict{failure: *result}, nil)
 		*result = misfitDenial("cannot check the update without a field of the stored object: ", unread)
 	}
 }

@@ -268,3 +268,30 @@ func TestAFailureNeverComesAheadOfAShortenedTimeout(t *testing.T) {
 		})
 	}
 }
+
+func TestAReviewGivesItsTurnBackWhenItsCallerHasGone(t *testing.T) {
+	large := configMapOf(t, 1<<20)
+	for _, hangsUp := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			release := make(chan struct{})
+			defer close(release)
+			wh := newWebHook(func(r review) (review, error) { <-release; return r, nil })
+			wh.AddHandler("/other", anyKind, webhooks.Any, allow)
+			wh.MaxBytesInFlight = 1 << 20 // two at a time
+			caller, hangUp := context.WithCancel(t.Context())
+			defer hangUp()
+			for range 2 {
+				go serve(wh, httptest.NewRequestWithContext(caller, http.MethodPost, path+"?timeout=10s", bytes.NewReader(large)))
+			}
+			synctest.Wait()
+			other := func() bool { return responseOf(t, postFrom(wh, "/other?timeout=1s", bytes.NewReader(large))).Allowed }
+			wantEqual(t, other(), false)
+			if hangsUp {
+				hangUp()
+			} else {
+				time.Sleep(10 * time.Second)
+			}
+			wantEqual(t, other(), true)
+		})
+	}
+}

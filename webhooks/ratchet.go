@@ -1,19 +1,18 @@
 package webhooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"slices"
+	"strings"
 
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/webhooks/internal/clone"
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/fieldvalue"
-	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
 // OnlyNewViolations returns a rule that lets an update keep what is wrong with the
@@ -23,104 +22,130 @@ import (
 // that both runs return becomes a warning if it is old, and all others deny:
 //
 //   - An error of a field.ErrorList, from ToAggregate or apierrors.NewInvalid, is old
-//     if its field has the same value in both objects. The list must be complete.
+//     if its field has the same value in both objects. A list item is followed by its
+//     key, such as a container's name. The list of errors must be complete.
 //   - Any other error may have ended fn ahead of a new violation. It is old only if
 //     the update also leaves the labels, the annotations and all outside the metadata alone.
+//     So is an error whose path leads to no field of T.
 //
 // The second run is a dry run, whose warnings, annotations and log lines reach
 // nobody. If it fails, the denial stands.
+//
+// If the request is [Request.Copied], every violation is old. In a mutator, the edits
+// of fn count only if it returns nil.
 func OnlyNewViolations[T any](fn func(context.Context, *Request[T]) error) func(context.Context, *Request[T]) error {
 	if fn == nil {
 		panic(mistake("OnlyNewViolations: the function is nil; pass one"))
 	}
 	return func(ctx context.Context, r *Request[T]) error {
-		err, s := fn(ctx, r), scope.Of(r)
-		if err == nil || r.New == nil || r.Old == nil || s.PartialOld || isFailure(ctx, err) {
+		hasOld := r.Old != nil && !r.PartialOld
+		if r.New == nil || !hasOld && !r.Copied {
+			return fn(ctx, r)
+		}
+		unedited := r.New
+		if r.scope.mutates {
+			unedited = r.copyObject(r.New)
+		}
+		err := fn(ctx, r)
+		if err == nil || isFailure(ctx, err) {
 			return err
 		}
-		stored := r.ofStoredObject()
-		storedErr := contained(ctx, fn, stored)
-		if storedErr == nil {
-			return err
-		}
-		if isFailure(ctx, storedErr) {
-			diag.WithFailure(r.Logger().WithFields(nil), storedErr).Error("a rule failed on the stored object, so every violation counts as new")
-			return err
-		}
-		had := map[identity]int{}
-		for _, f := range findingsOf(s.Mark(storedErr), forbidden) {
-			had[f.identity()]++
-		}
-		values := fieldvalue.Compare(stored.New, r.New)
-		var old []*finding
+
+		old := findingsOf(r.scope.mark(err), forbidden)
 		var added []error
-		for _, f := range findingsOf(s.Mark(err), forbidden) {
-			if had[f.identity()]--; had[f.identity()] >= 0 && f.isUntouched(values) {
-				old = append(old, f)
-			} else {
-				added = append(added, f)
-			}
+		if !r.Copied {
+			old, added = separateOld(ctx, fn, r, old)
 		}
 		if len(old) == 0 {
 			return err
 		}
+		r.New = unedited
 		r.letThrough(old)
 		return errors.Join(added...)
 	}
 }
 
-func (f *finding) isUntouched(values *fieldvalue.Pair) bool {
-	// What is forbidden is there, so if it is not, the path is not exact.
-	return (f.listed || values.SameAt("", true)) && values.SameAt(f.cause.Field, f.cause.Type != metav1.CauseTypeForbidden)
+// separateOld runs fn on the stored object, to tell which of its findings are old.
+func separateOld[T any](ctx context.Context, fn func(context.Context, *Request[T]) error, r *Request[T], found []*finding) (old []*finding, added []error) {
+	stored := r.ofStoredObject()
+	storedErr := contained(ctx, fn, stored)
+	if storedErr == nil {
+		return nil, nil
+	}
+	if isFailure(ctx, storedErr) {
+		entry := diag.WithFailure(r.Logger().WithFields(nil), storedErr)
+		entry.Error("a rule failed on the stored object, so every violation counts as new")
+		return nil, nil
+	}
+	had := map[identity]int{}
+	for _, f := range findingsOf(r.scope.mark(storedErr), forbidden) {
+		had[f.identityBelow(r.scope.root)]++
+	}
+
+	update := fieldvalue.Compare(stored.New, r.New)
+	for _, f := range found {
+		id := f.identityBelow(r.scope.root)
+		// What is forbidden is there, so if its field is absent, the path is not exact.
+		mayBeAbsent := id.cause.Type != metav1.CauseTypeForbidden
+		oldPath, kept := update.Keeps(id.cause.Field, mayBeAbsent)
+		id.cause.Field = oldPath
+		if kept && had[id] > 0 && (f.listed || update.KeepsContent()) {
+			had[id]--
+			old = append(old, f)
+		} else {
+			added = append(added, f)
+		}
+	}
+	return old, added
 }
 
+// An identity is what two findings share if they report the same violation.
 type identity struct {
 	rule  string
 	cause metav1.StatusCause
 }
 
-func (f *finding) identity() identity {
+// identityBelow names the field from root down, as the objects of the request start there.
+func (f *finding) identityBelow(root string) identity {
 	if f.status != nil {
-		return identity{f.Rule, metav1.StatusCause{Message: f.status.Message}}
+		return identity{f.rule, metav1.StatusCause{Message: f.status.Message}}
 	}
-	return identity{f.Rule, f.cause}
+	cause := f.cause
+	below := strings.TrimPrefix(f.pathOf(cause.Field), root)
+	cause.Field = strings.TrimPrefix(below, ".")
+	return identity{f.rule, cause}
 }
 
 // ofStoredObject returns a dry run of an update that changes nothing.
 func (r *Request[T]) ofStoredObject() *Request[T] {
-	stored := &Request[T]{AdmissionRequest: &admissionv1.AdmissionRequest{}, New: r.Old, Old: r.Old}
-	if r.AdmissionRequest != nil {
-		stored.AdmissionRequest = r.DeepCopy()
-	}
-	stored.Object, stored.DryRun = *stored.OldObject.DeepCopy(), new(true)
-	if copied, ok := clone.Of(r.Old); ok {
-		stored.New = copied.(*T)
-	}
-	*scope.Of(stored) = scope.Scope{Notes: &scope.Notes{Logs: unheard{}}, Label: scope.Of(r).Label}
+	request := cmp.Or(r.DeepCopy(), &admissionv1.AdmissionRequest{})
+	request.Object = *request.OldObject.DeepCopy()
+	request.DryRun = new(true)
+	stored := &Request[T]{AdmissionRequest: request, New: r.copyObject(r.Old), Old: r.Old, scope: r.scope}
+	stored.scope.notes = &notes{logs: unheard{}}
 	return stored
 }
 
 type unheard struct{}
 
 func (unheard) LogFor(*admissionv1.AdmissionRequest) *logrus.Entry {
-	return logrus.NewEntry(&logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel, Formatter: &logrus.TextFormatter{}})
+	logger := &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel, Formatter: &logrus.TextFormatter{}}
+	return logrus.NewEntry(logger)
 }
 
 // letThrough reports old violations, with one warning for each rule.
 func (r *Request[T]) letThrough(old []*finding) {
-	s := scope.Of(r)
-	s.Waived = true
-	for len(old) > 0 {
-		label := old[0].Label
-		var own []*finding
-		old = slices.DeleteFunc(old, func(f *finding) bool {
-			if f.Rule == label.Rule {
-				own = append(own, f)
-			}
-			return f.Rule == label.Rule
-		})
-		s.Notes.Warn(label.Rule, subjectOf(r.AdmissionRequest)+label.Quote(""), describe(withoutRule(label.Rule, own), "; ")+" (allowed, as it is not new)")
-		s.Notes.Edit(func(t *scope.Taken) { t.Ratcheted = append(t.Ratcheted, label.Rule) })
-		r.Logger().WithField("rule", label.Rule).Info("an old violation was let through")
+	var rules []string
+	byRule := map[string][]*finding{}
+	for _, f := range old {
+		if byRule[f.rule] == nil {
+			rules = append(rules, f.rule)
+		}
+		byRule[f.rule] = append(byRule[f.rule], f)
+	}
+	for _, rule := range rules {
+		r.warnAs(rule, describeWithout(rule, byRule[rule])+" (allowed, as it is not new)")
+		r.scope.notes.edit(func(t *takenNotes) { t.ratcheted = append(t.ratcheted, rule) })
+		r.Logger().WithField("rule", rule).Info("an old violation was let through")
 	}
 }

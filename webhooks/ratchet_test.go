@@ -7,8 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -207,4 +209,120 @@ func TestInDoubtAViolationIsNew(t *testing.T) {
 	unreadable := `{"apiVersion":"v1","kind":"Pod","spec":{"priority":"high"}}`
 	webhooktest.Send(t, ratcheting(requiring("spec.priority")), path,
 		webhooktest.Update(unreadable, newPod())).WantDenied("spec.priority")
+}
+
+// privileged takes names such as "a!", which stands for the privileged container a.
+func privileged(names string) *corev1.Pod {
+	pod := podWith()
+	for word := range strings.FieldsSeq(names) {
+		name, isPrivileged := strings.CutSuffix(word, "!")
+		security := &corev1.SecurityContext{Privileged: &isPrivileged}
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name, SecurityContext: security})
+	}
+	return pod
+}
+
+func unprivileged(_ context.Context, r *podRequest) error {
+	var list field.ErrorList
+	for i, c := range r.New.Spec.Containers {
+		if *c.SecurityContext.Privileged {
+			at := field.NewPath("spec", "containers").Index(i).Child("securityContext", "privileged")
+			list = append(list, field.Forbidden(at, ""))
+		}
+	}
+	return list.ToAggregate()
+}
+
+func TestAListItemIsFollowedByItsKey(t *testing.T) {
+	for _, tc := range []struct{ old, updated, denied string }{
+		{"a!", "b! a", "containers[0]"},
+		{"a!", "b!", "containers[0]"},
+		{"a! b", "b! a", "containers[0]"},
+		{"a!", "b! a!", "containers[0]"},
+		{"a!", "a! a!", "containers[1]"},
+		{"a! b!", "b!", ""},
+		{"a! b", "b a!", ""},
+		{"a!", "c b a!", ""},
+	} {
+		t.Run(tc.old+" to "+tc.updated, func(t *testing.T) {
+			review := webhooktest.Update(privileged(tc.old), privileged(tc.updated))
+			got := webhooktest.Send(t, ratcheting(unprivileged), path, review)
+			if tc.denied == "" {
+				got.WantAllowed().WantWarning("not new")
+			} else {
+				wantEqual(t, len(got.WantDenied(tc.denied).Denial.Details.Causes), 1)
+			}
+		})
+	}
+}
+
+func TestAListsKeyComesFromItsTagOrElseFromTheWholeItem(t *testing.T) {
+	wh := ratcheting(func(_ context.Context, r *podRequest) error {
+		var list field.ErrorList
+		for i := range r.New.Spec.Containers[0].Ports {
+			list = append(list, field.Forbidden(field.NewPath("spec", "containers").Index(0).Child("ports").Index(i).Child("hostIP"), ""))
+		}
+		for i := range r.New.Spec.Tolerations {
+			list = append(list, field.Forbidden(field.NewPath("spec", "tolerations").Index(i).Child("operator"), ""))
+		}
+		return list.ToAggregate()
+	})
+	old := newPod()
+	old.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "a", ContainerPort: 1, HostIP: "::"}, {Name: "b", ContainerPort: 2, HostIP: "::"}}
+	old.Spec.Tolerations = []corev1.Toleration{{Key: "a", Operator: "Exists"}, {Key: "b", Operator: "Exists"}}
+	send := func(edit func(*corev1.PodSpec)) *webhooktest.Result {
+		updated := old.DeepCopy()
+		edit(&updated.Spec)
+		return webhooktest.Send(t, wh, path, webhooktest.Update(old, updated))
+	}
+	send(func(s *corev1.PodSpec) { s.Containers[0].Ports[0].Name = "renamed" }).WantAllowed()
+	send(func(s *corev1.PodSpec) { s.Containers[0].Ports[0].ContainerPort = 3 }).WantDenied("ports[0]")
+	send(func(s *corev1.PodSpec) { s.Tolerations = s.Tolerations[1:] }).WantAllowed()
+	send(func(s *corev1.PodSpec) { s.Tolerations[1].Key = "c" }).WantDenied("tolerations[1]")
+}
+
+func TestAnAbsentFieldIsUnchangedOnlyIfTheObjectCouldHaveIt(t *testing.T) {
+	old := &appsv1.Deployment{}
+	old.Spec.Template.Spec = podWith("a").Spec
+	updated := old.DeepCopy()
+	updated.Spec.Template.Spec = podWith("a", "b").Spec
+
+	for at, want := range map[string][2]bool{ // with an API type, and with none
+		"spec.resources.limits":                             {false, false},
+		"spec.template.spec.containers[0].limits":           {false, true},
+		"spec.template.spec.containers[0].image.digest":     {false, false},
+		"spec.template.spec.containers[7].image":            {false, false},
+		"spec.template.spec.initContainers[0].image":        {false, false},
+		"metadata.owner":                                    {false, false},
+		"spec.template.spec.containers[0].resources.limits": {true, true},
+		"spec.template.spec.securityContext.runAsUser":      {true, false},
+		"metadata.labels[example.com/owner]":                {true, true},
+		"metadata.annotations.example.com/owner":            {true, true},
+	} {
+		err := field.ErrorList{field.Required(field.NewPath(at), "")}.ToAggregate()
+		withType, without := newWebHook(), newWebHook()
+		webhooks.Validate(withType, onAnything, webhooks.OnlyNewViolations(typed[appsv1.Deployment](err)))
+		webhooks.Validate(without, onAnything, webhooks.OnlyNewViolations(typed[unstructured.Unstructured](err)))
+		for i, wh := range []*webhooks.WebHook{withType, without} {
+			if got := webhooktest.Send(t, wh, path, webhooktest.Update(old, updated)); got.Allowed != want[i] {
+				t.Errorf("%s, webhook %d: got %s", at, i, got)
+			}
+			webhooktest.Send(t, wh, path, webhooktest.Update(old, old)).WantAllowed()
+		}
+	}
+}
+
+func TestNothingIsNewInACopy(t *testing.T) {
+	copying := func(fn podRule) *webhooks.WebHook {
+		wh := newWebHook()
+		webhooks.Validate(wh, onPods, func(ctx context.Context, r *podRequest) error {
+			r.Copied = true
+			return fn(ctx, r)
+		})
+		return wh
+	}
+	webhooktest.Send(t, copying(webhooks.OnlyNewViolations(pinned)), path, createPod()).WantAllowed().WantWarning("not new")
+	webhooktest.Send(t, copying(pinned), path, createPod()).WantDenied("pin it")
+	down := typed[corev1.Pod](webhooks.Failure(errors.New("down")))
+	webhooktest.WantFailure(t, copying(webhooks.OnlyNewViolations(down)), path, createPod(), "down")
 }

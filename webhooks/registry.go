@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/hookmux/hookmux/webhooks/internal/bridge"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 )
@@ -20,11 +19,12 @@ type step struct {
 	route Route
 	order int
 
-	handler Handler // or the rest
-
+	// A raw step has a handler. A typed step has the three fields after that.
+	handler    Handler
 	objectType *codec.Type
-	call       func(ctx context.Context, in bridge.Input) (edited any, err error)
-	mutates    bool
+	// call returns the New that the handler leaves behind.
+	call    func(ctx context.Context, in input) (edited any, err error)
+	mutates bool
 
 	resource, subresource string // the two parts of route.Resource.Resource
 }
@@ -103,7 +103,8 @@ func (wh *WebHook) register(s *step, pathType Type) (remove func()) {
 	wh.update(s.route.Path, pathType, func(e *endpoint) {
 		checkReportAll(e.path, e.policy.ReportAll, pathType)
 		e.mount()
-		s.order, e.registered = e.registered, e.registered+1
+		s.order = e.registered
+		e.registered++
 		e.steps = append(e.steps, s)
 	})
 	return func() {
@@ -129,7 +130,8 @@ func (wh *WebHook) update(path string, pathType Type, change func(*endpoint)) {
 	}
 	change(e)
 	if pathType != "" && e.policy.Type == "" {
-		e.policy.Type, e.typeOrigin = pathType, callSite()
+		e.policy.Type = pathType
+		e.typeOrigin = callSite()
 	}
 	e.listed = true
 	wh.store(e)
@@ -188,11 +190,15 @@ func (e *endpoint) pattern() string {
 func callSite() string {
 	var callers [16]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
-	own := reflect.TypeFor[WebHook]().PkgPath() + "."
+	isOwn := func(function string) bool {
+		thisPackage := reflect.TypeFor[WebHook]().PkgPath() + "."
+		return strings.HasPrefix(function, thisPackage) ||
+			strings.HasPrefix(function, "runtime.") ||
+			strings.HasPrefix(function, "net/http.")
+	}
 	for {
 		frame, more := frames.Next()
-		if !more || !strings.HasPrefix(frame.Function, own) && !strings.HasPrefix(frame.Function, "runtime.") &&
-			!strings.HasPrefix(frame.Function, "net/http.") {
+		if !more || !isOwn(frame.Function) {
 			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
 // A Request is what a typed handler gets. All of it is the handler's own, to
@@ -16,39 +15,51 @@ type Request[T any] struct {
 	*admissionv1.AdmissionRequest
 	// New is the object, with the edits of earlier mutators. It is nil on DELETE.
 	New *T
-	// Old is the stored object. It is nil on CREATE and CONNECT. On an update that
-	// repairs fields which did not fit T, those are unset here.
+	// Old is the stored object. It is nil on CREATE and CONNECT.
 	Old *T
 
-	hidden //nolint:unused // scope.Of reaches it
+	// PartialOld says that the update repairs fields which did not fit T. Those
+	// fields have their zero value in Old.
+	PartialOld bool
+	// Copied tells [OnlyNewViolations] that New was copied from something that is
+	// stored, as a Pod is from a template, so that none of its violations is new.
+	// Package workload sets it. Set it yourself for what your own controller creates.
+	Copied bool
+
+	scope scope
 }
 
-type hidden = scope.Holder //nolint:unused // Request embeds it
+// A scope ties a Request to its review. It is zero in a Request that a test built itself.
+type scope struct {
+	label
+	notes *notes
+	// objectType is that of the whole object, also where the Request is for a part.
+	objectType *codec.Type
+	mutates    bool
+}
 
 // Warnf sends the requester a warning, whether or not the request is allowed.
 // Control characters become spaces, or the API server would drop it.
 func (r *Request[T]) Warnf(format string, args ...any) {
-	s := scope.Of(r)
-	s.Notes.Warn(s.Rule, "", fmt.Sprintf(format, args...))
+	r.scope.notes.warn(r.scope.rule, "", fmt.Sprintf(format, args...))
 }
 
 // Audit adds an annotation to the request's audit event, under
 // "<webhook name>/<key>". The API server takes keys of up to 63 letters, digits
 // and "-_."; in any other key, what does not fit is replaced by '-' or cut off.
 func (r *Request[T]) Audit(key, value string) {
-	scope.Of(r).Notes.Audit(key, value)
+	r.scope.notes.audit(key, value)
 }
 
 // Logger returns the webhook's logger, with fields that identify the request
 // and the rule.
 func (r *Request[T]) Logger() logrus.FieldLogger {
-	s := scope.Of(r)
-	if s.Notes == nil || r.AdmissionRequest == nil {
+	if r.scope.notes == nil || r.AdmissionRequest == nil {
 		return logrus.StandardLogger()
 	}
-	entry := s.Notes.Logs.LogFor(r.AdmissionRequest)
-	if s.Rule != "" {
-		entry.Data["rule"] = s.Rule
+	entry := r.scope.notes.logs.LogFor(r.AdmissionRequest)
+	if r.scope.rule != "" {
+		entry.Data["rule"] = r.scope.rule
 	}
 	return entry
 }
@@ -60,11 +71,14 @@ func (r *Request[T]) IsDryRun() bool {
 	if r.DryRun != nil && *r.DryRun {
 		return true
 	}
+	if r.Resource.Group != "" || resourceName(r.AdmissionRequest) != "pods/eviction" {
+		return false
+	}
 	var eviction struct {
 		DeleteOptions struct {
 			DryRun []string `json:"dryRun"`
 		} `json:"deleteOptions"`
 	}
-	return r.Resource.Group == "" && resourceName(r.AdmissionRequest) == "pods/eviction" &&
-		codec.Unmarshal(r.Object.Raw, &eviction) == nil && len(eviction.DeleteOptions.DryRun) > 0
+	err := codec.Unmarshal(r.Object.Raw, &eviction)
+	return err == nil && len(eviction.DeleteOptions.DryRun) > 0
 }

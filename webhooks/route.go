@@ -21,8 +21,8 @@ const Any = "*"
 // A Route says which requests a handler is for. Build one with [On].
 type Route struct {
 	Path string
-	// Resource is set for typed handlers, and Kind for those from AddHandler. One from
-	// package controllerruntime has a Kind, and a Resource that names only its version.
+	// Resource is set for typed handlers, and Kind for those from AddHandler. The route
+	// of a [KindHandler] has a Kind, and a Resource that names only its version.
 	Resource   schema.GroupVersionResource
 	Kind       schema.GroupKind
 	Operations []admissionv1.Operation
@@ -64,6 +64,18 @@ func (r Route) checkOperations() {
 			panic(mistake("the route on %q has the operation %q; use admissionv1.Create, Update, Delete or Connect, or webhooks.Any", r.Path, op))
 		}
 	}
+}
+
+// mutableOperations returns those of a mutator's route.
+func (r Route) mutableOperations() []admissionv1.Operation {
+	if slices.Contains(r.Operations, admissionv1.Delete) {
+		panic(mistake("Mutate on %q: a DELETE has no object to change; use Validate for it, on another path", r.Path))
+	}
+	r.checkOperations()
+	if slices.Contains(r.Operations, Any) {
+		return []admissionv1.Operation{admissionv1.Create, admissionv1.Update, admissionv1.Connect}
+	}
+	return r.Operations
 }
 
 // checkResource refuses resources that no request could ever name.

@@ -3,6 +3,8 @@ package webhooks_test
 import (
 	"context"
 	stderrors "errors"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -79,6 +81,85 @@ func TestTrialsThatHangLeaveTimeForTheRulesAfterThem(t *testing.T) {
 		webhooks.Validate(wh, onPods, func(ctx context.Context, _ *podRequest) error { time.Sleep(4 * time.Second); return ctx.Err() })
 		webhooktest.Send(t, wh, path, createPod()).WantAllowed().WantWarning("could not be checked")
 	})
+}
+
+func TestATrialThatIgnoresItsContextIsLeftBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		wh := newWebHook()
+		trial := webhooks.WarnOnly("trial", func(_ context.Context, r *podRequest) error {
+			for range 60 {
+				time.Sleep(time.Second)
+				r.New.Labels["trial"] = "1"
+			}
+			return nil
+		})
+		webhooks.Mutate(wh, onPods, func(ctx context.Context, r *podRequest) error {
+			r.New.Labels = map[string]string{"a": "1"}
+			return trial(ctx, r)
+		})
+		webhooks.Mutate(wh, onPods, func(ctx context.Context, r *podRequest) error {
+			time.Sleep(2 * time.Second)
+			r.New.Labels["b"] = "1"
+			return ctx.Err()
+		})
+		start := time.Now()
+		got := webhooktest.Send(t, wh, path, createPod()).WantWarning("trial: could not be checked: the rule ran out of time")
+		wantEqual(t, time.Since(start), 6500*time.Millisecond)
+		wantEqual(t, webhooktest.Admitted[corev1.Pod](got).Labels, map[string]string{"a": "1", "b": "1"})
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestAWaivedDenialDropsOnlyItsOwnRulesEdits(t *testing.T) {
+	editAnd := func(result error) podRule {
+		return func(ctx context.Context, r *podRequest) error {
+			return stderrors.Join(labelling("inner")(ctx, r), result)
+		}
+	}
+	denial := field.ErrorList{field.Forbidden(field.NewPath("spec", "containers"), "")}.ToAggregate()
+	for name, tc := range map[string]struct {
+		inner podRule
+		want  []string
+	}{
+		"a trial that denies": {webhooks.WarnOnly("trial", editAnd(denial)), []string{"after", "before"}},
+		"a trial that fails":  {webhooks.WarnOnly("trial", editAnd(webhooks.Failure(denial))), []string{"after", "before"}},
+		"an old violation":    {webhooks.OnlyNewViolations(editAnd(denial)), []string{"after", "before"}},
+		"a trial that passes": {webhooks.WarnOnly("trial", editAnd(nil)), []string{"after", "before", "inner"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wh := newWebHook()
+			webhooks.Mutate(wh, onPods, func(ctx context.Context, r *podRequest) error {
+				return stderrors.Join(labelling("before")(ctx, r), tc.inner(ctx, r), labelling("after")(ctx, r))
+			})
+			got := webhooktest.Send(t, wh, path, webhooktest.Update(newPod(), newPod()))
+			wantEqual(t, slices.Sorted(maps.Keys(webhooktest.Admitted[corev1.Pod](got).Labels)), tc.want)
+		})
+	}
+}
+
+func TestATrialsEditsAreDroppedAlsoBesideAValueThatIsNotJSONs(t *testing.T) {
+	wh := newWebHook()
+	trial := webhooks.WarnOnly("trial", func(_ context.Context, r *webhooks.Request[untyped]) error {
+		(*r.New)["spec"].(untyped)["trial"] = true
+		return errors.New("no")
+	})
+	webhooks.Mutate(wh, onAnything, func(ctx context.Context, r *webhooks.Request[untyped]) error {
+		(*r.New)["spec"].(untyped)["size"] = 1 // an int, which decoding never gives
+		return trial(ctx, r)
+	})
+	got := webhooktest.Send(t, wh, path, webhooktest.Create(widget("", "")))
+	wantEqual(t, parse[untyped](t, got.Object)["spec"], any(untyped{"size": 1.0}))
+}
+
+func TestATrialKeepsTheUnknownFieldsOfItemsThatItEdits(t *testing.T) {
+	wh := newWebHook()
+	webhooks.Mutate(wh, onAnything, webhooks.WarnOnly("trial", func(_ context.Context, r *webhooks.Request[gizmo]) error {
+		r.New.Spec.Steps[1].Name = "c"
+		return nil
+	}))
+	got := webhooktest.Send(t, wh, path, webhooktest.Create(widget("", `"steps":[{"name":"a","image":"i","x":1},{"name":"b","image":"j","x":2}]`)))
+	want := `{"steps":[{"name":"a","image":"i","x":1},{"name":"c","image":"j","x":2}]}`
+	wantEqual(t, parse[untyped](t, got.Object)["spec"], parse[any](t, []byte(want)))
 }
 
 type podRule = func(context.Context, *podRequest) error

@@ -10,7 +10,6 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/patch"
-	"github.com/hookmux/hookmux/webhooks/internal/scope"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -32,7 +31,7 @@ type exchange struct {
 	object  patch.Document
 	decoded decodedObjects
 	misfits map[*codec.Type]misfit
-	notes   *scope.Notes
+	notes   *notes
 	// standing is a denial that is final, though more validators have yet to run.
 	standing atomic.Pointer[verdict]
 }
@@ -49,7 +48,7 @@ type verdict struct {
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{endpoint: e, routes: e.currentTable(), received: time.Now(), post: r}
 	if !x.routes.decides && x.routes.router == nil {
-		http.NotFound(w, r)
+		wire.WriteNoHandler(w, e.path)
 		return
 	}
 	x.deadline = wire.Deadline(r, x.received)
@@ -62,7 +61,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch refusal := x.prepare(w); {
 	case refusal != nil:
 		x.refuse(w, refusal)
-	case (x.body.Waited || x.reportsAll()) && !x.deadline.IsZero():
+	case (x.body.Waited || x.reportsAll(r.Context())) && !x.deadline.IsZero():
 		handedOver = true
 		x.answerInTime(w)
 	default:
@@ -72,7 +71,8 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // prepare does all that comes before user code.
 func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
-	refusal := x.wh.intake.Read(&x.body, w, x.post, wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}, x.received)
+	limits := wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}
+	refusal := x.wh.intake.Read(&x.body, w, x.post, limits, x.received)
 	if refusal == nil {
 		refusal = wire.Scan(&x.body, (*exchange).decode, x)
 	} else if refusal.OverLimit {
@@ -82,17 +82,18 @@ func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
 		return refusal
 	}
 	x.chain, x.noChain = x.matchChain(x.chainRoom[:0])
-	if refusal = x.makeRoom(); refusal != nil {
+	if refusal := x.makeRoom(); refusal != nil {
 		return refusal
 	}
+	x.body.GiveBackWhenGone(x.post, x.received)
 	x.object = patch.NewDocument(x.review.Request.Object.Raw)
 	x.decoded.seed(x.review)
-	x.notes = &scope.Notes{Logs: x.endpoint}
+	x.notes = &notes{logs: x.endpoint}
 	if !x.deadline.IsZero() {
 		if x.body.Waited {
 			x.deadline = x.body.Deadline
 		}
-		x.notes.TrialsEnd = x.received.Add(x.deadline.Sub(x.received) / 2)
+		x.notes.trialsEnd = x.received.Add(x.deadline.Sub(x.received) / 2)
 	}
 	return nil
 }

@@ -10,9 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/hookmux/hookmux/webhooks/internal/bridge"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
 
 // Validate appends fn to the chain of r's path and makes that path validating.
@@ -26,7 +24,7 @@ import (
 // Validate panics on a mistake, such as a nil fn, a field of T without a json tag,
 // or a path that has mutators.
 func Validate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) error) (remove func()) {
-	return wh.register(newTypedStep(r, fn), Validating)
+	return wh.registerTyped(newTypedStep(r, fn), Validating)
 }
 
 // Mutate is like [Validate], but makes the path mutating, and fn may edit r.New.
@@ -35,51 +33,61 @@ func Validate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T])
 //
 // A DELETE has nothing to edit, so naming it panics, and [Any] leaves it out.
 func Mutate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) error) (remove func()) {
-	if slices.Contains(r.Operations, admissionv1.Delete) {
-		panic(mistake("Mutate on %q: a DELETE has no object to change; use Validate for it, on another path", r.Path))
-	}
-	if slices.Contains(r.Operations, Any) {
-		r.checkOperations()
-		r.Operations = []admissionv1.Operation{admissionv1.Create, admissionv1.Update, admissionv1.Connect}
-	}
-	s := newTypedStep(r, fn)
-	s.mutates = true
-	return wh.register(s, Mutating)
+	return wh.registerTyped(newTypedStep(r, fn), Mutating)
+}
+
+// An input is a Request without its type parameter.
+type input struct {
+	request *admissionv1.AdmissionRequest
+	// new and old point to the handler's type, or are nil.
+	new, old   any
+	partialOld bool
+	scope      scope
+}
+
+func newRequest[T any](in input, object, old *T) *Request[T] {
+	return &Request[T]{AdmissionRequest: in.request, New: object, Old: old, PartialOld: in.partialOld, scope: in.scope}
 }
 
 func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *step {
 	if fn == nil {
 		panic(mistake("the handler for %q is nil; pass a function", r.Path))
 	}
-	if describe, ok := any(fn).(func(context.Context, *Request[bridge.Handler]) error); ok {
-		return newBridgedStep(r, describe)
-	}
-	t := reflect.TypeFor[T]()
-	if t.Kind() != reflect.Struct && t.Kind() != reflect.Map && (t.Kind() != reflect.Interface || t.NumMethod() > 0) {
-		panic(mistake("the handler for %q takes a Request[%s]; use a struct or a map, such as Request[corev1.Pod]", r.Path, t))
-	}
-	if field := codec.Untagged(t); field != nil {
-		panic(mistake("the handler for %q: keys are case sensitive, so %s would stay empty; give every field a tag that names its key, "+
-			"such as `json:\"metadata\"`, or `json:\"-\"` if it has none", r.Path, strings.Join(field, ".")))
-	}
+	checkGoType(r.Path, reflect.TypeFor[T]())
 	r.checkResource()
 	s := &step{route: r.clone(), objectType: codec.TypeFor[T]()}
 	checkKindOfRoute(r, s.objectType)
-	s.call = func(ctx context.Context, in bridge.Input) (any, error) {
-		request := &Request[T]{AdmissionRequest: in.Request}
-		*scope.Of(request) = in.Scope
-		request.New, _ = in.New.(*T)
-		request.Old, _ = in.Old.(*T)
+	s.call = func(ctx context.Context, in input) (any, error) {
+		object, _ := in.new.(*T)
+		old, _ := in.old.(*T)
+		request := newRequest(in, object, old)
 		err := fn(ctx, request)
-		switch {
-		case err != nil || !s.mutates || scope.Of(request).Waived:
+		if request.New == nil {
 			return nil, err
-		case request.New == nil:
-			return nil, Failure(errors.New("a mutator set New to nil: return an error to deny"))
 		}
-		return request.New, nil
+		return request.New, err
 	}
 	return s
+}
+
+func checkGoType(path string, t reflect.Type) {
+	isAny := t.Kind() == reflect.Interface && t.NumMethod() == 0
+	if t.Kind() != reflect.Struct && t.Kind() != reflect.Map && !isAny {
+		panic(mistake("the handler for %q takes a Request[%s]; use a struct or a map, such as Request[corev1.Pod]", path, t))
+	}
+	if field := codec.Untagged(t); field != nil {
+		panic(mistake("the handler for %q: keys are case sensitive, so %s would stay empty; "+
+			"give every field a tag that names its key, such as `json:\"metadata\"`, or `json:\"-\"` if it has none",
+			path, strings.Join(field, ".")))
+	}
+}
+
+func (wh *WebHook) registerTyped(s *step, pathType Type) (remove func()) {
+	if pathType == Mutating {
+		s.mutates = true
+		s.route.Operations = s.route.mutableOperations()
+	}
+	return wh.register(s, pathType)
 }
 
 // runTyped runs one typed handler on its objects. rest is the chain after it.
@@ -88,37 +96,56 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 	if err := s.checkKind(request); err != nil {
 		return err
 	}
-	hasNew, hasOld := request.Operation != admissionv1.Delete, request.Operation == admissionv1.Update || request.Operation == admissionv1.Delete
-	if hasOld && len(request.OldObject.Raw) == 0 {
-		return apierrors.NewBadRequest("the review has no oldObject, which " + string(request.Operation) + " needs")
+	if err := checkHasObjects(request); err != nil {
+		return err
 	}
-	if hasNew && len(request.Object.Raw) == 0 {
-		return apierrors.NewBadRequest("the review has no object, which " + string(request.Operation) + " needs")
-	}
-	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType == s.objectType })
-
-	in := bridge.Input{Scope: scope.Scope{Notes: x.notes}}
 	if m := x.misfits[s.objectType]; m.judged {
 		return m.verdict
 	}
-	if hasNew {
-		if in.New, err = x.takeNew(s, neededAgain); err != nil {
+	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType == s.objectType })
+
+	in := input{scope: scope{notes: x.notes, objectType: s.objectType, mutates: s.mutates}}
+	if hasNew(request) {
+		in.new, err = x.takeNew(s, neededAgain)
+		if err != nil {
 			return x.judgeMisfit(s.objectType, err)
 		}
 	}
-	if hasOld {
+	if hasOld(request) {
 		var unread error
-		if in.Old, unread = x.takeOld(s.objectType, neededAgain); in.Old == nil {
+		in.old, unread = x.takeOld(s.objectType, neededAgain)
+		if in.old == nil {
 			return misfitDenial("cannot read the stored object, so repair it first: ", unread)
 		}
-		if in.Scope.PartialOld = unread != nil; unread != nil {
+		if unread != nil {
+			in.partialOld = true
 			defer x.denyOnPanic(&err, unread)
 		}
 	}
-	in.Request = x.copyRequest(x.object.Bytes())
+	in.request = x.copyRequest(x.object.Bytes())
+
 	edited, err := s.call(ctx, in)
-	if edited == nil {
+	if err != nil || !s.mutates {
 		return err
 	}
+	if edited == nil {
+		return Failure(errors.New("a mutator set New to nil, or to another type: return an error to deny"))
+	}
 	return x.keepEdits(s, edited, neededAgain)
+}
+
+func hasNew(r *admissionv1.AdmissionRequest) bool { return r.Operation != admissionv1.Delete }
+
+func hasOld(r *admissionv1.AdmissionRequest) bool {
+	return r.Operation == admissionv1.Update || r.Operation == admissionv1.Delete
+}
+
+func checkHasObjects(r *admissionv1.AdmissionRequest) error {
+	if hasOld(r) && len(r.OldObject.Raw) == 0 {
+		return apierrors.NewBadRequest("the review has no oldObject, which " + string(r.Operation) + " needs")
+	}
+	if hasNew(r) && len(r.Object.Raw) == 0 {
+		return apierrors.NewBadRequest("the review has no object, which " + string(r.Operation) + " needs")
+	}
+	return nil
 }

@@ -71,9 +71,23 @@ func (wh *WebHook) AddHandler(path string, gk schema.GroupKind, op admissionv1.O
 	wh.register(&step{route: Route{Path: path, Kind: gk, Operations: []admissionv1.Operation{op}}, handler: h}, "")
 }
 
-// ServeHTTP serves the mux, with all its routes.
+// ServeHTTP serves the mux, with all its routes. A review for a path that the mux
+// lacks is answered in a form whose text, with the path, reaches the requester.
 func (wh *WebHook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodPost && wh.mountedAt(r.URL.Path) == nil && !wh.muxKnows(r) {
+		wire.WriteNoHandler(w, r.URL.Path)
+		return
+	}
 	wh.serveMux().ServeHTTP(w, r)
+}
+
+// muxKnows reports whether the mux has a pattern for a POST, or for a GET of the same URL.
+func (wh *WebHook) muxKnows(post *http.Request) bool {
+	get := *post
+	get.Method = http.MethodGet
+	_, forPost := wh.serveMux().Handler(post)
+	_, forGet := wh.serveMux().Handler(&get)
+	return forPost != "" || forGet != ""
 }
 
 // ReviewsOnly returns a handler for the webhook's own paths, present and future,

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/bridge"
 )
 
 // Default serves d at kubebuilder's path, such as /mutate-batch-example-com-v1-job.
@@ -32,10 +31,12 @@ func Validate[T runtime.Object](wh *webhooks.WebHook, scheme *runtime.Scheme, v 
 	return registerFor[T](wh, scheme, validating(v))
 }
 
+type request = webhooks.Request[runtime.Object]
+
 // A hook is a defaulter or a validator, without its type parameter.
 type hook struct {
 	mutates bool
-	call    func(context.Context, bridge.Input) (admission.Warnings, error)
+	call    func(context.Context, *request) (admission.Warnings, error)
 }
 
 // defaulting returns nil for a nil d.
@@ -43,8 +44,8 @@ func defaulting[T runtime.Object](d admission.Defaulter[T]) *hook {
 	if d == nil {
 		return nil
 	}
-	return &hook{mutates: true, call: func(ctx context.Context, in bridge.Input) (admission.Warnings, error) {
-		return nil, d.Default(ctx, in.New.(T))
+	return &hook{mutates: true, call: func(ctx context.Context, r *request) (admission.Warnings, error) {
+		return nil, d.Default(ctx, (*r.New).(T))
 	}}
 }
 
@@ -53,14 +54,14 @@ func validating[T runtime.Object](v admission.Validator[T]) *hook {
 	if v == nil {
 		return nil
 	}
-	return &hook{call: func(ctx context.Context, in bridge.Input) (admission.Warnings, error) {
-		switch in.Request.Operation {
+	return &hook{call: func(ctx context.Context, r *request) (admission.Warnings, error) {
+		switch r.Operation {
 		case admissionv1.Create:
-			return v.ValidateCreate(ctx, in.New.(T))
+			return v.ValidateCreate(ctx, (*r.New).(T))
 		case admissionv1.Update:
-			return v.ValidateUpdate(ctx, in.Old.(T), in.New.(T))
+			return v.ValidateUpdate(ctx, (*r.Old).(T), (*r.New).(T))
 		case admissionv1.Delete:
-			return v.ValidateDelete(ctx, in.Old.(T))
+			return v.ValidateDelete(ctx, (*r.Old).(T))
 		default: // a Validator has no method for CONNECT
 			return nil, nil
 		}
@@ -107,17 +108,18 @@ func (h *hook) path(kind schema.GroupVersionKind) string {
 }
 
 func (h *hook) register(wh *webhooks.WebHook, s subject, path string) error {
-	add := webhooks.Validate[bridge.Handler]
-	if h.mutates {
-		add = webhooks.Mutate[bridge.Handler]
+	handler := webhooks.KindHandler{
+		Path:       path,
+		Type:       webhooks.Validating,
+		Kind:       s.kind,
+		Operations: []admissionv1.Operation{webhooks.Any},
+		Object:     reflect.New(s.goType).Interface().(runtime.Object),
+		Handle:     h.answer,
 	}
-	route := webhooks.Route{Path: path, Operations: []admissionv1.Operation{webhooks.Any}}
-	return mistakeIn(func() {
-		add(wh, route, func(_ context.Context, r *webhooks.Request[bridge.Handler]) error {
-			*r.New = bridge.Handler{Kind: s.kind, Type: s.goType, Call: h.answer}
-			return nil
-		})
-	})
+	if h.mutates {
+		handler.Type = webhooks.Mutating
+	}
+	return mistakeIn(func() { wh.AddKindHandler(handler) })
 }
 
 // mistakeIn returns the panic of a registration as the error that an operator's

@@ -12,15 +12,13 @@ import (
 	admissionmetrics "sigs.k8s.io/controller-runtime/pkg/webhook/admission/metrics"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/bridge"
-	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // answer runs the handler, and gives its result the meaning that controller-runtime
 // gives it. So a panic denies: as a failure, it would admit under Ignore what the
 // operator refused before it moved.
-func (h *hook) answer(ctx context.Context, in bridge.Input) (err error) {
-	ctx = &reviewContext{ctx, in.Request}
+func (h *hook) answer(ctx context.Context, r *request) (err error) {
+	ctx = &reviewContext{ctx, r.AdmissionRequest}
 	defer func() {
 		if value := recover(); value != nil {
 			admissionmetrics.WebhookPanics.WithLabelValues().Inc()
@@ -30,9 +28,9 @@ func (h *hook) answer(ctx context.Context, in bridge.Input) (err error) {
 			err = webhooks.Deny(&denial{status: metav1.Status{Code: http.StatusInternalServerError, Message: fmt.Sprintf("panic: %v [recovered]", value)}})
 		}
 	}()
-	warnings, err := h.call(ctx, in)
+	warnings, err := h.call(ctx, r)
 	for _, warning := range warnings {
-		in.Scope.Notes.Warn("", "", warning)
+		r.Warnf("%s", warning)
 	}
 	if err == nil {
 		return nil
@@ -43,7 +41,7 @@ func (h *hook) answer(ctx context.Context, in bridge.Input) (err error) {
 func statusOf(err error) metav1.Status {
 	var api apierrors.APIStatus
 	if !errors.As(err, &api) {
-		return metav1.Status{Code: http.StatusForbidden, Message: diag.Text(err)}
+		return metav1.Status{Code: http.StatusForbidden, Message: webhooks.ErrorText(err)}
 	}
 	status := api.Status()
 	status.Code = max(status.Code, http.StatusBadRequest) // as the API server would

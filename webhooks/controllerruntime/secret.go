@@ -2,7 +2,9 @@ package controllerruntime
 
 import (
 	"cmp"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -13,7 +15,6 @@ import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
-	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
@@ -46,7 +47,7 @@ type Secret struct {
 }
 
 func (s *Secret) newReconciler(mgr manager.Manager, wh *webhooks.WebHook) (*cluster.Reconciler, error) {
-	namespace := cmp.Or(s.Namespace, registration.PodNamespace())
+	namespace := cmp.Or(s.Namespace, podNamespace())
 	switch {
 	case s.Service == "":
 		return nil, errors.New("the certificate has no host: set Secret.Service")
@@ -69,6 +70,12 @@ func (s *Secret) newReconciler(mgr manager.Manager, wh *webhooks.WebHook) (*clus
 		r.Adopt = &cluster.AdoptOptions{ValidatingNames: unlessEmpty(s.Validating), MutatingNames: unlessEmpty(s.Mutating)}
 	}
 	return r, errors.Wrap(cmp.Or(typedErr, untypedErr), "use the manager's connection")
+}
+
+// podNamespace returns "" outside a pod.
+func podNamespace() string {
+	text, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	return strings.TrimSpace(string(text))
 }
 
 func unlessEmpty(name string) []string {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
@@ -74,5 +75,24 @@ func TestConversionsTakeTurnsByTheirDecodedSize(t *testing.T) {
 		}
 		close(release)
 		all.Wait()
+	})
+}
+
+func TestAConversionGivesItsRoomBackWhenItsCallerHasGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		running, release := make(chan struct{}, 3), make(chan struct{})
+		defer close(release)
+		h := converting(func(context.Context, *corev1.PodSpec, *corev1.PodSpec) error {
+			running <- struct{}{}
+			<-release
+			return nil
+		})
+		for range cap(running) {
+			go post(h, reviewWith(containers(60_000)))
+			time.Sleep(time.Minute) // past any timeout
+		}
+		if len(running) != cap(running) {
+			t.Errorf("%d conversions got their turn", len(running))
+		}
 	})
 }

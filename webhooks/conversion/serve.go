@@ -35,6 +35,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
+	body.GiveBackWhenGone(r, received)
 	ctx, cancel := wire.WithDeadline(r.Context(), wire.Deadline(r, received))
 	defer cancel()
 	answer.Grow(len(body.Bytes) + len(body.Bytes)/4 + 256)

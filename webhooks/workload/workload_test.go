@@ -146,3 +146,59 @@ func TestTenRulesDecodeOnce(t *testing.T) {
 		t.Errorf("the rules saw these decodings: %v", got)
 	}
 }
+
+func TestAnOldViolatorsControllersGetAWarning(t *testing.T) {
+	const system = "system:serviceaccount:kube-system:"
+	for _, tc := range []struct {
+		kind, user string
+		warned     bool
+	}{
+		{"v1 Pod", system + "replicaset-controller", true},
+		{"v1 Pod", system + "replication-controller", true},
+		{"v1 Pod", system + "statefulset-controller", true},
+		{"v1 Pod", system + "daemon-set-controller", true},
+		{"v1 Pod", system + "job-controller", true},
+		{"v1 Pod", "system:kube-controller-manager", true},
+		{"apps/v1 ReplicaSet", system + "deployment-controller", true},
+		{"batch/v1 Job", system + "cronjob-controller", true},
+
+		{"v1 Pod", "alice", false},
+		{"v1 Pod", system + "default", false},
+		{"v1 Pod", system + "deployment-controller", false},
+		{"v1 Pod", "system:serviceaccount:shop:replicaset-controller", false},
+		{"apps/v1 Deployment", "system:kube-controller-manager", false},
+	} {
+		t.Run(tc.kind+" by "+tc.user, func(t *testing.T) {
+			bad := object(tc.kind, `"ownerReferences":[{"name":"a","controller":true}],`, "", "a")
+			create := webhooktest.Create(bad).As(tc.user)
+			ratcheting := enforcing(webhooks.OnlyNewViolations(pinned))
+			if got := webhooktest.Send(t, ratcheting, path, create); tc.warned {
+				got.WantAllowed().WantWarning("pin it (allowed, as it is not new)")
+			} else {
+				got.WantDenied("pin it")
+			}
+			webhooktest.Send(t, enforcing(pinned), path, create).WantDenied("pin it")
+			update := webhooktest.Update(object(tc.kind, "", "", "a@1"), bad).As(tc.user)
+			webhooktest.Send(t, ratcheting, path, update).WantDenied("pin it")
+		})
+	}
+}
+
+func TestATemplateIsJudgedWithThePodsDefaults(t *testing.T) {
+	deployment := func(labels string) string {
+		return strings.Replace(object("apps/v1 Deployment", "", labels, "a"), `"containers":[{`,
+			`"hostNetwork":true,"containers":[{"ports":[{"containerPort":80}],"resources":{"limits":{"cpu":"2"}},`, 1)
+	}
+	var got []string
+	wh := enforcing(func(_ context.Context, r *request) error {
+		for _, spec := range []corev1.PodSpec{r.New.Spec, r.Old.Spec} {
+			c := spec.Containers[0]
+			got = append(got, fmt.Sprint(c.Ports[0].HostPort, c.Resources.Requests.Cpu(), spec.EnableServiceLinks != nil))
+		}
+		return nil
+	})
+	webhooktest.Send(t, wh, path, webhooktest.Update(deployment(""), deployment(`"a":"b"`))).WantAllowed()
+	if diff := cmp.Diff([]string{"80 2 true", "80 2 true"}, got); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -8,28 +8,7 @@ package bridge
 import (
 	"context"
 	"reflect"
-
-	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/hookmux/hookmux/webhooks/internal/scope"
 )
-
-// A Handler is a validator or a mutator for one kind, whatever its resource is
-// called. Every other kind that reaches its path is denied.
-type Handler struct {
-	Kind schema.GroupVersionKind
-	Type reflect.Type
-	Call func(context.Context, Input) error
-}
-
-// An Input is a webhooks.Request without its type parameter.
-type Input struct {
-	Request *admissionv1.AdmissionRequest
-	// New and Old point to the handler's type, or are nil.
-	New, Old any
-	Scope    scope.Scope
-}
 
 // A Conversion is one direction between a hub and a spoke.
 type Conversion struct {

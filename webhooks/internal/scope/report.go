@@ -1,3 +1,4 @@
+// Package scope passes an answer's findings to package simulate.
 package scope
 
 import "context"
@@ -10,6 +11,9 @@ type Report struct {
 
 // A Violation is one finding of a denial.
 type Violation struct{ Rule, Field, Message string }
+
+// A Warning is Sent to the requester.
+type Warning struct{ Rule, Message, Sent string }
 
 type reportKey struct{}
 

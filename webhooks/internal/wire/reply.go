@@ -42,12 +42,15 @@ func Malformed(format string, args ...any) *Refusal {
 func (r *Refusal) Status() *metav1.Status {
 	status := &metav1.Status{Status: metav1.StatusFailure, Code: int32(r.Code), Reason: metav1.StatusReasonBadRequest, Message: r.Message}
 	switch r.Code {
+	case http.StatusNotFound:
+		status.Reason = metav1.StatusReasonNotFound
 	case http.StatusRequestEntityTooLarge:
 		status.Reason = metav1.StatusReasonRequestEntityTooLarge
 	case http.StatusUnsupportedMediaType:
 		status.Reason = metav1.StatusReasonUnsupportedMediaType
 	case http.StatusTooManyRequests:
-		status.Reason, status.Details = metav1.StatusReasonTooManyRequests, &metav1.StatusDetails{RetryAfterSeconds: 1}
+		status.Reason = metav1.StatusReasonTooManyRequests
+		status.Details = &metav1.StatusDetails{RetryAfterSeconds: 1}
 	}
 	return status
 }
@@ -68,6 +71,13 @@ func WriteJSON(w http.ResponseWriter, code int, body []byte) {
 	header["Content-Type"], header["Content-Length"] = values[:1:1], values[1:]
 	w.WriteHeader(code)
 	_, _ = w.Write(body) // the caller has gone, and reports that itself
+}
+
+// WriteNoHandler answers a call to a path that is not served. Of a plain 404, the API
+// server would tell the requester only that some resource was not found.
+func WriteNoHandler(w http.ResponseWriter, path string) {
+	const message = "no handler is registered at the path %.256q: register one, or correct the webhook configuration"
+	refuse(http.StatusNotFound, message, path).Write(w)
 }
 
 // WriteFailure answers with HTTP 500 and one line, which the API server shows.
