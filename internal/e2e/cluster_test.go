@@ -246,7 +246,7 @@ func TestRandomRoutesAreAcceptedAndASecondApplyWritesNothing(t *testing.T) {
 			config = manifest.Config{Name: "random", Service: registrationv1.ServiceReference{Namespace: "nowhere", Name: "none"}}
 		}
 		set, err := manifest.Build(randomWebHook(dice{rand.New(rand.NewPCG(seed, 0))}, config.URL == ""), config)
-		if says(err, " sends ") && seed < 10000 { // such as pods/exec with CREATE
+		if says(err, " sends ") && seed < 10000 { // such as pods/exec with CREATE, or a Scale to an object selector
 			continue
 		}
 		check(t, err)

@@ -34,8 +34,8 @@ type Set struct {
 //
 // The API server accepts whatever Build returns, unless a match condition's CEL
 // does not compile. Build also refuses a check that would never be called, and a
-// rule that would block the webhook's own restart. The error names the path, and
-// how to mend it.
+// rule that would block the webhook's own restart or the cluster's heartbeats. The
+// error names the path, and how to mend it.
 func Build(wh *webhooks.WebHook, c Config) (*Set, error) {
 	if err := registration.Config(c).Validate(); err != nil {
 		return nil, errors.Wrap(err, "build the configurations")
@@ -116,7 +116,7 @@ func (c Config) entry(info webhooks.PathInfo) (e registration.Entry, err error) 
 		return e, err
 	}
 	registration.SetDefaults(&e, p.Type == webhooks.Mutating)
-	return e, cmp.Or(checkVersions(e.Rules), checkSent(info, &e), c.checkRestartable(&e))
+	return e, cmp.Or(checkVersions(e.Rules), checkSent(info, &e), checkObjectSelector(info, &e), c.checkRestartable(&e))
 }
 
 func unlessZero[T comparable](v T) *T {

@@ -261,13 +261,13 @@ func TestAWebhookThatCouldNeverRestartIsRefused(t *testing.T) {
 		{on("/v", "- v1 pods", create), webhooks.Policy{ObjectSelector: unless("skip")}, true},
 		{on("/v", "- v1 pods", create), webhooks.Policy{ObjectSelector: &metav1.LabelSelector{MatchLabels: own}}, true},
 		{on("/v", "- v1 pods", create), webhooks.Policy{ObjectSelector: unless("app")}, false},
-		{on("/v", "- v1 pods/binding", create), webhooks.Policy{ObjectSelector: unless("app")}, true}, // a Binding has no labels
+		{on("/v", "- v1 secrets", create), webhooks.Policy{ObjectSelector: unless("app")}, true}, // a replaced Secret has no labels
 	} {
 		wh := webhooks.NewWebHook(nil)
 		webhooks.Validate(wh, tc.route, allow)
 		wh.SetPolicy("/v", tc.policy)
 		_, err := manifest.Build(wh, config)
-		if (err != nil) != tc.refused || err != nil && !strings.Contains(err.Error(), `manifest.ExceptNamespaces("system", "kube-system")`) {
+		if (err != nil) != tc.refused || err != nil && !strings.Contains(err.Error(), `manifest.ExceptNamespaces("system", "kube-system"`) {
 			t.Errorf("%v with %+v: got %v", tc.route, tc.policy, err)
 		}
 		build(t, wh, manifest.Config{Name: "guard", URL: "https://localhost"})

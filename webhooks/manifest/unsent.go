@@ -20,7 +20,6 @@ func checkSent(info webhooks.PathInfo, e *registration.Entry) error {
 			rules = append(rules, ruleFor(route.Resource, operationsOf(route)))
 		}
 	}
-	selectsObjects := len(e.ObjectSelector.MatchLabels)+len(e.ObjectSelector.MatchExpressions) > 0
 	for _, r := range rules {
 		for _, resource := range r.Resources {
 			var sent []v1.OperationType
@@ -32,7 +31,7 @@ func checkSent(info webhooks.PathInfo, e *registration.Entry) error {
 				return errors.Errorf("the API server never sends %s to a webhook: remove it", resource)
 			case !rulematch.ListsOverlap(r.Operations, sent):
 				return errors.Errorf("the API server sends %s only with %s, never with %s: use that", resource, sent, r.Operations)
-			case selectsObjects && slices.Equal(sent, []v1.OperationType{v1.Connect}):
+			case selectsObjects(e) && slices.Equal(sent, []v1.OperationType{v1.Connect}):
 				return errors.Errorf("the API server never sends %s to a path with an object selector: give it a path without one", resource)
 			}
 		}

@@ -12,7 +12,7 @@ type Essential struct {
 	Bare bool
 }
 
-// Essentials returns them all.
+// Essentials returns every Essential.
 func Essentials() []Essential {
 	of := func(group, resource, kind string, bare bool) Essential {
 		return Essential{schema.GroupResource{Group: group, Resource: resource}, kind, bare}
@@ -21,6 +21,7 @@ func Essentials() []Essential {
 		of("", "pods", "Pod", false),
 		of("", "pods/binding", "", true),
 		of("", "pods/status", "", false),
+		of("", "serviceaccounts", "ServiceAccount", false),
 		of("", "serviceaccounts/token", "", true),
 		of("", "services", "Service", false),
 		of("", "endpoints", "Endpoints", false),
