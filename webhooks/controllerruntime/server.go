@@ -33,9 +33,8 @@ import (
 // The zero value serves as controller-runtime's does. Set the fields before any
 // method is called; the methods are safe for concurrent use. It starts once.
 type Server struct {
-	// Options are those of webhook.NewServer. TLSOpts may set GetCertificate,
-	// MinVersion, CipherSuites, NextProtos, and ClientCAs with RequireAndVerifyClientCert.
-	// Start refuses any other setting. HTTP/2 is off unless NextProtos has it.
+	// Options are those of webhook.NewServer. TLSOpts may change any setting.
+	// HTTP/2 is off unless they put "h2" in NextProtos.
 	Options webhook.Options
 	// Secret, if set, has the Server issue and rotate its own certificate, in place
 	// of the one that Options name. If it is nil, the Server never contacts the cluster.

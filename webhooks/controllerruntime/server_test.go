@@ -189,6 +189,44 @@ func TestTLSOptionsAreHonoured(t *testing.T) {
 	o.wantAnswer(t, "/", nil, "protocol version")
 }
 
+func TestEveryTLSOptionReachesTheHandshake(t *testing.T) {
+	for name, tc := range map[string]struct {
+		option func(*tls.Config)
+		want   string
+	}{
+		"none":             {func(*tls.Config) {}, "TLS 1.3 X25519MLKEM768 HTTP/1.1"},
+		"MaxVersion":       {func(c *tls.Config) { c.MaxVersion = tls.VersionTLS12 }, "TLS 1.2"},
+		"CurvePreferences": {func(c *tls.Config) { c.CurvePreferences = []tls.CurveID{tls.CurveP384} }, "CurveP384"},
+		"NextProtos":       {func(c *tls.Config) { c.NextProtos = append(c.NextProtos, "h2") }, "HTTP/2.0"},
+		"ClientAuth": {func(c *tls.Config) {
+			c.MaxVersion, c.ClientAuth = tls.VersionTLS12, tls.RequireAnyClientCert
+		}, "handshake failure"},
+		"GetConfigForClient": {func(c *tls.Config) {
+			c.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+				own := c.Clone()
+				own.CurvePreferences, own.NextProtos = []tls.CurveID{tls.CurveP521}, []string{"h2"}
+				return own, nil
+			}
+		}, "CurveP521 HTTP/2.0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := newOperator(t)
+			o.server.Options.TLSOpts = []func(*tls.Config){tc.option}
+			o.server.WebhookMux().HandleFunc("/tls", func(w http.ResponseWriter, r *http.Request) {
+				_, _ = fmt.Fprintln(w, tls.VersionName(r.TLS.Version), r.TLS.CurveID, r.Proto)
+			})
+			start(t, o.newManager(manager.Options{}))
+			eventually(t, "the pod is ready", o.isReady)
+			transport := &http.Transport{TLSClientConfig: o.trust, ForceAttemptHTTP2: true}
+			defer transport.CloseIdleConnections()
+			got := textOf((&http.Client{Transport: transport}).Get(fmt.Sprintf("https://127.0.0.1:%d/tls", o.server.Options.Port)))
+			if !strings.Contains(got, tc.want) {
+				t.Errorf("got %q, want %q in it", got, tc.want)
+			}
+		})
+	}
+}
+
 func TestClientCANameKeepsOthersOut(t *testing.T) {
 	o := newOperator(t)
 	o.server.Options.ClientCAName = "ca.crt"
@@ -208,8 +246,6 @@ func TestStartSaysWhatToMend(t *testing.T) {
 	for want, change := range map[string]func(*controllerruntime.Server){
 		"set Options.CertDir":         func(s *controllerruntime.Server) { s.Options.CertName = "gone.crt" },
 		"holds no certificate":        func(s *controllerruntime.Server) { s.Options.ClientCAName = "tls.key" },
-		"TLSOpts set ClientAuth":      withTLS(func(c *tls.Config) { c.ClientAuth = tls.RequireAnyClientCert }),
-		"TLSOpts set CurvePref":       withTLS(func(c *tls.Config) { c.CurvePreferences = []tls.CurveID{tls.CurveP384} }),
 		"set Secret.Service":          withSecret(controllerruntime.Secret{}),
 		"Validating, Mutating or CRD": withSecret(controllerruntime.Secret{Service: "a", Namespace: "a"}),
 		"keep one": func(s *controllerruntime.Server) {

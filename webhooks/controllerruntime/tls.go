@@ -7,8 +7,6 @@ import (
 	"crypto/x509"
 	"os"
 	"path/filepath"
-	"reflect"
-	"slices"
 
 	"github.com/pkg/errors"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
@@ -22,30 +20,38 @@ import (
 // secure gives srv its TLS settings, its certificate and its readiness. The function
 // that it returns keeps the certificate current.
 func (s *Server) secure(srv *server.Server, mgr manager.Manager, t *telemetry) (keep func(context.Context) error, err error) {
-	o := s.Options
-	if err := applyTLSOptions(srv, o); err != nil {
+	config, err := tlsConfigOf(s.Options)
+	if err != nil {
 		return nil, err
 	}
 	srv.Ready = healthz.Ping
 	switch {
-	case s.Secret != nil && srv.GetCertificate != nil:
+	case s.Secret != nil && config.GetCertificate != nil:
 		return nil, errors.New("both Secret and a GetCertificate in TLSOpts are set: keep one")
 	case s.Secret != nil:
 		reconciler, err := s.Secret.newReconciler(mgr, s.WebHook())
 		if err != nil {
 			return nil, err
 		}
-		srv.GetCertificate, srv.Ready, reconciler.OnError = reconciler.GetCertificate, reconciler.Ready, t.metrics.CountReconcileError
-		return reconciler.Start, nil
-	case srv.GetCertificate != nil:
-		return func(context.Context) error { return nil }, nil
+		reconciler.OnError = t.metrics.CountReconcileError
+		config.GetCertificate = reconciler.GetCertificate
+		srv.Ready = reconciler.Ready
+		keep = reconciler.Start
+	case config.GetCertificate != nil:
+		keep = func(context.Context) error { return nil }
+	default:
+		certFile := inCertDir(s.Options, cmp.Or(s.Options.CertName, "tls.crt"))
+		keyFile := inCertDir(s.Options, cmp.Or(s.Options.KeyName, "tls.key"))
+		watcher, err := certwatcher.New(certFile, keyFile)
+		if err != nil {
+			return nil, errors.Wrap(err, "load the certificate (set Options.CertDir, or Secret to have one issued)")
+		}
+		config.GetCertificate = watcher.GetCertificate
+		keep = watcher.Start
 	}
-	watcher, err := certwatcher.New(inCertDir(o, cmp.Or(o.CertName, "tls.crt")), inCertDir(o, cmp.Or(o.KeyName, "tls.key")))
-	if err != nil {
-		return nil, errors.Wrap(err, "load the certificate (set Options.CertDir, or Secret to have one issued)")
-	}
-	srv.GetCertificate = watcher.GetCertificate
-	return watcher.Start, nil
+	srv.GetCertificate = config.GetCertificate
+	srv.ConfigureTLS = func(c *tls.Config) { *c = *config.Clone() }
+	return keep, nil
 }
 
 // inCertDir has controller-runtime's default folder, where charts mount the Secret.
@@ -53,32 +59,24 @@ func inCertDir(o webhook.Options, name string) string {
 	return filepath.Join(cmp.Or(o.CertDir, filepath.Join(os.TempDir(), "k8s-webhook-server", "serving-certs")), name)
 }
 
-// applyTLSOptions refuses a setting that srv cannot honour, rather than serve with
-// less protection than was asked for.
-func applyTLSOptions(srv *server.Server, o webhook.Options) error {
-	config := &tls.Config{}
+// tlsConfigOf applies TLSOpts, once each, and then ClientCAName, as controller-runtime does.
+func tlsConfigOf(o webhook.Options) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	for _, change := range o.TLSOpts {
 		change(config)
 	}
-	if o.ClientCAName != "" {
-		text, err := os.ReadFile(inCertDir(o, o.ClientCAName))
-		if err != nil {
-			return errors.Wrap(err, "read Options.ClientCAName")
-		}
-		if config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool(); !config.ClientCAs.AppendCertsFromPEM(text) {
-			return errors.Errorf("Options.ClientCAName: %s holds no certificate in PEM", inCertDir(o, o.ClientCAName))
-		}
+	if o.ClientCAName == "" {
+		return config, nil
 	}
-	honoured := []string{"GetCertificate", "MinVersion", "CipherSuites", "NextProtos"}
-	srv.GetCertificate, srv.TLSMinVersion, srv.TLSCipherSuites = config.GetCertificate, config.MinVersion, config.CipherSuites
-	srv.HTTP2 = slices.Contains(config.NextProtos, "h2")
-	if config.ClientAuth == tls.RequireAndVerifyClientCert && config.ClientCAs != nil {
-		srv.ClientCAs, honoured = config.ClientCAs, append(honoured, "ClientAuth", "ClientCAs")
+	file := inCertDir(o, o.ClientCAName)
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, errors.Wrap(err, "read Options.ClientCAName")
 	}
-	for field, value := range reflect.ValueOf(config).Elem().Fields() {
-		if field.IsExported() && !value.IsZero() && !slices.Contains(honoured, field.Name) {
-			return errors.Errorf("TLSOpts set %s, which this server cannot honour: remove it, or keep controller-runtime's server", field.Name)
-		}
+	config.ClientAuth = tls.RequireAndVerifyClientCert
+	config.ClientCAs = x509.NewCertPool()
+	if !config.ClientCAs.AppendCertsFromPEM(text) {
+		return nil, errors.Errorf("Options.ClientCAName: %s holds no certificate in PEM", file)
 	}
-	return nil
+	return config, nil
 }

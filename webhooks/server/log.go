@@ -14,11 +14,17 @@ type errorLog struct {
 	throttle diag.Throttle
 }
 
+// clientLeft recognises TCP probes, and connections that the API server opened but did not need.
+func clientLeft(text string) bool {
+	return strings.HasSuffix(text, "EOF") ||
+		strings.HasSuffix(text, "connection reset by peer") ||
+		strings.HasSuffix(text, "i/o timeout")
+}
+
 func (l *errorLog) Write(line []byte) (int, error) {
 	text := strings.TrimSpace(string(line))
 	entry := diag.Logger(l.logger).WithField("error", text)
-	// TCP probes, and connections that the API server opened but did not need.
-	if strings.HasSuffix(text, "EOF") || strings.HasSuffix(text, "connection reset by peer") || strings.HasSuffix(text, "i/o timeout") {
+	if clientLeft(text) {
 		entry.Debug("a client left without a request")
 	} else if skipped, ok := l.throttle.Allow(); ok {
 		diag.WithSkipped(entry, skipped).Warn("a connection failed")

@@ -1,16 +1,18 @@
 // Package server serves a webhook over TLS, with probes, and stops without
 // failing a request.
+//
+// server.go starts and stops a [Server], handlers.go answers on its two ports,
+// readiness.go follows its readiness, tls.go has its TLS settings, and log.go takes
+// what net/http logs.
 package server
 
 import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"log"
 	"net"
 	"net/http"
-	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -39,34 +41,23 @@ const (
 )
 
 // A Server serves one handler. It starts once, and is a Runnable to
-// controller-runtime. Handler and GetCertificate are required.
+// controller-runtime. Handler and a certificate are required.
 type Server struct {
 	// Addr is ":9443" if empty.
 	Addr    string
 	Handler http.Handler
 	// GetCertificate is a method of certs.Files or of cluster.Reconciler, say.
 	GetCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
-
-	// ClientCAs, if set, must have signed a certificate that the client presents.
-	// By default the API server presents none.
-	ClientCAs *x509.CertPool
-	// ClientNames, if set, must hold that certificate's common name or one of its
-	// DNS names.
-	ClientNames []string
-
-	// TLSMinVersion is [tls.VersionTLS12] if zero, or else [tls.VersionTLS13].
-	TLSMinVersion uint16
-	// TLSCipherSuites, if set, are those of [tls.CipherSuites] that TLS 1.2 may use.
-	// Go does not let those of TLS 1.3 be chosen.
-	TLSCipherSuites []uint16
-
-	// HTTP2 offers HTTP/2, which the API server uses only on loopback.
-	HTTP2 bool
+	// ConfigureTLS, if set, is called once before the port opens, and may change any
+	// setting, as [RequireClient] does. It gets the defaults: TLS 1.2 or later, Go's
+	// cipher suites, GetCertificate, and no HTTP/2, which "h2" in NextProtos turns on.
+	ConfigureTLS func(*tls.Config)
 
 	// OpsAddr serves /healthz, /readyz and /metrics in plain HTTP. If it is empty,
 	// the two probes are on Addr.
 	OpsAddr string
-	// Ready is asked by /readyz until the server stops. Nil means always ready.
+	// Ready is asked by /readyz, and once a second, until the server stops. While it
+	// fails, connections are closed as in draining. Nil means always ready.
 	Ready func(*http.Request) error
 	// Metrics, if set, serves /metrics on OpsAddr.
 	Metrics http.Handler
@@ -79,27 +70,33 @@ type Server struct {
 	Logger logrus.FieldLogger
 
 	listener, opsListener net.Listener
-	draining              atomic.Bool
+	tlsConfig             *tls.Config
+	draining, unready     atomic.Bool
 }
 
 // Listen opens the ports ahead of Start, which must follow, and returns the
 // address that Addr led to.
-func (s *Server) Listen() (_ net.Addr, err error) {
-	switch {
-	case s.listener != nil:
-		return s.listener.Addr(), nil
-	case s.Handler == nil || s.GetCertificate == nil:
-		return nil, errors.New("start the server: set Handler and GetCertificate")
+func (s *Server) Listen() (net.Addr, error) {
+	if s.tlsConfig == nil {
+		if s.Handler == nil {
+			return nil, errors.New("start the server: set Handler")
+		}
+		config, err := s.newTLSConfig()
+		if err != nil {
+			return nil, errors.Wrap(err, "start the server")
+		}
+		s.tlsConfig = config
 	}
-	if err := s.checkTLS(); err != nil {
-		return nil, errors.Wrap(err, "start the server")
+	if s.listener != nil {
+		return s.listener.Addr(), nil
 	}
 	listener, err := net.Listen("tcp", cmp.Or(s.Addr, ":9443"))
 	if err != nil {
 		return nil, errors.Wrap(err, "open the webhook's port (free it, or set another Addr)")
 	}
 	if s.OpsAddr != "" {
-		if s.opsListener, err = net.Listen("tcp", s.OpsAddr); err != nil {
+		s.opsListener, err = net.Listen("tcp", s.OpsAddr)
+		if err != nil {
 			_ = listener.Close()
 			return nil, errors.Wrap(err, "open the port for probes and metrics (free it, or set another OpsAddr)")
 		}
@@ -117,25 +114,31 @@ func (s *Server) Start(ctx context.Context) error {
 	}
 	base, stopped := drain.Announce(ctx)
 	defer stopped()
-	if s.Ready != nil { // so that a Reconciler knows of the server before any probe
-		over, cancel := context.WithCancel(base)
-		cancel() // nobody waits for the answer
-		_ = s.Ready((&http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/readyz"}, Header: http.Header{}}).WithContext(over))
-	}
-	webhook, ops := s.newHTTPServer(base, http.HandlerFunc(s.serveWebhook)), s.newHTTPServer(base, http.HandlerFunc(s.serveOps))
+	ops := s.newHTTPServer(base, http.HandlerFunc(s.serveOps))
+	webhook := s.newHTTPServer(base, http.HandlerFunc(s.serveWebhook))
 	webhook.ConnContext = withRetirement
-	webhook.TLSConfig = s.tlsConfig()
-	webhook.Protocols.SetHTTP2(s.HTTP2)
+	webhook.Protocols.SetHTTP2(true) // for a connection whose TLS settings have chosen it
 
 	group, stopping := errgroup.WithContext(ctx)
-	group.Go(func() error { return unlessClosed(webhook.ServeTLS(s.listener, "", "")) })
+	// ServeTLS would edit NextProtos.
+	group.Go(func() error { return unlessClosed(webhook.Serve(tls.NewListener(s.listener, s.tlsConfig))) })
 	if s.opsListener != nil {
 		group.Go(func() error { return unlessClosed(ops.Serve(s.opsListener)) })
+	}
+	// Through this context, a Reconciler learns of the server before any probe.
+	asking, stopAsking := context.WithCancel(base)
+	defer stopAsking()
+	if s.Ready != nil {
+		group.Go(func() error {
+			s.followReadiness(asking, webhook)
+			return nil
+		})
 	}
 	group.Go(func() error {
 		<-stopping.Done()
 		s.draining.Store(true)
-		time.Sleep(cmp.Or(s.DrainDelay, 5*time.Second))
+		stopAsking()
+		time.Sleep(s.drainDelay())
 		finish, cancel := context.WithTimeout(base, finishTimeout)
 		defer cancel()
 		err := webhook.Shutdown(finish)
@@ -143,6 +146,8 @@ func (s *Server) Start(ctx context.Context) error {
 	})
 	return group.Wait()
 }
+
+func (s *Server) drainDelay() time.Duration { return cmp.Or(s.DrainDelay, 5*time.Second) }
 
 // NeedLeaderElection tells controller-runtime that every replica serves.
 func (*Server) NeedLeaderElection() bool { return false }
@@ -156,10 +161,14 @@ func unlessClosed(err error) error {
 
 func (s *Server) newHTTPServer(base context.Context, handler http.Handler) *http.Server {
 	server := &http.Server{
-		Handler: handler, Protocols: new(http.Protocols),
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
-		BaseContext: func(net.Listener) context.Context { return base },
-		ErrorLog:    log.New(&errorLog{logger: s.Logger}, "", 0),
+		Handler:           handler,
+		Protocols:         new(http.Protocols),
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      writeTimeout,
+		IdleTimeout:       idleTimeout,
+		BaseContext:       func(net.Listener) context.Context { return base },
+		ErrorLog:          log.New(&errorLog{logger: s.Logger}, "", 0),
 	}
 	server.Protocols.SetHTTP1(true)
 	return server

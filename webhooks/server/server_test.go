@@ -193,8 +193,9 @@ func TestAClientThatLeavesIsLoggedAtDebugLevel(t *testing.T) {
 
 func TestProtocolsAndTheOpsPort(t *testing.T) {
 	var ready atomic.Bool
-	f := start(t, &Server{Addr: "127.0.0.1:0", OpsAddr: "127.0.0.1:0", HTTP2: true, DrainDelay: -1,
-		Handler: http.NotFoundHandler(), Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
+	f := start(t, &Server{Addr: "127.0.0.1:0", OpsAddr: "127.0.0.1:0", DrainDelay: -1,
+		ConfigureTLS: func(c *tls.Config) { c.NextProtos = []string{"h2"} },
+		Handler:      http.NotFoundHandler(), Metrics: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
 		Ready: func(*http.Request) error {
 			if !ready.Load() {
 				return errors.New("not yet")
@@ -214,9 +215,7 @@ func TestProtocolsAndTheOpsPort(t *testing.T) {
 	for mend, s := range map[string]*Server{
 		"set another Addr":    {Addr: f.listener.Addr().String()},
 		"set another OpsAddr": {Addr: "127.0.0.1:0", OpsAddr: f.listener.Addr().String()},
-		"set ClientCAs":       {ClientNames: []string{"a"}},
-		"is TLS 1.1":          {TLSMinVersion: tls.VersionTLS11},
-		"unknown or insecure": {TLSCipherSuites: []uint16{tls.TLS_RSA_WITH_RC4_128_SHA}},
+		"set GetCertificate":  {ConfigureTLS: func(c *tls.Config) { c.GetCertificate = nil }},
 	} {
 		s.Handler, s.GetCertificate = f.Handler, f.GetCertificate
 		if err := s.Start(t.Context()); err == nil || !strings.Contains(err.Error(), mend) {
@@ -241,7 +240,7 @@ func TestClientCertificates(t *testing.T) {
 	pool := x509.NewCertPool()
 	pool.AddCert(right.Leaf)
 	pool.AddCert(otherName.Leaf)
-	f := start(t, &Server{Addr: "127.0.0.1:0", DrainDelay: -1, ClientCAs: pool, ClientNames: []string{"apiserver"}})
+	f := start(t, &Server{Addr: "127.0.0.1:0", DrainDelay: -1, ConfigureTLS: RequireClient(pool, "apiserver")})
 	want(t, "none", get(f.client(t), "https://localhost/"), answer{})
 	for name, cert := range map[string]tls.Certificate{"another name": otherName, "untrusted": untrusted} {
 		f.tls.Certificates = []tls.Certificate{cert}
@@ -274,9 +273,10 @@ func TestTheTLSVersionAndCiphersCanBeSet(t *testing.T) {
 		offer  uint16
 		want   answer
 	}{
-		"a chosen cipher": {&Server{TLSCipherSuites: []uint16{chosen}}, chosen, answer{200, 1, false}},
-		"another cipher":  {&Server{TLSCipherSuites: []uint16{chosen}}, other, answer{}},
-		"only TLS 1.3":    {&Server{TLSMinVersion: tls.VersionTLS13}, chosen, answer{}},
+		"a chosen cipher": {&Server{ConfigureTLS: func(c *tls.Config) { c.CipherSuites = []uint16{chosen} }}, chosen, answer{200, 1, false}},
+		"the defaults":    {&Server{ConfigureTLS: func(*tls.Config) {}}, other, answer{200, 1, false}},
+		"another cipher":  {&Server{ConfigureTLS: func(c *tls.Config) { c.CipherSuites = []uint16{chosen} }}, other, answer{}},
+		"only TLS 1.3":    {&Server{ConfigureTLS: func(c *tls.Config) { c.MinVersion = tls.VersionTLS13 }}, chosen, answer{}},
 	} {
 		tc.server.Addr, tc.server.DrainDelay = "127.0.0.1:0", -1
 		f := start(t, tc.server)

@@ -1,43 +1,57 @@
 package server
 
 import (
-	"cmp"
 	"crypto/tls"
+	"crypto/x509"
 	"slices"
 
 	"github.com/pkg/errors"
 )
 
-func (s *Server) checkTLS() error {
-	if len(s.ClientNames) > 0 && s.ClientCAs == nil {
-		return errors.New("ClientNames mean nothing unless they are verified: set ClientCAs")
+// newTLSConfig returns the defaults, as ConfigureTLS leaves them.
+func (s *Server) newTLSConfig() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: s.GetCertificate}
+	if s.ConfigureTLS != nil {
+		s.ConfigureTLS(config)
 	}
-	if v := s.TLSMinVersion; v != 0 && v != tls.VersionTLS12 && v != tls.VersionTLS13 {
-		return errors.Errorf("TLSMinVersion is %s: use tls.VersionTLS12 or tls.VersionTLS13", tls.VersionName(v))
+	if config.GetCertificate == nil && config.GetConfigForClient == nil && len(config.Certificates) == 0 {
+		return nil, errors.New("there is no certificate: set GetCertificate")
 	}
-	for _, id := range s.TLSCipherSuites {
-		if !slices.ContainsFunc(tls.CipherSuites(), func(suite *tls.CipherSuite) bool { return suite.ID == id }) {
-			return errors.Errorf("TLSCipherSuites has %s, which is unknown or insecure: choose from tls.CipherSuites", tls.CipherSuiteName(id))
-		}
+	// Through a Service the API server offers only HTTP/1.1.
+	if !slices.Contains(config.NextProtos, "http/1.1") {
+		config.NextProtos = append(slices.Clip(config.NextProtos), "http/1.1")
 	}
-	return nil
+	return config, nil
 }
 
-func (s *Server) tlsConfig() *tls.Config {
-	config := &tls.Config{MinVersion: cmp.Or(s.TLSMinVersion, tls.VersionTLS12), CipherSuites: s.TLSCipherSuites, GetCertificate: s.GetCertificate}
-	if s.ClientCAs != nil {
-		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, s.ClientCAs
+// RequireClient returns a value for ConfigureTLS that admits only clients with a
+// certificate that cas have signed. With names, its common name or one of its DNS
+// names has to be among them too. By default the API server presents no certificate.
+//
+// It panics if cas is nil, which would admit whoever has a public certificate.
+func RequireClient(cas *x509.CertPool, names ...string) func(*tls.Config) {
+	if cas == nil {
+		panic("server: RequireClient needs the CAs that sign the clients' certificates; pass a pool")
 	}
-	if len(s.ClientNames) > 0 {
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			cert := state.PeerCertificates[0]
-			if !slices.ContainsFunc(s.ClientNames, func(name string) bool {
-				return name == cert.Subject.CommonName || slices.Contains(cert.DNSNames, name)
-			}) {
-				return errors.Errorf("the client %q is not one of ClientNames", cert.Subject.CommonName)
-			}
+	names = slices.Clone(names)
+	return func(config *tls.Config) {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+		config.ClientCAs = cas
+		if len(names) > 0 {
+			config.VerifyConnection = func(state tls.ConnectionState) error { return checkClientName(state, names) }
+		}
+	}
+}
+
+func checkClientName(state tls.ConnectionState, names []string) error {
+	if len(state.VerifiedChains) == 0 {
+		return errors.New("the client has no verified certificate")
+	}
+	cert := state.VerifiedChains[0][0]
+	for _, name := range names {
+		if name == cert.Subject.CommonName || slices.Contains(cert.DNSNames, name) {
 			return nil
 		}
 	}
-	return config
+	return errors.Errorf("the client %q is not one of %q", cert.Subject.CommonName, names)
 }

@@ -3,7 +3,7 @@ package standalone
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
+	"crypto/tls"
 	"slices"
 	"time"
 
@@ -50,11 +50,9 @@ type Options struct {
 	// configurations with their rules.
 	ServeOnly bool
 
-	// These four are as in [server.Server].
-	ClientCAs       *x509.CertPool
-	ClientNames     []string
-	TLSMinVersion   uint16
-	TLSCipherSuites []uint16
+	// ConfigureTLS, if set, may change any TLS setting of Addr, as in [server.Server].
+	// server.RequireClient returns one that admits only the API server.
+	ConfigureTLS func(*tls.Config)
 
 	// Ready, if set, returns nil once every handler is registered and can answer, as
 	// after its caches have synced. Until it first does, Run writes no rules. Each

@@ -150,9 +150,15 @@ func (o *Options) listen(
 		m.ObserveConversions(o.Conversion)
 	}
 	srv := &server.Server{
-		Addr: o.Addr, OpsAddr: o.OpsAddr, DrainDelay: o.DrainDelay, Logger: wh.Logger,
-		ClientCAs: o.ClientCAs, ClientNames: o.ClientNames, TLSMinVersion: o.TLSMinVersion, TLSCipherSuites: o.TLSCipherSuites,
-		Handler: o.newHandler(wh), GetCertificate: getCertificate, Ready: ready, Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		Addr:           o.Addr,
+		Handler:        o.newHandler(wh),
+		GetCertificate: getCertificate,
+		ConfigureTLS:   o.ConfigureTLS,
+		OpsAddr:        o.OpsAddr,
+		Ready:          ready,
+		Metrics:        promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		DrainDelay:     o.DrainDelay,
+		Logger:         wh.Logger,
 	}
 	_, err = srv.Listen()
 	return srv, m, err
