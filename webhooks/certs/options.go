@@ -28,6 +28,12 @@ const (
 	minLifetime = 5 * time.Second
 )
 
+// Validate returns the error that [Renew] would for o, and issues nothing.
+func (o Options) Validate() error {
+	_, err := o.complete()
+	return err
+}
+
 // complete returns o with its defaults filled in, or says what is wrong with it.
 func (o Options) complete() (Options, error) {
 	o.CALifetime = cmp.Or(o.CALifetime, 10*year)
@@ -40,7 +46,8 @@ func (o Options) complete() (Options, error) {
 	}
 	for _, host := range o.Hosts {
 		if net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) > 0 {
-			return o, errors.Errorf("the host %q is neither a DNS name nor an IP address: give it without scheme, port or brackets", host)
+			return o, errors.Errorf("the host %q is neither a DNS name nor an IP address: give it without scheme, port or brackets",
+				host)
 		}
 	}
 	return o, nil

@@ -70,12 +70,14 @@ func Adopt(ctx context.Context, client kubernetes.Interface, wh *webhooks.WebHoo
 	}
 	a := newAdoption(wh, config, o, nil)
 	_, _, err := reach(ctx, a.goals(client))
-	if err = cmp.Or(err, a.checkFound()); err == nil {
-		a.report(nil)
+	if err := cmp.Or(err, a.checkFound()); err != nil {
+		return err
 	}
-	return err
+	a.report(nil)
+	return nil
 }
 
+// An adoption is one attempt to adopt, with the routes of that moment.
 type adoption struct {
 	AdoptOptions
 	wh     *webhooks.WebHook
@@ -92,7 +94,10 @@ func newAdoption(wh *webhooks.WebHook, c registration.Config, o AdoptOptions, ne
 }
 
 func (a *adoption) isServed(path string) bool {
-	return registration.Decides(infoAt(a.active, path)) || !a.config.OwnPathsOnly && mounts.Of(a.wh).ServesOtherwise(path)
+	if registration.Decides(infoAt(a.active, path)) {
+		return true
+	}
+	return !a.config.OwnPathsOnly && mounts.Of(a.wh).ServesOtherwise(path)
 }
 
 // types returns the type of each active path.
@@ -105,9 +110,14 @@ func (a *adoption) types() (types []webhooks.Type) {
 
 func (a *adoption) goals(client kubernetes.Interface) (goals []goal) {
 	for i, c := range configurationsOf(client, a.config, a.AdoptOptions) {
-		listed := c.pathType == webhooks.Validating && len(a.ValidatingNames) > 0 || c.pathType == webhooks.Mutating && len(a.MutatingNames) > 0
+		listed := a.ValidatingNames
+		if c.pathType == webhooks.Mutating {
+			listed = a.MutatingNames
+		}
 		goals = append(goals, goal{
-			configuration: c, claim: claimOf(client, a.config.ClientConfig("/")), required: listed || slices.Contains(a.types(), c.pathType),
+			configuration: c,
+			claim:         claimOf(client, a.config.ClientConfig("/")),
+			required:      len(listed) > 0 || slices.Contains(a.types(), c.pathType),
 			change: func(live *registration.Configuration) (err error) {
 				a.entries[i], err = a.change(live, c.pathType)
 				return err
@@ -117,10 +127,12 @@ func (a *adoption) goals(client kubernetes.Interface) (goals []goal) {
 	return goals
 }
 
-// checkFound is for after the goals, since a path with no type needs no one of them. a may be nil.
+// checkFound fails if the goals found no configuration at all. A path with no type
+// requires no particular one, so no goal fails for it. a may be nil.
 func (a *adoption) checkFound() error {
 	if a != nil && len(a.active) > 0 && len(a.entries) == 0 {
-		return errors.Errorf("the webhook has handlers, but there is no configuration %q: install it, or set its name", a.config.Name)
+		return errors.Errorf("the webhook has handlers, but there is no configuration %q: install it, or set its name",
+			a.config.Name)
 	}
 	return nil
 }
@@ -176,11 +188,12 @@ func (a *adoption) point(e *registration.Entry, path string, record *adopted) {
 	if config.URL == "" {
 		config.Service.Port = cmp.Or(config.Service.Port, &port)
 	} else if port != registration.DefaultPort {
-		record.Ports = maps.Collect(maps.All(record.Ports)) // not nil
+		record.Ports = maps.Collect(maps.All(record.Ports)) // this makes the map if it is nil
 		record.Ports[e.Name] = port
 	}
 	// An entry that has the Service already keeps its own spelling of the path.
-	if e.ClientConfig.Service == nil || !config.IsCalledBy(*e) || config.URL != "" || *config.Service.Port != port {
+	hasService := config.URL == "" && e.ClientConfig.Service != nil && config.IsCalledBy(*e)
+	if !hasService || *config.Service.Port != port {
 		e.ClientConfig = config.ClientConfig(path)
 	}
 }
@@ -212,7 +225,8 @@ func (a *adoption) report(known []Mismatch) (found []Mismatch) {
 	called := map[string]bool{}
 	for _, goal := range slices.Sorted(maps.Keys(a.entries)) {
 		for _, m := range a.entries[goal] {
-			if called[m.Path] = true; m.Problem != "" {
+			called[m.Path] = true
+			if m.Problem != "" {
 				found = append(found, m)
 			}
 		}

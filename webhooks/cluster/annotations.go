@@ -83,7 +83,8 @@ func readRecord(c *registration.Configuration, key string, record any) error {
 	}
 	err := json.Unmarshal([]byte(text), &header)
 	if header.Version > recordVersion {
-		return errors.Errorf("the annotation %s is in format %d, from a later release of hookmux: upgrade, or remove it", key, header.Version)
+		return errors.Errorf("the annotation %s is in format %d, from a later release of hookmux: upgrade, or remove it",
+			key, header.Version)
 	}
 	if err == nil {
 		err = json.Unmarshal([]byte(text), record)

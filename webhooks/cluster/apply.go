@@ -35,41 +35,46 @@ func Apply(ctx context.Context, client kubernetes.Interface, s *manifest.Set) er
 			addresses = append(addresses, e.ClientConfig)
 		}
 	}
-	_, _, err := reach(ctx, applyGoals(claimOf(client, addresses...), s, nil))
+	_, _, err := reach(ctx, applyGoals(claimOf(client, addresses...), s, s.Keep, nil))
 	return err
 }
 
 // applyGoals gives newCA to entries that would otherwise have no CA bundle.
-func applyGoals(claim claim, s *manifest.Set, newCA []byte) (goals []goal) {
+func applyGoals(claim claim, s *manifest.Set, keep func(path string) bool, newCA []byte) (goals []goal) {
 	for i, want := range configurationsIn(s) {
 		if want.Name == "" {
 			continue
 		}
 		goals = append(goals, goal{
-			configuration: configurationNamed(claim.client, pathTypes[i], want.Name), claim: claim, create: len(want.Webhooks) > 0,
+			configuration: configurationNamed(claim.client, pathTypes[i], want.Name),
+			claim:         claim,
+			create:        len(want.Webhooks) > 0,
 			change: func(live *registration.Configuration) error {
-				return merge(live, want.DeepCopy(), pathTypes[i], s.Keep, newCA)
+				return merge(live, want.DeepCopy(), pathTypes[i], keep, newCA)
 			},
 		})
 	}
 	return goals
 }
 
+// merge makes live what want says, and keeps what others own. It changes want too.
 func merge(live, want *registration.Configuration, pathType webhooks.Type, keep func(path string) bool, newCA []byte) error {
 	var before applied
 	if err := readRecord(live, appliedAnnotation, &before); err != nil {
 		return err
 	}
-	delete(want.Annotations, appliedAnnotation) // of a Set that was read from a cluster
+	delete(want.Annotations, appliedAnnotation) // a Set that was read from a cluster has it
+
 	// A kept entry's expressions are recorded too: they go when want takes it over.
-	all := want.DeepCopy()
-	for _, e := range live.Webhooks {
+	recorded := want.DeepCopy()
+	entries := completeEntries(live, want, pathType, before, newCA)
+	for i, e := range live.Webhooks {
 		if isKept(e, want, keep) {
-			all.Webhooks = append(all.Webhooks, e)
+			recorded.Webhooks = append(recorded.Webhooks, e)
+			entries = slices.Insert(entries, min(i, len(entries)), e) // in its place, since mutators run in order
 		}
 	}
-	now := recordOf(all)
-
+	live.Webhooks = entries
 	live.Labels = mergeMap(live.Labels, want.Labels, before.Labels)
 	live.Annotations = mergeMap(live.Annotations, want.Annotations, before.Annotations)
 	for _, owner := range want.OwnerReferences {
@@ -77,37 +82,36 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, keep 
 			live.OwnerReferences = append(live.OwnerReferences, owner)
 		}
 	}
+	writeRecord(&live.ObjectMeta, appliedAnnotation, recordOf(recorded))
+	return nil
+}
 
-	byName, caByHost, written := map[string]*registration.Entry{}, map[string][]byte{}, before.selectorsByEntry()
-	for i := range live.Webhooks {
-		e := &live.Webhooks[i]
-		if byName[e.Name] = e; len(e.ClientConfig.CABundle) > 0 {
+// completeEntries returns want's entries with their defaults, a CA bundle, and the
+// expressions that others have put into live.
+func completeEntries(live, want *registration.Configuration, pathType webhooks.Type, before applied, newCA []byte) []registration.Entry {
+	byName := map[string]registration.Entry{}
+	caByHost := map[string][]byte{}
+	for _, e := range live.Webhooks {
+		byName[e.Name] = e
+		if len(e.ClientConfig.CABundle) > 0 {
 			caByHost[registration.HostOf(e.ClientConfig)] = e.ClientConfig.CABundle
 		}
 	}
-	for i := range want.Webhooks {
-		e := &want.Webhooks[i]
+	written := before.selectorsByEntry()
+	entries := want.DeepCopy().Webhooks
+	for i := range entries {
+		e := &entries[i]
 		registration.SetDefaults(e, pathType == webhooks.Mutating)
-		var liveCA []byte
-		if current := byName[e.Name]; current != nil {
-			liveCA = current.ClientConfig.CABundle
-			if before.Version > 0 { // until the first write, all expressions are a predecessor's
-				mergeExpressions(e.NamespaceSelector, current.NamespaceSelector, written[e.Name].Namespace)
-				mergeExpressions(e.ObjectSelector, current.ObjectSelector, written[e.Name].Object)
-			}
+		current, isLive := byName[e.Name]
+		if isLive && before.Version > 0 { // until the first write, all expressions are a predecessor's
+			mergeExpressions(e.NamespaceSelector, current.NamespaceSelector, written[e.Name].Namespace)
+			mergeExpressions(e.ObjectSelector, current.ObjectSelector, written[e.Name].Object)
 		}
-		// A new entry would fail until an injector came round, so it takes its neighbour's.
-		e.ClientConfig.CABundle = firstBundle(e.ClientConfig.CABundle, liveCA, caByHost[registration.HostOf(e.ClientConfig)], newCA)
+		// A new entry would fail until an injector came round, so it takes its neighbour's bundle.
+		neighbours := caByHost[registration.HostOf(e.ClientConfig)]
+		e.ClientConfig.CABundle = firstBundle(e.ClientConfig.CABundle, current.ClientConfig.CABundle, neighbours, newCA)
 	}
-	entries := slices.Clone(want.Webhooks)
-	for i, e := range live.Webhooks {
-		if isKept(e, want, keep) { // in its place, since mutators run in order
-			entries = slices.Insert(entries, min(i, len(entries)), e)
-		}
-	}
-	live.Webhooks = entries
-	writeRecord(&live.ObjectMeta, appliedAnnotation, now)
-	return nil
+	return entries
 }
 
 // isKept reports whether a live entry stays beside those of want.

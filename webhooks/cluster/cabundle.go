@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"slices"
 	"time"
@@ -60,36 +61,40 @@ type holder struct {
 // A rewrite returns the text that a bundle should have.
 type rewrite func(current []byte) []byte
 
-func (r *Reconciler) readBundles(ctx context.Context) *liveBundles {
+func (c callers) readBundles(ctx context.Context) *liveBundles {
 	l := &liveBundles{}
-	for _, c := range r.configurations() {
-		addHolder(ctx, l, c.object, func(c *registration.Configuration, change rewrite) error {
-			for i, e := range c.Webhooks {
-				if r.config().IsCalledBy(e) {
-					c.Webhooks[i].ClientConfig.CABundle = change(e.ClientConfig.CABundle)
+	for _, configuration := range c.configurations() {
+		addHolder(ctx, l, configuration.object, func(live *registration.Configuration, change rewrite) error {
+			for i, e := range live.Webhooks {
+				if c.config.IsCalledBy(e) {
+					live.Webhooks[i].ClientConfig.CABundle = change(e.ClientConfig.CABundle)
 				}
 			}
 			return nil
 		})
 	}
-	for _, o := range r.CRDs.objects() {
-		addHolder(ctx, l, o, func(c crd, change rewrite) error {
-			config, ok := clientConfigOf(c)
+	for _, o := range c.crds.objects() {
+		addHolder(ctx, l, o, func(live crd, change rewrite) error {
+			config, ok := clientConfigOf(live)
 			if !ok {
 				return nil
 			}
 			config.CABundle = change(config.CABundle)
-			return setClientConfig(c, config)
+			return setClientConfig(live, config)
 		})
 	}
 	return l
 }
 
+// addHolder reads o into l. eachBundle has its rewrite change every bundle of an object.
 func addHolder[T apiObject](ctx context.Context, l *liveBundles, o object[T], eachBundle func(T, rewrite) error) {
 	var texts [][]byte
 	live, err := o.get(ctx)
 	if err == nil {
-		err = eachBundle(live, func(text []byte) []byte { texts = append(texts, text); return text })
+		err = eachBundle(live, func(text []byte) []byte {
+			texts = append(texts, text)
+			return text
+		})
 	}
 	if err != nil {
 		l.err = errors.Join(l.err, ignoreNotFound(err))
@@ -113,10 +118,13 @@ func (l *liveBundles) write(ctx context.Context, change rewrite) (wrote, lost bo
 	l.holders = slices.DeleteFunc(l.holders, func(h holder) bool {
 		wroteThis, failure := h.write(ctx, change)
 		if lostRace(failure) {
-			lost, failure = true, nil
+			lost = true
+			failure = nil
 		}
-		wrote, err = wrote || wroteThis, errors.Join(err, ignoreNotFound(failure))
-		return h.isCRD && failure != nil && (apierrors.IsInternalError(failure) || apierrors.IsTimeout(failure) || ctx.Err() != nil)
+		wrote = wrote || wroteThis
+		err = errors.Join(err, ignoreNotFound(failure))
+		heldUp := apierrors.IsInternalError(failure) || apierrors.IsTimeout(failure) || ctx.Err() != nil
+		return h.isCRD && failure != nil && heldUp
 	})
 	return wrote, lost, err
 }
@@ -126,6 +134,19 @@ func (l *liveBundles) bundles() (all []bundle.Bundle) {
 		all = append(all, h.bundles...)
 	}
 	return all
+}
+
+// union returns every CA that some bundle trusts.
+func (l *liveBundles) union() bundle.Bundle {
+	return bundle.Bundle{}.With(slices.Concat(l.bundles()...)...)
+}
+
+func (l *liveBundles) allHave(cas bundle.Bundle) bool {
+	return l.all(func(b bundle.Bundle) bool { return b.Has(cas) })
+}
+
+func (l *liveBundles) allTrust(pair *tls.Certificate, now time.Time) bool {
+	return l.all(func(b bundle.Bundle) bool { return b.Verify(pair, "", now) == nil })
 }
 
 // all reports whether every bundle could be read, and passes test.

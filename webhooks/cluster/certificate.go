@@ -1,15 +1,16 @@
 package cluster
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
 	"github.com/hookmux/hookmux/webhooks/internal/bundle"
@@ -20,26 +21,51 @@ var (
 	errNotTrusted    = errors.New("the live CA bundles do not trust the certificate yet")
 )
 
-const (
-	// recheck is how often a replica that waits for another looks again.
-	recheck = 500 * time.Millisecond
-	// retireDelay is how long replicas get to change from the library's CA to an external one.
-	retireDelay = time.Minute
-)
-
-// A certificateKeeper is every replica's part of a Reconciler with a source. It serves a
-// certificate that the cluster trusts, and has the cluster trust the source's CAs.
+// A certificateKeeper runs on every replica that has a source. It serves a certificate
+// that the cluster trusts, and has the cluster trust the source's CAs. Each pass reads,
+// has decide say what to do, and does that.
 type certificateKeeper struct {
-	*gate
-	source source
-	loaded chan struct{} // closed once there is something to serve and to publish
+	source      source
+	callers     callers
+	journal     *journal
+	keyPlaces   []types.NamespacedName // Secrets where the library's CA may have left its keys
+	development bool
+	bell        loop.Bell
 
-	passing     sync.Mutex
+	passing     sync.Mutex // is held through a pass, and guards the three below
 	leading     bool
 	droppedKeys bool
-	// Every bundle has had heldCAs since heldSince.
-	heldCAs   bundle.Bundle
-	heldSince time.Time
+	hold        hold
+
+	latest atomic.Pointer[certificateStatus] // only passes write it, and only status reads it
+}
+
+// A certificateStatus is what the keeper has come to.
+type certificateStatus struct {
+	serving *tls.Certificate
+	cas     []byte // the source's, in PEM
+	// hasPredecessor says that, as the leader, the replica would retire a CA.
+	hasPredecessor bool
+	// wasTrusted stays set once every bundle has trusted the certificate.
+	wasTrusted bool
+}
+
+// certificateSignals are how one run of a keeper meets the rest of the replica.
+type certificateSignals struct {
+	// enforced is closed once the rules are. Until then there may be no bundle to ask.
+	enforced <-chan struct{}
+	// The keeper closes loaded once it has something to serve and to publish.
+	loaded chan struct{}
+	// leaderVersion returns "" if no leader names one.
+	leaderVersion func() string
+}
+
+// status is safe for any goroutine. k may be nil.
+func (k *certificateKeeper) status() certificateStatus {
+	if k == nil {
+		return certificateStatus{}
+	}
+	return *cmp.Or(k.latest.Load(), &certificateStatus{})
 }
 
 // setLeading returns once no pass is writing in the other role.
@@ -47,101 +73,112 @@ func (k *certificateKeeper) setLeading(leading bool) {
 	k.passing.Lock()
 	defer k.passing.Unlock()
 	k.leading = leading
-	k.certificateBell.Ring()
+	k.bell.Ring()
 }
 
-func (k *certificateKeeper) keep(ctx context.Context) error {
+func (k *certificateKeeper) keep(ctx context.Context, signals certificateSignals) error {
+	watchEnforced := func(ctx context.Context, wake func(), _ func(error)) {
+		if loop.Await(ctx, signals.enforced) {
+			wake()
+		}
+	}
 	return loop.Loop{
-		Pass: k.pass, Watches: append(k.watches(), k.source.watch), Bell: k.certificateBell,
-		MaxHold: k.source.settleTime(), Logger: k.logger(), Report: k.report,
+		Pass:    func(ctx context.Context) (loop.Result, error) { return k.pass(ctx, signals) },
+		Watches: append(k.callers.watches(), k.source.watch, watchEnforced),
+		Bell:    k.bell,
+		MaxHold: k.source.settleTime(),
+		Logger:  k.journal.logger,
+		Report:  k.journal.report,
 	}.Run(ctx)
 }
 
-// pass reads the bundles before the source, and writes them only if they have not
-// changed since. So no replica can bring back a CA that has been retired.
-func (k *certificateKeeper) pass(ctx context.Context) (result loop.Result, err error) {
+func (k *certificateKeeper) pass(ctx context.Context, signals certificateSignals) (loop.Result, error) {
 	k.passing.Lock()
 	defer k.passing.Unlock()
-	enforced := happened(k.enforced)
-	live := k.readBundles(ctx)
-	heldFor := func(d time.Duration, cas bundle.Bundle) bool {
-		return !k.heldSince.IsZero() && time.Since(k.heldSince) >= d && k.heldCAs.Has(cas) && live.all(func(b bundle.Bundle) bool { return b.Has(cas) })
-	}
-	settled := func(cas bundle.Bundle) bool { return heldFor(k.source.settleTime(), cas) }
-	c, err := k.source.load(ctx, bundle.Bundle{}.With(slices.Concat(live.bundles()...)...), settled)
+	enforced := happened(signals.enforced) // before the bundles are read, so that they are those of the rules
+	s, err := k.read(ctx)
 	if err != nil {
-		if _, ok := errors.AsType[unusable](err); k.serving.Load() == nil && (ok || apierrors.IsInvalid(err)) {
-			err = loop.Fatal(err)
-		}
-		return result, err
+		return loop.Result{}, err
 	}
-	now := time.Now()
-	trusted := func(pair *tls.Certificate) bool {
-		return live.all(func(b bundle.Bundle) bool { return b.Verify(pair, "", now) == nil })
-	}
-	if !trusted(c.pair) || !live.all(func(b bundle.Bundle) bool { return b.Has(c.cas) }) {
-		k.heldSince = time.Time{}
-	} else if k.heldSince.IsZero() || !k.heldCAs.Has(c.cas) {
-		k.heldCAs, k.heldSince = c.cas, now
-	}
+	s.leaderHasVersion = signals.leaderVersion() != ""
 
-	// A certificate from another CA waits until API servers have caught up with
-	// the bundle, unless the one that is served is no better.
-	current := k.serving.Load()
-	if current == nil || sameIssuer(current, c.pair) || settled(c.cas) || now.After(current.Leaf.NotAfter) ||
-		live.err == nil && !trusted(current) {
-		k.serve(c.pair)
-	}
-	hasPredecessor := slices.ContainsFunc(live.bundles(), func(b bundle.Bundle) bool { return len(c.predecessors(b)) > 0 })
-	k.wouldRetireCAs.Store(hasPredecessor)
-	k.publishedCAs.Store(new(c.cas.PEM()))
-	announce(k.loaded)
+	d := decide(s)
 
-	// A leader of the first release would take another source's CA out again at once.
-	leaderVersion, _ := k.election.leader()
-	withhold := hasPredecessor && !k.leading && leaderVersion == ""
-	// A development run retires nothing: the installed replicas come back after it.
-	retire := k.leading && !k.RestoreOnExit && (!c.external || heldFor(retireDelay, c.cas))
-	var lost bool
-	if !withhold {
-		result.Wrote, lost, err = live.write(ctx, func(text []byte) []byte { return c.bundleFor(text, retire) })
+	k.hold = d.hold
+	k.serve(s.offered, d)
+	announce(signals.loaded)
+	result, writeErr := k.publish(ctx, s, d)
+	dropErr := k.dropKeys(ctx, s.offered, d)
+	// This comes after publish, which forgets the bundle of a CRD that it cannot write yet.
+	if enforced && s.live.allTrust(d.serve, s.now) {
+		status := k.status()
+		status.wasTrusted = true
+		k.latest.Store(&status)
 	}
-	if retire && c.external && !k.droppedKeys {
-		// A replica with Files can do without the right to a Secret.
-		failure := k.dropCAKeys(ctx, c.cas)
-		if k.droppedKeys = failure == nil || apierrors.IsForbidden(failure); !k.droppedKeys {
-			err = errors.Join(err, failure)
-		} else if failure != nil && hasPredecessor {
-			k.logger().WithError(failure).Warn("the library's CA is retired, but its key may still be stored: delete ca.key from its Secret")
-		}
-	}
-	// Until the rules are enforced, there may be no bundle to ask.
-	if enforced && trusted(k.serving.Load()) {
-		k.certificateReady.Store(true)
-	}
-
-	result.Due = c.due
-	if withhold {
-		result.Due = loop.Earlier(result.Due, now.Add(recheck))
-	}
-	for _, wait := range [...]time.Duration{k.source.settleTime(), retireDelay} {
-		if over := k.heldSince.Add(wait); over.After(now) {
-			result.Due = loop.Earlier(result.Due, over)
-		}
-	}
-	if result.Wrote || lost {
-		result.Due = loop.Earlier(result.Due, now.Add(loop.MinRetry))
-	}
-	return result, errors.Join(live.err, err)
+	return result, errors.Join(s.live.err, writeErr, dropErr)
 }
 
-func (k *certificateKeeper) serve(pair *tls.Certificate) {
-	if old := k.serving.Swap(pair); old == nil || !old.Leaf.Equal(pair.Leaf) {
-		k.logger().WithField("expires", pair.Leaf.NotAfter).Info("serving a new certificate")
+// read takes the bundles before the source, and publish writes them only if they have
+// not changed since. So no replica can bring back a CA that has been retired.
+func (k *certificateKeeper) read(ctx context.Context) (situation, error) {
+	s := situation{
+		live:        k.callers.readBundles(ctx),
+		serving:     k.status().serving,
+		hold:        k.hold,
+		settleTime:  k.source.settleTime(),
+		leading:     k.leading,
+		development: k.development,
+	}
+	settled := func(cas bundle.Bundle) bool { return s.hold.hasLasted(s.settleTime, cas, s.live, time.Now()) }
+	offered, err := k.source.load(ctx, s.live.union(), settled)
+	_, isUnusable := errors.AsType[unusable](err)
+	if s.serving == nil && (isUnusable || apierrors.IsInvalid(err)) {
+		err = loop.Fatal(err)
+	}
+	s.offered = offered
+	s.now = time.Now()
+	return s, err
+}
+
+func (k *certificateKeeper) serve(offered credentials, d decision) {
+	before := k.status()
+	k.latest.Store(&certificateStatus{
+		serving:        d.serve,
+		cas:            offered.cas.PEM(),
+		hasPredecessor: d.hasPredecessor,
+		wasTrusted:     before.wasTrusted,
+	})
+	if before.serving == nil || !before.serving.Leaf.Equal(d.serve.Leaf) {
+		k.journal.logger.WithField("expires", d.serve.Leaf.NotAfter).Info("serving a new certificate")
 	}
 }
 
-func sameIssuer(a, b *tls.Certificate) bool {
-	return bytes.Equal(a.Leaf.RawIssuer, b.Leaf.RawIssuer) && bytes.Equal(a.Leaf.AuthorityKeyId, b.Leaf.AuthorityKeyId) &&
-		(len(a.Leaf.AuthorityKeyId) > 0 || a.Leaf.Equal(b.Leaf)) // self-signed ones may share a name
+func (k *certificateKeeper) publish(ctx context.Context, s situation, d decision) (loop.Result, error) {
+	if !d.publish {
+		return loop.Result{Due: d.due}, nil
+	}
+	wrote, lost, err := s.live.write(ctx, func(text []byte) []byte { return s.offered.bundleFor(text, d.retire) })
+	result := loop.Result{Wrote: wrote, Due: d.due}
+	if wrote || lost {
+		result.Due = loop.Earlier(d.due, s.now.Add(loop.MinRetry))
+	}
+	return result, err
+}
+
+// dropKeys deletes the keys of the library's CA, once an external one has replaced it.
+func (k *certificateKeeper) dropKeys(ctx context.Context, offered credentials, d decision) error {
+	if !d.retire || !offered.external || k.droppedKeys {
+		return nil
+	}
+	err := dropCAKeys(ctx, k.callers.client, k.keyPlaces, offered.cas)
+	// A replica with Files can do without the right to a Secret.
+	if err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	k.droppedKeys = true
+	if err != nil && d.hasPredecessor {
+		k.journal.logger.WithError(err).
+			Warn("the library's CA is retired, but its key may still be stored: delete ca.key from its Secret")
+	}
+	return nil
 }

@@ -42,33 +42,39 @@ func (c *CRDs) objects() (objects []object[crd]) {
 	if c == nil {
 		return nil
 	}
-	resource := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	resource := schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	}
 	for _, name := range c.Names {
-		objects = append(objects, object[crd]{api: dynamicAPI{c.Client.Resource(resource)}, resource: resource.GroupResource(), name: name})
+		api := dynamicAPI{c.Client.Resource(resource)}
+		objects = append(objects, object[crd]{api: api, resource: resource.GroupResource(), name: name})
 	}
 	return objects
 }
 
 // pointCRDs has each CRD call the webhook. It gives newCA to one that has no bundle.
-func (r *Reconciler) pointCRDs(ctx context.Context, newCA []byte) (wrote bool, err error) {
+func (c callers) pointCRDs(ctx context.Context, newCA []byte) (wrote bool, err error) {
 	// A webhook that is down can hold these writes up, and the rules need their time too.
 	ctx, cancel := context.WithTimeout(ctx, loop.PassTimeout/2)
 	defer cancel()
-	for _, o := range r.CRDs.objects() {
-		wroteThis, failure := o.edit(ctx, func(live crd) error { return r.pointCRD(live, newCA) }, nil)
-		wrote, err = wrote || wroteThis, stderrors.Join(err, failure)
+	for _, o := range c.crds.objects() {
+		wroteThis, failure := o.edit(ctx, func(live crd) error { return c.pointCRD(live, newCA) }, nil)
+		wrote = wrote || wroteThis
+		err = stderrors.Join(err, failure)
 	}
 	return wrote, err
 }
 
-func (r *Reconciler) pointCRD(live crd, newCA []byte) error {
+func (c callers) pointCRD(live crd, newCA []byte) error {
 	current, ok := clientConfigOf(live)
-	want, config := current, r.config()
-	if r.Adopt != nil && config.URL == "" && config.HasAddress() && current.Service != nil { // the chart's port
+	want := current
+	config := c.config
+	callsService := config.URL == "" && config.HasAddress()
+	if c.adopt != nil && callsService && current.Service != nil { // the CRD keeps the chart's port
 		config.Service.Port = cmp.Or(config.Service.Port, current.Service.Port)
 	}
 	if config.HasAddress() {
-		want = config.ClientConfig(cmp.Or(r.CRDs.Path, "/convert"))
+		want = config.ClientConfig(cmp.Or(c.crds.Path, "/convert"))
 	} else if !ok {
 		return nil
 	}
@@ -76,14 +82,14 @@ func (r *Reconciler) pointCRD(live crd, newCA []byte) error {
 	return setClientConfig(live, want)
 }
 
-func (r *Reconciler) wouldPointCRDs(ctx context.Context) bool {
-	return slices.ContainsFunc(r.CRDs.objects(), func(o object[crd]) bool {
+func (c callers) wouldPointCRDs(ctx context.Context) bool {
+	return slices.ContainsFunc(c.crds.objects(), func(o object[crd]) bool {
 		live, err := o.get(ctx)
 		if err != nil {
 			return false
 		}
 		want := live.DeepCopy()
-		return r.pointCRD(want, nil) == nil && !reflect.DeepEqual(live, want)
+		return c.pointCRD(want, nil) == nil && !reflect.DeepEqual(live, want)
 	})
 }
 

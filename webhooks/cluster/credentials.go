@@ -14,27 +14,31 @@ import (
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
 	"github.com/hookmux/hookmux/webhooks/internal/bundle"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // A source provides the serving certificate.
 type source interface {
-	// load may renew. live is all that the cluster trusts now, and settled says whether
-	// the whole cluster has trusted a bundle for long enough.
-	load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool) (credentials, error)
+	// load may renew. live is all that the cluster trusts now.
+	load(ctx context.Context, live bundle.Bundle, settled settled) (credentials, error)
 	watch(ctx context.Context, wake func(), report func(error))
 	// settleTime is how long API servers get to notice a new bundle.
 	settleTime() time.Duration
 }
 
+// settled reports whether the whole cluster has trusted some CAs for long enough.
+type settled func(cas bundle.Bundle) bool
+
 const maxSettleTime = 5 * time.Second
 
+// credentials are what a source offers.
 type credentials struct {
 	pair *tls.Certificate
 	cas  bundle.Bundle
 	// external says that something else issues the certificate. Replicas may then
 	// see a new CA minutes apart.
 	external bool
-	due      time.Time
+	due      time.Time // when the source wants to be loaded again
 }
 
 // source returns nil if the Reconciler provides no certificate.
@@ -49,7 +53,9 @@ func (r *Reconciler) source() (source, error) {
 	case r.Files != nil:
 		return &fileSource{Files: r.Files, hosts: r.hosts()}, nil
 	default:
-		return newSecretSource(r)
+		options := r.Secret.Options
+		options.Hosts = slices.Concat(r.hosts(), options.Hosts)
+		return newSecretSource(r.Client, r.secretName(), options, diag.Logger(r.WebHook.Logger))
 	}
 }
 
@@ -77,7 +83,7 @@ type fileSource struct {
 
 func (*fileSource) settleTime() time.Duration { return maxSettleTime }
 
-func (s *fileSource) load(context.Context, bundle.Bundle, func(bundle.Bundle) bool) (credentials, error) {
+func (s *fileSource) load(context.Context, bundle.Bundle, settled) (credentials, error) {
 	pair, cas, err := s.folder.Load(s.Dir, s.Logger)
 	if err != nil {
 		return credentials{}, unusable{err}
@@ -93,7 +99,8 @@ func (s *fileSource) watch(ctx context.Context, wake func(), _ func(error)) {
 	var lastPair *tls.Certificate
 	var lastCAs bundle.Bundle
 	for loop.Sleep(ctx, time.Second) {
-		if pair, cas, _ := s.folder.Load(s.Dir, s.Logger); pair != lastPair || !slices.EqualFunc(cas, lastCAs, (*x509.Certificate).Equal) {
+		pair, cas, _ := s.folder.Load(s.Dir, s.Logger) // the pass reports an error
+		if pair != lastPair || !slices.EqualFunc(cas, lastCAs, (*x509.Certificate).Equal) {
 			lastPair, lastCAs = pair, cas
 			wake()
 		}

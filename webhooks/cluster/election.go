@@ -11,11 +11,11 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/pkg/errors"
-	"github.com/sirupsen/logrus"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -24,14 +24,21 @@ import (
 )
 
 const (
-	leaseDuration, renewDeadline, retryPeriod = 10 * time.Second, 7 * time.Second, time.Second
+	leaseDuration = 10 * time.Second
+	renewDeadline = 7 * time.Second
+	retryPeriod   = time.Second
 
-	// A candidate tries every 2.2 retry periods at the longest.
+	// headStart is the patience of a replica that would change the rules. A candidate
+	// tries every 2.2 retry periods at the longest.
 	headStart = 3 * retryPeriod
 
 	// versionMark leads the version of the routes in a holder's identity. It is a stored format.
 	versionMark = "_routes-"
 )
+
+// A patience returns how long a replica leaves a free Lease to the others. hadLeader
+// says whether anyone has held the Lease before.
+type patience func(ctx context.Context, hadLeader bool) time.Duration
 
 // An election is client-go's, with one more rule: a replica that would change
 // the rules leaves a free Lease to the others at first. So in a rollout the Lease
@@ -39,48 +46,45 @@ const (
 // replica that does not know them.
 //
 // It stands in for the Lease client, and only the elector's goroutine uses that.
-// Others may call leader.
+// Its other methods say if they are safe for any goroutine.
 type election struct {
 	typedcoordinationv1.LeaseInterface
-	lease       object[*coordinationv1.Lease]
-	identity    string
-	wouldChange func(ctx context.Context, hadLeader bool) bool
-	logger      logrus.FieldLogger
-	report      func(error)
+	lease     object[*coordinationv1.Lease]
+	identity  string
+	candidacy string // the end of identity
+	journal   *journal
+	patience  patience
 
-	holder, version  string    // as last seen
-	freeSince        time.Time // zero: not known to be free
-	created, wasHeld bool
-	seenHolder       atomic.Pointer[string]
-	holderChanged    loop.Bell
+	holder, resourceVersion string    // as last seen
+	freeSince               time.Time // zero: not known to be free
+	created, wasHeld        bool
+	seenHolder              atomic.Pointer[string]
+	holderChanged           loop.Bell
 }
 
-// newElection returns nil if there is to be none.
-func newElection(r *rules) *election {
-	name := r.Lease
-	if name == (types.NamespacedName{}) && r.Secret != nil {
-		name.Namespace, name.Name = r.secretName()
-	} else if name == (types.NamespacedName{}) && r.Files != nil {
-		name.Namespace, name.Name = r.Config.Service.Namespace, r.Config.Service.Name
-	}
-	if name == (types.NamespacedName{}) {
-		return nil
-	}
+// newElection takes the candidacy of the replica's rules.
+func newElection(client kubernetes.Interface, name types.NamespacedName, candidacy string, j *journal) *election {
 	host, _ := os.Hostname() // for people to read
-	client := r.Client.CoordinationV1().Leases(name.Namespace)
+	leases := client.CoordinationV1().Leases(name.Namespace)
 	return &election{
-		LeaseInterface: client, lease: object[*coordinationv1.Lease]{api: client, resource: coordinationv1.Resource("leases"), namespace: name.Namespace, name: name.Name},
-		identity:    host + "_" + rand.Text() + versionMark + r.candidacy(),
-		wouldChange: r.wouldChange, logger: r.logger(), report: r.report, holderChanged: loop.NewBell(),
+		LeaseInterface: leases,
+		lease: object[*coordinationv1.Lease]{
+			api: leases, resource: coordinationv1.Resource("leases"), namespace: name.Namespace, name: name.Name,
+		},
+		identity:      host + "_" + rand.Text() + versionMark + candidacy,
+		candidacy:     candidacy,
+		journal:       j,
+		holderChanged: loop.NewBell(),
 	}
 }
 
 // campaign runs lead whenever this replica holds the Lease, until ctx ends. With a
 // nil e the replica always leads.
-func (e *election) campaign(ctx context.Context, lead func(context.Context) error) (err error) {
+func (e *election) campaign(ctx context.Context, p patience, lead func(context.Context) error) (err error) {
 	if e == nil {
 		return lead(ctx)
 	}
+	e.patience = p
 	for ctx.Err() == nil && err == nil {
 		err = e.term(ctx, lead)
 	}
@@ -92,16 +96,23 @@ func (e *election) term(ctx context.Context, lead func(context.Context) error) e
 	elected := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
-			LeaseMeta: metav1.ObjectMeta{Namespace: e.lease.namespace, Name: e.lease.name},
-			Client:    e, LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity},
+			LeaseMeta:  metav1.ObjectMeta{Namespace: e.lease.namespace, Name: e.lease.name},
+			Client:     e,
+			LockConfig: resourcelock.ResourceLockConfig{Identity: e.identity},
 		},
-		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { elected <- term }, OnStoppedLeading: func() {}},
+		LeaseDuration:   leaseDuration,
+		RenewDeadline:   renewDeadline,
+		RetryPeriod:     retryPeriod,
+		ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(term context.Context) { elected <- term },
+			OnStoppedLeading: func() {},
+		},
 	})
 	if err != nil {
 		return errors.Wrap(err, "start the election")
 	}
-	// Its errors are reported here. client-go v0.33 ignores this logger, and tells klog too.
+	// The elector's errors are reported by observe. client-go v0.33 ignores this logger, and tells klog too.
 	running, stop := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
 	stopped := make(chan struct{})
 	go func() {
@@ -117,7 +128,7 @@ func (e *election) term(ctx context.Context, lead func(context.Context) error) e
 	case <-ctx.Done():
 		return nil
 	case term := <-elected:
-		e.logger.Infof("leading, as the holder of %s", e.lease)
+		e.journal.logger.Infof("leading, as the holder of %s", e.lease)
 		leading, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(term, cancel)()
@@ -144,7 +155,7 @@ func (e *election) Create(ctx context.Context, lease *coordinationv1.Lease, _ me
 func (e *election) Update(ctx context.Context, lease *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
 	if holderOf(lease) == e.identity && e.holder != e.identity {
 		e.freeSince = cmp.Or(e.freeSince, time.Now())
-		if time.Since(e.freeSince) < headStart && e.wouldChange(ctx, e.wasHeld) {
+		if time.Since(e.freeSince) < e.patience(ctx, e.wasHeld) {
 			return nil, errors.New("replicas with the live rules go first")
 		}
 	}
@@ -154,19 +165,21 @@ func (e *election) Update(ctx context.Context, lease *coordinationv1.Lease, o me
 
 func (e *election) observe(ctx context.Context, verb string, lease *coordinationv1.Lease, err error) (*coordinationv1.Lease, error) {
 	if err != nil {
-		// Invalid is how the loser of a race to create it is told.
-		if expected := lostRace(err) || apierrors.IsInvalid(err) || verb == "get" && apierrors.IsNotFound(err); !expected && ctx.Err() == nil {
-			e.report(e.lease.wrap(verb, err))
+		// Invalid is how the loser of a race to create the Lease is told.
+		expected := lostRace(err) || apierrors.IsInvalid(err) || verb == "get" && apierrors.IsNotFound(err)
+		if !expected && ctx.Err() == nil {
+			e.journal.report(e.lease.wrap(verb, err))
 		}
 		return nil, err
 	}
 	if holder := holderOf(lease); holder != e.holder && holder != "" && holder != e.identity {
-		e.logger.WithField("leader", holder).Infof("another replica holds %s, and writes the rules", e.lease)
+		e.journal.logger.WithField("leader", holder).Infof("another replica holds %s, and writes the rules", e.lease)
 	}
-	if lease.ResourceVersion != e.version {
+	if lease.ResourceVersion != e.resourceVersion {
 		e.freeSince = time.Time{}
 	}
-	e.holder, e.version = holderOf(lease), lease.ResourceVersion
+	e.holder = holderOf(lease)
+	e.resourceVersion = lease.ResourceVersion
 	e.wasHeld = lease.Spec.RenewTime != nil
 	if last := e.seenHolder.Swap(new(e.holder)); last == nil || *last != e.holder {
 		e.holderChanged.Ring()
@@ -174,15 +187,22 @@ func (e *election) observe(ctx context.Context, verb string, lease *coordination
 	return lease, nil
 }
 
-// leader returns the version of the Lease's holder, as last seen. The first release
-// names none. e may be nil.
-func (e *election) leader() (version string, held bool) {
+// leaderVersion returns the candidacy of the Lease's holder, as last seen. The first
+// release names none. It is safe for any goroutine, and e may be nil.
+func (e *election) leaderVersion() string {
 	if e == nil || e.seenHolder.Load() == nil {
-		return "", false
+		return ""
 	}
-	holder := *e.seenHolder.Load()
-	_, version, _ = strings.Cut(holder, versionMark)
-	return version, holder != ""
+	return candidacyOf(*e.seenHolder.Load())
+}
+
+func (e *election) isLedByAnotherVersion() bool {
+	return e != nil && e.seenHolder.Load() != nil && *e.seenHolder.Load() != "" && e.leaderVersion() != e.candidacy
+}
+
+func candidacyOf(identity string) string {
+	_, candidacy, _ := strings.Cut(identity, versionMark)
+	return candidacy
 }
 
 // isHeldByAnother asks afresh, and is safe for any goroutine. e may be nil.

@@ -13,8 +13,11 @@ import (
 // namespace returns that of the webhook's Service. It reports false if there is no
 // Service, or the rules are an installer's.
 func (r *rules) namespace() (_ object[*corev1.Namespace], ok bool) {
-	name := r.Config.Service.Namespace
-	return object[*corev1.Namespace]{api: r.Client.CoreV1().Namespaces(), resource: corev1.Resource("namespaces"), name: name}, r.Adopt == nil && name != ""
+	name := r.callers.config.Service.Namespace
+	namespace := object[*corev1.Namespace]{
+		api: r.callers.client.CoreV1().Namespaces(), resource: corev1.Resource("namespaces"), name: name,
+	}
+	return namespace, r.callers.adopt == nil && name != ""
 }
 
 // watchNamespace leaves it to withdraw to say, once, that the right is missing.
@@ -32,17 +35,17 @@ func (r *rules) withdraw(ctx context.Context) (deleted bool, err error) {
 		return false, nil
 	}
 	if live, err := namespace.get(ctx); apierrors.IsForbidden(err) {
-		r.warnOnce("error", err.Error(), "deleting the webhook's namespace would leave its rules behind")
+		r.journal.warnOnce("error", err.Error(), "deleting the webhook's namespace would leave its rules behind")
 	} else if err == nil && live.DeletionTimestamp != nil && !r.namespaceDeleted.Swap(true) {
-		r.logger().Warnf("removing the webhook's rules, because %s is being deleted", namespace)
+		r.journal.logger.Warnf("removing the webhook's rules, because %s is being deleted", namespace)
 	}
 	if !r.namespaceDeleted.Load() {
 		return false, nil
 	}
 	var goals []goal
-	for _, c := range r.configurations() {
+	for _, c := range r.callers.configurations() {
 		goals = append(goals, goal{configuration: c, change: func(live *registration.Configuration) error {
-			live.Webhooks = slices.DeleteFunc(live.Webhooks, r.config().IsCalledBy)
+			live.Webhooks = slices.DeleteFunc(live.Webhooks, r.callers.config.IsCalledBy)
 			return nil
 		}})
 	}

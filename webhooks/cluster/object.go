@@ -69,8 +69,11 @@ func (o object[T]) delete(ctx context.Context) error {
 // write stores what change makes of live, if that differs, and if live is still current.
 func (o object[T]) write(ctx context.Context, live T, change func(T) error) (wrote bool, err error) {
 	want := live.DeepCopyObject().(T)
-	if err := change(want); err != nil || equality.Semantic.DeepEqual(live, want) {
+	if err := change(want); err != nil {
 		return false, errors.Wrapf(err, "%s", o)
+	}
+	if equality.Semantic.DeepEqual(live, want) {
+		return false, nil
 	}
 	_, err = o.api.Update(ctx, want, metav1.UpdateOptions{FieldManager: fieldManager, DryRun: o.dryRun})
 	return err == nil, o.wrap("update", err)
@@ -79,11 +82,12 @@ func (o object[T]) write(ctx context.Context, live T, change func(T) error) (wro
 // edit reads and writes until it has not lost a race. If the object is missing it
 // calls create, or with a nil create returns the NotFound.
 func (o object[T]) edit(ctx context.Context, change func(T) error, create func() error) (wrote bool, err error) {
-	// Not retry.OnError, which returns nil if ctx ends during the first attempt.
+	// retry.OnError would not do: it returns nil if ctx ends during the first attempt.
 	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.15, Jitter: 1, Steps: 20}
 	interrupted := wait.ExponentialBackoffWithContext(ctx, backoff, func(ctx context.Context) (done bool, _ error) {
 		var live T
-		if live, err = o.get(ctx); err == nil {
+		live, err = o.get(ctx)
+		if err == nil {
 			wrote, err = o.write(ctx, live, change)
 		}
 		if apierrors.IsNotFound(err) && create != nil {
@@ -108,9 +112,12 @@ func ignoreNotFound(err error) error {
 // version, as passes read for themselves. Asking for the latest times out where
 // etcd does not tell the API server's cache that it is current.
 func (o object[T]) watch(ctx context.Context, wake func(), report func(error)) {
-	const seconds, pauseAfter = 300, 500 * time.Millisecond
+	const seconds = 300
+	const pauseAfter = 500 * time.Millisecond
 	options := metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("metadata.name", o.name).String(), ResourceVersion: "0", TimeoutSeconds: new(int64(seconds)),
+		FieldSelector:   fields.OneTermEqualSelector("metadata.name", o.name).String(),
+		ResourceVersion: "0",
+		TimeoutSeconds:  new(int64(seconds)),
 	}
 	for {
 		events, err := o.api.Watch(ctx, options)

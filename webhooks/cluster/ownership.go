@@ -36,24 +36,39 @@ func claimOf(client kubernetes.Interface, addresses ...v1.WebhookClientConfig) c
 
 // check refuses a write that takes an entry away from another Service that exists.
 func (c claim) check(ctx context.Context, before, after []registration.Entry) error {
+	if c.services == nil {
+		return nil
+	}
 	for _, e := range before {
-		s, host := e.ClientConfig.Service, registration.HostOf(e.ClientConfig)
-		if s == nil || c.services == nil || slices.Contains(c.services, host) ||
-			slices.ContainsFunc(after, func(kept registration.Entry) bool {
-				return kept.Name == e.Name && registration.HostOf(kept.ClientConfig) == host
-			}) {
+		host := registration.HostOf(e.ClientConfig)
+		stays := slices.ContainsFunc(after, func(kept registration.Entry) bool {
+			return kept.Name == e.Name && registration.HostOf(kept.ClientConfig) == host
+		})
+		if stays || e.ClientConfig.Service == nil || slices.Contains(c.services, host) {
 			continue
 		}
-		service := object[*corev1.Service]{api: c.client.CoreV1().Services(s.Namespace), resource: corev1.Resource("services"), namespace: s.Namespace, name: s.Name}
-		switch _, err := service.get(ctx); {
-		case err == nil:
-			return errors.Wrapf(errTaken, "the entry %q calls the Service %s/%s of another install", e.Name, s.Namespace, s.Name)
-		case apierrors.IsForbidden(err):
-			return errors.Wrapf(errTaken, `the entry %q calls the Service %s/%s, which may be another install's (to find out needs the RBAC verb "get" on services)`,
-				e.Name, s.Namespace, s.Name)
-		case !apierrors.IsNotFound(err):
+		if err := c.checkGone(ctx, e.Name, e.ClientConfig.Service); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkGone fails unless the Service that an entry calls is known not to exist.
+func (c claim) checkGone(ctx context.Context, entry string, s *v1.ServiceReference) error {
+	service := object[*corev1.Service]{
+		api:       c.client.CoreV1().Services(s.Namespace),
+		resource:  corev1.Resource("services"),
+		namespace: s.Namespace,
+		name:      s.Name,
+	}
+	_, err := service.get(ctx)
+	switch {
+	case err == nil:
+		return errors.Wrapf(errTaken, "the entry %q calls the Service %s/%s of another install", entry, s.Namespace, s.Name)
+	case apierrors.IsForbidden(err):
+		return errors.Wrapf(errTaken, "the entry %q calls the Service %s/%s, which may be another install's "+
+			`(to find out needs the RBAC verb "get" on services)`, entry, s.Namespace, s.Name)
+	}
+	return ignoreNotFound(err)
 }

@@ -27,23 +27,30 @@ func (r *adopted) forgetIfReinstalled(live *registration.Configuration, pathOf f
 	reinstalled := r.Install != installOf(live)
 	for _, e := range live.Webhooks {
 		path := pathOf(e)
-		reinstalled = reinstalled || slices.ContainsFunc(r.Parked, func(p parked) bool { return p.Webhook.Name == e.Name || p.Path == path })
+		isBack := func(p parked) bool { return p.Webhook.Name == e.Name || p.Path == path }
+		reinstalled = reinstalled || slices.ContainsFunc(r.Parked, isBack)
 	}
 	if reinstalled {
 		r.forget()
 	}
 }
 
-func (r *adopted) forget() { r.Parked, r.Order, r.Install = nil, nil, "" }
+func (r *adopted) forget() {
+	r.Parked = nil
+	r.Order = nil
+	r.Install = ""
+}
 
+// restore puts each parked entry whose path is served back in its place.
 func (r *adopted) restore(live *registration.Configuration, isServed func(path string) bool) {
 	r.Parked = slices.DeleteFunc(r.Parked, func(p parked) bool {
 		if !isServed(p.Path) {
 			return false
 		}
-		// The CA may have changed while it was parked.
+		// The CA may have changed while the entry was parked.
 		if len(live.Webhooks) > 0 {
-			p.Webhook.ClientConfig.CABundle = firstBundle(live.Webhooks[0].ClientConfig.CABundle, p.Webhook.ClientConfig.CABundle)
+			neighbours := live.Webhooks[0].ClientConfig.CABundle
+			p.Webhook.ClientConfig.CABundle = firstBundle(neighbours, p.Webhook.ClientConfig.CABundle)
 		}
 		later := r.Order[slices.Index(r.Order, p.Webhook.Name)+1:]
 		at := slices.IndexFunc(live.Webhooks, func(e registration.Entry) bool { return slices.Contains(later, e.Name) })
@@ -58,6 +65,7 @@ func (r *adopted) restore(live *registration.Configuration, isServed func(path s
 	}
 }
 
+// park moves each entry whose path is not served from live to r.
 func (r *adopted) park(live *registration.Configuration, pathOf func(registration.Entry) string, isServed func(path string) bool) {
 	order := r.Order
 	for _, e := range live.Webhooks {
@@ -70,7 +78,9 @@ func (r *adopted) park(live *registration.Configuration, pathOf func(registratio
 		if isServed(path) {
 			return false
 		}
-		r.Parked, r.Order, r.Install = append(r.Parked, parked{path, e}), order, installOf(live)
+		r.Parked = append(r.Parked, parked{path, e})
+		r.Order = order
+		r.Install = installOf(live)
 		return true
 	})
 }

@@ -26,120 +26,147 @@ var (
 // A gate holds a replica back until its checks are enforced, or will be once it
 // leads, and for as long as it cannot answer the live rules.
 type gate struct {
-	*rules
+	rules    *rules
 	election *election         // nil: there is none
 	handover *rollout.Handover // nil: no other version's rules are answered
+	journal  *journal
+	// handlersAreIn says that the program has vouched for its handlers, even if it has none.
+	handlersAreIn bool
+	// setUnready is told why the replica is held back, or nil.
+	setUnready func(reason error)
 
 	// vetted is closed once the API server would take the rules. Until then the
 	// replica writes nothing. enforced is closed after it.
 	vetted, enforced chan struct{}
-	// certificateBell wakes the certificate's loop.
-	certificateBell loop.Bell
 }
 
-func newGate(r *rules, e *election) *gate {
-	g := &gate{rules: r, election: e, vetted: make(chan struct{}), enforced: make(chan struct{}), certificateBell: loop.NewBell()}
-	if e != nil && r.Adopt == nil {
-		g.handover = &rollout.Handover{Mux: mounts.Of(r.WebHook)}
+func newGate(r *rules, e *election, j *journal, handlersAreIn bool, setUnready func(error)) *gate {
+	g := &gate{
+		rules:         r,
+		election:      e,
+		journal:       j,
+		handlersAreIn: handlersAreIn,
+		setUnready:    setUnready,
+		vetted:        make(chan struct{}),
+		enforced:      make(chan struct{}),
+	}
+	if e != nil && r.callers.adopt == nil {
+		g.handover = &rollout.Handover{Mux: mounts.Of(r.wh)}
 	}
 	return g
 }
 
 func (g *gate) keep(ctx context.Context) error {
-	var bell loop.Bell
+	l := loop.Loop{Pass: g.pass, Watches: g.rules.callers.watches(), Changed: g.rules.wh.Changed, Report: g.journal.report}
 	if g.election != nil {
-		bell = g.election.holderChanged
+		l.Bell = g.election.holderChanged
 	}
-	return loop.Loop{Watches: g.watches(), Bell: bell, Changed: g.WebHook.Changed, Report: g.report, Pass: func(ctx context.Context) (loop.Result, error) {
-		for _, path := range registration.AwaitedPaths(g.WebHook.Paths()) {
-			g.warnOnce("path", path, "the path has a policy, but no handler yet: check its spelling")
-		}
-		if happened(g.enforced) && g.handover == nil {
-			return loop.Result{}, nil
-		}
-		due, err := g.pass(ctx)
-		if err != nil && !happened(g.enforced) {
-			g.rulesUnready.Store(&err)
-		}
-		return loop.Result{Due: due}, err
-	}}.Run(ctx)
+	return l.Run(ctx)
 }
 
-func (g *gate) pass(ctx context.Context) (due time.Time, err error) {
-	w, err := g.wanted(ctx)
+func (g *gate) pass(ctx context.Context) (loop.Result, error) {
+	for _, path := range registration.AwaitedPaths(g.rules.wh.Paths()) {
+		g.journal.warnOnce("path", path, "the path has a policy, but no handler yet: check its spelling")
+	}
+	if happened(g.enforced) && g.handover == nil {
+		return loop.Result{}, nil
+	}
+	w, live, err := g.read(ctx)
+	if err != nil {
+		if !happened(g.enforced) { // a replica that is ready stays so without the API server
+			g.setUnready(err)
+		}
+		return loop.Result{}, err
+	}
+	due, conflict := g.answerLiveRules(ctx, w, live)
+	switch {
+	case conflict != nil:
+		g.setUnready(conflict)
+	case happened(g.enforced) || g.inForce(w, live) || g.awaitsItsTurn(w):
+		g.setUnready(nil)
+		announce(g.enforced)
+	default:
+		g.setUnready(errNoEntries)
+	}
+	return loop.Result{Due: due}, conflict
+}
+
+// read returns what the replica wants, and the configuration of each of its goals.
+func (g *gate) read(ctx context.Context) (wanted, []*registration.Configuration, error) {
+	w, err := g.rules.wanted(ctx)
+	if err != nil {
+		if !happened(g.enforced) && !errors.Is(err, catalog.ErrUnavailable) {
+			err = loop.Fatal(err)
+		}
+		return w, nil, err
+	}
 	if !happened(g.enforced) {
-		if err = dryRun(ctx, w, err); err != nil {
-			return due, err
+		if err := dryRun(ctx, w); err != nil {
+			return w, nil, err
 		}
 		announce(g.vetted)
 	}
-	var live []*registration.Configuration
-	if err == nil {
-		live, err = readAll(ctx, w.goals)
+	live, err := readAll(ctx, w.goals)
+	return w, live, err
+}
+
+// dryRun has the API server judge the rules. It alone compiles their CEL.
+func dryRun(ctx context.Context, w wanted) error {
+	goals := slices.Clone(w.goals)
+	for i := range goals {
+		goals[i].dryRun = []string{metav1.DryRunAll}
 	}
-	if err == nil && g.handover != nil && !happened(g.enforced) {
-		err = g.checkRegistered(w, live)
+	_, _, err := reach(ctx, goals)
+	refused := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+	if refused || errors.Is(err, errTaken) {
+		return loop.Fatal(err)
 	}
-	if err == nil && g.handover != nil {
-		if due, err = g.follow(ctx, g.handover, live, w.set); err != nil {
-			g.rulesUnready.Store(&err)
-		}
+	return cmp.Or(err, w.adoption.checkFound())
+}
+
+// answerLiveRules has the mux answer what another version has written, and says why if it cannot.
+func (g *gate) answerLiveRules(ctx context.Context, w wanted, live []*registration.Configuration) (due time.Time, conflict error) {
+	if g.handover == nil {
+		return due, nil
 	}
-	switch {
-	case err != nil:
-	case happened(g.enforced) || g.inForce(w, live) || g.awaitsItsTurn(w):
-		g.rulesUnready.Store(new(error))
-		if !happened(g.enforced) {
-			close(g.enforced)
-			g.certificateBell.Ring()
-		}
-	default:
-		g.rulesUnready.Store(&errNoEntries)
+	if !happened(g.enforced) {
+		conflict = g.checkRegistered(w, live)
+	}
+	if conflict == nil {
+		due, conflict = g.rules.follow(ctx, g.handover, live, w)
 	}
 	if g.handover.Active() {
 		due = loop.Earlier(due, w.due)
 	}
-	return due, err
+	return due, conflict
 }
 
 // checkRegistered fails while a live entry calls a handler that is yet to come: one
 // that this version registers late, or any if there is none so far.
 func (g *gate) checkRegistered(w wanted, live []*registration.Configuration) error {
-	paths := g.WebHook.Paths()
-	none := g.HandlersReady == nil && !slices.ContainsFunc(paths, func(p webhooks.PathInfo) bool { return p.Routes != nil })
+	config := g.rules.callers.config
+	paths := g.rules.wh.Paths()
+	hasHandlers := g.handlersAreIn || slices.ContainsFunc(paths, func(p webhooks.PathInfo) bool { return p.Routes != nil })
 	for _, c := range live {
+		if hasHandlers && !g.rules.wrote(c) {
+			continue
+		}
 		for _, e := range c.Webhooks {
-			path := pathBelow(e.ClientConfig, g.Config.URL)
-			if (none || c.Annotations[versionAnnotation] == g.version) && g.config().IsCalledBy(e) && !registration.Decides(infoAt(paths, path)) && !w.set.Keep(path) {
-				return errors.Errorf("the live rules call %s, which has no handler yet: register it, or say with Options.Ready that none is to come", path)
+			path := pathBelow(e.ClientConfig, config.URL)
+			if config.IsCalledBy(e) && !registration.Decides(infoAt(paths, path)) && !w.keep(path) {
+				return errors.Errorf("the live rules call %s, which has no handler yet: "+
+					"register it, or say with Options.Ready that none is to come", path)
 			}
 		}
 	}
 	return nil
 }
 
-// dryRun has the API server judge the rules. It alone compiles their CEL.
-func dryRun(ctx context.Context, w wanted, buildErr error) error {
-	if errors.Is(buildErr, catalog.ErrUnavailable) {
-		return buildErr
-	} else if buildErr != nil {
-		return loop.Fatal(buildErr)
-	}
-	goals := slices.Clone(w.goals)
-	for i := range goals {
-		goals[i].dryRun = []string{metav1.DryRunAll}
-	}
-	_, _, err := reach(ctx, goals)
-	if errors.Is(err, errTaken) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) {
-		return loop.Fatal(err)
-	}
-	return cmp.Or(err, w.adoption.checkFound())
-}
-
 // inForce reports whether each type that needs entries has this version's.
 func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 	return w.eachTypeHas(func(goal int) bool {
-		return (g.Adopt != nil || live[goal].Annotations[versionAnnotation] == g.version) && slices.ContainsFunc(live[goal].Webhooks, g.config().IsCalledBy)
+		isCurrent := w.adoption != nil || g.rules.wrote(live[goal])
+		return isCurrent && slices.ContainsFunc(live[goal].Webhooks, g.rules.callers.config.IsCalledBy)
 	})
 }
 
@@ -147,10 +174,13 @@ func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 // once this replica is ready. Adopted entries have to be there already, if only
 // parked, since no leader can add them.
 func (g *gate) awaitsItsTurn(w wanted) bool {
-	version, held := g.election.leader()
-	return held && version != g.candidacy() && (g.Adopt == nil || w.eachTypeHas(func(goal int) bool { return len(w.adoption.entries[goal]) > 0 }))
+	if w.adoption != nil && !w.eachTypeHas(func(goal int) bool { return len(w.adoption.entries[goal]) > 0 }) {
+		return false
+	}
+	return g.election.isLedByAnotherVersion()
 }
 
+// announce closes event, unless it is closed. Only one goroutine may announce an event.
 func announce(event chan struct{}) {
 	if !happened(event) {
 		close(event)

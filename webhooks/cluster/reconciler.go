@@ -5,19 +5,15 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
-	"sync"
 	"sync/atomic"
 
 	"github.com/pkg/errors"
-	"github.com/sirupsen/logrus"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
-	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/drain"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/manifest"
@@ -68,14 +64,9 @@ type Reconciler struct {
 	// OnError, if set, is told of each failed attempt, which is also logged and retried.
 	OnError func(error)
 
-	rulesUnready     atomic.Pointer[error] // nil until Start
-	certificateReady atomic.Bool
-	serving          atomic.Pointer[tls.Certificate]
-	publishedCAs     atomic.Pointer[[]byte]
-	wouldRetireCAs   atomic.Bool
-	server           atomic.Pointer[drain.Server]
-	errorLog         diag.Throttle
-	warned           sync.Map
+	started atomic.Bool
+	replica atomic.Pointer[replica] // nil until the handlers are ready
+	server  atomic.Pointer[drain.Server]
 }
 
 // Start runs until ctx ends, and then returns nil. It returns sooner only for a
@@ -87,71 +78,22 @@ func (r *Reconciler) Start(ctx context.Context) error {
 	if r.Client == nil || r.WebHook == nil {
 		return errors.New("start the reconciler: set Client and WebHook")
 	}
-	source, err := r.source()
-	if err = cmp.Or(r.config().Validate(), r.CRDs.validate(), err); err != nil {
+	source, sourceErr := r.source()
+	if err := cmp.Or(r.config().Validate(), r.CRDs.validate(), sourceErr); err != nil {
 		return errors.Wrap(err, "start the reconciler")
 	}
-	r.rulesUnready.Store(&errNotRead)
+	r.started.Store(true)
 	for r.HandlersReady != nil && r.HandlersReady(ctx) != nil {
 		if !loop.Sleep(ctx, loop.MinRetry) {
 			return nil
 		}
 	}
-	rules := newRules(r)
+	p := newReplica(r, source)
+	r.replica.Store(p)
 	if r.RestoreOnExit {
-		return rules.runAndRestore(ctx, source)
+		return p.runAndRestore(ctx, source)
 	}
-	working, stop := context.WithCancel(context.WithoutCancel(ctx))
-	group, running := errgroup.WithContext(working)
-	group.Go(func() error { return rules.run(running, source, newElection(rules), nil) })
-	if loop.Await(running, ctx.Done()) {
-		rules.leave(running)
-	}
-	stop()
-	return group.Wait()
-}
-
-// run starts a replica's three loops, each once the one before allows it: the gate,
-// the certificate, and the rules while the replica leads. source and election may be
-// nil. So may beforeWriting, which is called once the API server would take the rules.
-func (r *rules) run(ctx context.Context, source source, election *election, beforeWriting func(context.Context) error) error {
-	gate := newGate(r, election)
-	cert := &certificateKeeper{gate: gate, source: source, loaded: make(chan struct{})}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return gate.keep(ctx) })
-	group.Go(func() error {
-		if !loop.Await(ctx, gate.vetted) {
-			return nil
-		}
-		if beforeWriting != nil {
-			if err := beforeWriting(ctx); err != nil {
-				return err
-			}
-		}
-		if source != nil {
-			group.Go(func() error { return cert.keep(ctx) })
-			// A replica that cannot be called must neither write rules nor keep the Lease from one that can.
-			if !loop.Await(ctx, cert.loaded) {
-				return nil
-			}
-		}
-		return election.campaign(ctx, func(term context.Context) error {
-			cert.setLeading(true)
-			defer cert.setLeading(false)
-			return r.keep(term)
-		})
-	})
-	return group.Wait()
-}
-
-// leave is what a replica does between being told to stop and stopping.
-func (r *rules) leave(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, loop.MaxRetry)
-	defer cancel()
-	if _, err := r.withdraw(ctx); err != nil { // the leader may be gone already
-		r.report(err)
-	}
-	r.server.Load().Wait()
+	return p.runAndLeave(ctx, func() { r.server.Load().Wait() })
 }
 
 // NeedLeaderElection tells controller-runtime to run the Reconciler on its leader
@@ -166,8 +108,10 @@ func (r *Reconciler) GetCertificate(hello *tls.ClientHelloInfo) (*tls.Certificat
 	if hello != nil && hello.Context() != nil {
 		r.server.CompareAndSwap(nil, drain.ServerOf(hello.Context()))
 	}
-	if pair := r.serving.Load(); pair != nil {
-		return pair, nil
+	if p := r.replica.Load(); p != nil {
+		if pair := p.certificate.status().serving; pair != nil {
+			return pair, nil
+		}
 	}
 	return nil, errors.New("there is no certificate yet: the reconciler has not read its Secret or Files")
 }
@@ -184,50 +128,30 @@ func (r *Reconciler) Ready(request *http.Request) error {
 			return errors.Wrap(err, "the handlers are not ready")
 		}
 	}
-	switch unready := r.rulesUnready.Load(); {
-	case unready == nil && r.NeedLeaderElection(): // a manager starts it on one replica only
-		return nil
-	case unready == nil:
-		return errNotRead
-	case *unready != nil || r.Secret == nil && r.Files == nil || r.certificateReady.Load():
-		return *unready
-	case r.serving.Load() == nil:
-		return errNoCertificate
+	if p := r.replica.Load(); p != nil {
+		return p.ready()
 	}
-	return errNotTrusted
+	if !r.started.Load() && r.NeedLeaderElection() { // a manager starts it on one replica only
+		return nil
+	}
+	return errNotRead
 }
 
 func (r *Reconciler) config() registration.Config { return registration.Config(r.Config) }
 
-func (r *Reconciler) logger() logrus.FieldLogger { return diag.Logger(r.WebHook.Logger) }
-
-// warnOnce is for what every pass would find again.
-func (r *Reconciler) warnOnce(field, value, message string) {
-	if _, said := r.warned.LoadOrStore([...]string{value, message}, nil); !said {
-		r.logger().WithField(field, value).Warn(message)
+// leaseName returns the zero value if there is to be no election.
+func (r *Reconciler) leaseName() types.NamespacedName {
+	switch {
+	case r.Lease != types.NamespacedName{}:
+		return r.Lease
+	case r.Secret != nil:
+		return r.secretName()
+	case r.Files != nil:
+		return r.serviceName()
 	}
+	return types.NamespacedName{}
 }
 
-func (r *Reconciler) report(err error) {
-	if skipped, ok := r.errorLog.Allow(); ok {
-		diag.WithSkipped(r.logger().WithError(err), skipped).Error("cannot reconcile; will try again")
-	}
-	if r.OnError != nil {
-		r.OnError(err)
-	}
-}
-
-func (r *Reconciler) configurations() []configuration {
-	return configurationsOf(r.Client, r.config(), *cmp.Or(r.Adopt, &AdoptOptions{}))
-}
-
-// watches returns watchers for all that has a client configuration.
-func (r *Reconciler) watches() (watches []loop.Watcher) {
-	for _, c := range r.configurations() {
-		watches = append(watches, c.watch)
-	}
-	for _, crd := range r.CRDs.objects() {
-		watches = append(watches, crd.watch)
-	}
-	return watches
+func (r *Reconciler) serviceName() types.NamespacedName {
+	return types.NamespacedName{Namespace: r.Config.Service.Namespace, Name: r.Config.Service.Name}
 }

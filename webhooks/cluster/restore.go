@@ -19,19 +19,19 @@ var errNotLeading = errors.New("waiting for the Lease: stop the process that hol
 
 // runAndRestore is RestoreOnExit. It wins the Lease first, and while it has that runs
 // a replica that needs no election.
-func (r *rules) runAndRestore(ctx context.Context, source source) error {
-	u := &undo{Reconciler: r.Reconciler, source: source, election: newElection(r)}
-	r.rulesUnready.Store(&errNotLeading)
-	err := u.election.campaign(ctx, func(term context.Context) error {
-		r.rulesUnready.Store(&errNotRead)
-		err := r.run(term, source, nil, u.begin)
-		if err != nil || ctx.Err() != nil { // now, so that the next leader finds the cluster as it was
+func (p *replica) runAndRestore(ctx context.Context, source source) error {
+	u := &undo{callers: p.callers, source: source, election: p.election}
+	p.setRulesUnready(errNotLeading)
+	err := p.election.campaign(ctx, p.patience, func(term context.Context) error {
+		p.setRulesUnready(errNotRead)
+		err := p.run(term, nil, u.begin)
+		if err != nil || ctx.Err() != nil { // undo while leading, so that the next leader finds the cluster as it was
 			err = errors.Join(err, u.run(ctx))
 		}
 		return err
 	})
-	if u.election != nil && u.election.created {
-		u.steps = append(u.steps, u.election.lease.delete)
+	if p.election != nil && p.election.created {
+		u.steps = append(u.steps, p.election.lease.delete)
 	}
 	return errors.Join(err, u.run(ctx))
 }
@@ -39,7 +39,7 @@ func (r *rules) runAndRestore(ctx context.Context, source source) error {
 // An undo puts back only what the Reconciler writes, so an upgrade that came in
 // between stands.
 type undo struct {
-	*Reconciler
+	callers  callers
 	source   source
 	election *election // nil: there is none
 	steps    []func(context.Context) error
@@ -52,13 +52,13 @@ func (u *undo) begin(ctx context.Context) (err error) {
 		return nil
 	}
 	putBack := unapply
-	if u.Adopt != nil {
-		putBack = u.unadopt
+	if u.callers.adopt != nil {
+		putBack = unadopt
 	}
-	for _, c := range u.configurations() {
-		err = errors.Join(err, save(ctx, u, c.object, u.Adopt == nil, putBack))
+	for _, c := range u.callers.configurations() {
+		err = errors.Join(err, save(ctx, u, c.object, u.callers.adopt == nil, putBack))
 	}
-	for _, o := range u.CRDs.objects() {
+	for _, o := range u.callers.crds.objects() {
 		err = errors.Join(err, save(ctx, u, o, false, func(live, saved crd) error {
 			conversion, _, _ := unstructured.NestedFieldNoCopy(saved.Object, "spec", "conversion")
 			return unstructured.SetNestedField(live.Object, conversion, "spec", "conversion")
@@ -73,7 +73,7 @@ func (u *undo) begin(ctx context.Context) (err error) {
 			return nil
 		}))
 	}
-	if ctx.Err() != nil { // stopped before anything was written
+	if ctx.Err() != nil { // the replica was stopped before it wrote anything
 		u.steps = nil
 		return nil //nolint:nilerr // a clean stop
 	}
@@ -118,18 +118,24 @@ func restoreKeys(live, saved map[string]string, keys ...string) map[string]strin
 	return mergeMap(live, was, keys)
 }
 
+// unapply takes back what Apply has written since saved.
 func unapply(live, saved *registration.Configuration) error {
 	var ours, theirs applied
 	err := errors.Join(readRecord(live, appliedAnnotation, &ours), readRecord(saved, appliedAnnotation, &theirs))
+	labelKeys := slices.Concat(ours.Labels, theirs.Labels)
+	annotationKeys := slices.Concat(ours.Annotations, theirs.Annotations, []string{appliedAnnotation})
 	live.Webhooks = saved.Webhooks
-	live.Labels = restoreKeys(live.Labels, saved.Labels, slices.Concat(ours.Labels, theirs.Labels)...)
-	live.Annotations = restoreKeys(live.Annotations, saved.Annotations, slices.Concat(ours.Annotations, theirs.Annotations, []string{appliedAnnotation})...)
+	live.Labels = restoreKeys(live.Labels, saved.Labels, labelKeys...)
+	live.Annotations = restoreKeys(live.Annotations, saved.Annotations, annotationKeys...)
 	return err
 }
 
-func (u *undo) unadopt(live, saved *registration.Configuration) error {
-	record, before := adopted{Version: recordVersion}, adopted{}
-	if err := errors.Join(readRecord(live, adoptedAnnotation, &record), readRecord(saved, adoptedAnnotation, &before)); err != nil {
+// unadopt takes back what Adopt has written since saved.
+func unadopt(live, saved *registration.Configuration) error {
+	record := adopted{Version: recordVersion}
+	var before adopted
+	err := errors.Join(readRecord(live, adoptedAnnotation, &record), readRecord(saved, adoptedAnnotation, &before))
+	if err != nil {
 		return err
 	}
 	pathOf := func(e registration.Entry) string { return pathBelow(e.ClientConfig, record.URL) }
@@ -142,11 +148,12 @@ func (u *undo) unadopt(live, saved *registration.Configuration) error {
 		at := slices.IndexFunc(saved.Webhooks, func(s registration.Entry) bool { return s.Name == e.Name })
 		if at >= 0 && pathBelow(saved.Webhooks[at].ClientConfig, before.URL) == pathOf(*e) {
 			e.ClientConfig = saved.Webhooks[at].ClientConfig
-		} else if len(saved.Webhooks) > 0 { // it came with an upgrade, and goes where its neighbours did
+		} else if len(saved.Webhooks) > 0 { // the entry came with an upgrade, and goes where its neighbours did
 			e.ClientConfig = withPath(saved.Webhooks[max(at, 0)].ClientConfig, before.URL, pathOf(*e))
 		}
 	}
-	record.URL, record.Ports = before.URL, before.Ports
+	record.URL = before.URL
+	record.Ports = before.Ports
 	record.write(live)
 	return nil
 }
@@ -155,5 +162,6 @@ func withPath(c v1.WebhookClientConfig, baseURL, path string) v1.WebhookClientCo
 	if c.Service != nil {
 		return registration.Config{Service: *c.Service, CABundle: c.CABundle}.ClientConfig(path)
 	}
-	return registration.Config{URL: cmp.Or(baseURL, "https://"+registration.HostOf(c)), CABundle: c.CABundle}.ClientConfig(path)
+	baseURL = cmp.Or(baseURL, "https://"+registration.HostOf(c))
+	return registration.Config{URL: baseURL, CABundle: c.CABundle}.ClientConfig(path)
 }

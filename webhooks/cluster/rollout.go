@@ -12,22 +12,27 @@ import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/rollout"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
-	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
 // follow tells h what other versions have written, and what this one wants.
-func (r *rules) follow(ctx context.Context, h *rollout.Handover, live []*registration.Configuration, set *manifest.Set) (due time.Time, conflict error) {
+func (r *rules) follow(
+	ctx context.Context, h *rollout.Handover, live []*registration.Configuration, w wanted,
+) (due time.Time, conflict error) {
 	var theirs, own rollout.Rules
 	var foreign [2]bool
-	for t, want := range configurationsIn(set) {
+	for t, want := range configurationsIn(w.set) {
 		own[t] = entriesOf(r.pinned(ctx, want), pathTypes[t])
-		if foreign[t] = live[t].Annotations[versionAnnotation] != r.version; foreign[t] {
-			c := live[t].DeepCopy()
-			c.Webhooks = slices.DeleteFunc(c.Webhooks, func(e registration.Entry) bool { return !r.config().IsCalledBy(e) || isKept(e, want, set.Keep) })
-			theirs[t] = entriesOf(r.pinned(ctx, c), pathTypes[t])
+		foreign[t] = !r.wrote(live[t])
+		if !foreign[t] {
+			continue
 		}
+		c := live[t].DeepCopy()
+		c.Webhooks = slices.DeleteFunc(c.Webhooks, func(e registration.Entry) bool {
+			return !r.callers.config.IsCalledBy(e) || isKept(e, want, w.keep)
+		})
+		theirs[t] = entriesOf(r.pinned(ctx, c), pathTypes[t])
 	}
-	return h.Follow(theirs, foreign, own, registration.AwaitedPaths(r.WebHook.Paths()))
+	return h.Follow(theirs, foreign, own, registration.AwaitedPaths(r.wh.Paths()))
 }
 
 // pinned returns a copy of c that names the version of each resource that has only one.
@@ -36,7 +41,8 @@ func (r *rules) pinned(ctx context.Context, c *registration.Configuration) *regi
 	for _, e := range c.Webhooks {
 		for _, rule := range e.Rules {
 			if slices.Equal(rule.APIVersions, []string{webhooks.Any}) && len(rule.APIGroups) == 1 && len(rule.Resources) == 1 {
-				rule.APIVersions[0] = cmp.Or(r.catalog.OnlyVersion(ctx, schema.GroupResource{Group: rule.APIGroups[0], Resource: rule.Resources[0]}), webhooks.Any)
+				resource := schema.GroupResource{Group: rule.APIGroups[0], Resource: rule.Resources[0]}
+				rule.APIVersions[0] = cmp.Or(r.catalog.OnlyVersion(ctx, resource), webhooks.Any)
 			}
 		}
 	}
@@ -49,11 +55,13 @@ func entriesOf(c *registration.Configuration, pathType webhooks.Type) (entries [
 	var written applied
 	var counts handlers
 	// A record that cannot be read is as good as none.
-	_, _ = readRecord(c, appliedAnnotation, &written), readRecord(c, handlersAnnotation, &counts)
+	_ = readRecord(c, appliedAnnotation, &written)
+	_ = readRecord(c, handlersAnnotation, &counts)
 	selectors := written.selectorsByEntry()
 	for _, e := range c.Webhooks {
 		if written.Version > 0 {
-			e.NamespaceSelector, e.ObjectSelector = withExpressions(e.NamespaceSelector, selectors[e.Name].Namespace), withExpressions(e.ObjectSelector, selectors[e.Name].Object)
+			e.NamespaceSelector = withExpressions(e.NamespaceSelector, selectors[e.Name].Namespace)
+			e.ObjectSelector = withExpressions(e.ObjectSelector, selectors[e.Name].Object)
 		}
 		entry := rollout.NewEntry(e, pathType == webhooks.Mutating)
 		entry.Guessed = counts.Version == 0
@@ -66,11 +74,14 @@ func entriesOf(c *registration.Configuration, pathType webhooks.Type) (entries [
 }
 
 func withExpressions(s *metav1.LabelSelector, expressions []expression) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchLabels: cmp.Or(s, &metav1.LabelSelector{}).MatchLabels, MatchExpressions: expressions}
+	matchLabels := cmp.Or(s, &metav1.LabelSelector{}).MatchLabels
+	return &metav1.LabelSelector{MatchLabels: matchLabels, MatchExpressions: expressions}
 }
 
 // countHandlers returns the record for c.
-func countHandlers(c *registration.Configuration, paths []webhooks.PathInfo, resources map[schema.GroupKind]schema.GroupResource) handlers {
+func countHandlers(
+	c *registration.Configuration, paths []webhooks.PathInfo, resources map[schema.GroupKind]schema.GroupResource,
+) handlers {
 	record := handlers{Version: recordVersion, Paths: map[string][]rollout.Count{}}
 	for _, e := range c.Webhooks {
 		entry := rollout.NewEntry(e, false)

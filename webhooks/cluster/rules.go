@@ -25,32 +25,50 @@ import (
 // rules knows what this replica wants of the configurations, and writes that while
 // it leads. It is safe for concurrent use.
 type rules struct {
-	*Reconciler
-	version string
+	wh      *webhooks.WebHook
+	callers callers
+	journal *journal
 	catalog *catalog.Catalog
+	// version is a digest of the routes and policies that the replica started with.
+	version string
+	// newCA returns a bundle for entries that have none. Changing a CA is the certificate's job.
+	newCA func() []byte
 	// namespaceDeleted stays set, since a later read may fail.
 	namespaceDeleted atomic.Bool
 }
 
-func newRules(r *Reconciler) *rules {
-	routes, _ := json.Marshal(r.WebHook.Paths()) // plain data
-	return &rules{Reconciler: r, version: digest(routes), catalog: catalog.New(r.Client.Discovery(), r.Config.Mapper, r.warnOnce)}
+func newRules(wh *webhooks.WebHook, c callers, j *journal, newCA func() []byte) *rules {
+	routes, _ := json.Marshal(wh.Paths()) // plain data
+	return &rules{
+		wh:      wh,
+		callers: c,
+		journal: j,
+		catalog: catalog.New(c.client.Discovery(), c.config.Mapper, j.warnOnce),
+		version: digest(routes),
+		newCA:   newCA,
+	}
+}
+
+// wrote reports whether a replica of this version wrote the entries of live.
+func (r *rules) wrote(live *registration.Configuration) bool {
+	return live.Annotations[versionAnnotation] == r.version
 }
 
 // candidacy is the same for replicas that would write the same rules to the same place, in
 // the same way.
 func (r *rules) candidacy() string {
-	place := fmt.Sprint(r.config().Host(), " ", r.Adopt != nil)
-	for _, c := range r.configurations() {
+	place := fmt.Sprint(r.callers.config.Host(), " ", r.callers.adopt != nil)
+	for _, c := range r.callers.configurations() {
 		place += " " + c.name
 	}
 	return r.version + "-" + digest([]byte(place))
 }
 
-// wanted is the rules at one moment. It has either a set or an adoption.
+// wanted is the rules at one moment. It has either a set and keep, or an adoption.
 type wanted struct {
 	goals    []goal
 	set      *manifest.Set
+	keep     func(path string) bool
 	adoption *adoption
 	// types are those that should have entries. The empty one is either.
 	types []webhooks.Type
@@ -63,19 +81,25 @@ func (w wanted) eachTypeHas(entries func(goal int) bool) bool {
 	has := map[webhooks.Type]bool{}
 	for i, g := range w.goals {
 		if entries(i) {
-			has[g.pathType], has[""] = true, true
+			has[g.pathType] = true
+			has[""] = true
 		}
 	}
 	return !slices.ContainsFunc(w.types, func(t webhooks.Type) bool { return !has[t] })
 }
 
-func (r *rules) wanted(ctx context.Context) (w wanted, err error) {
-	if r.Adopt != nil {
-		w.adoption = newAdoption(r.WebHook, r.config(), *r.Adopt, r.newCA())
-		w.goals, w.types = w.adoption.goals(r.Client), w.adoption.types()
-		return w, nil
+func (r *rules) wanted(ctx context.Context) (wanted, error) {
+	if r.callers.adopt == nil {
+		return r.built(ctx)
 	}
-	config, resources := r.Config, map[schema.GroupKind]schema.GroupResource{}
+	a := newAdoption(r.wh, r.callers.config, *r.callers.adopt, r.newCA())
+	return wanted{adoption: a, goals: a.goals(r.callers.client), types: a.types()}, nil
+}
+
+// built returns the rules that the routes make.
+func (r *rules) built(ctx context.Context) (w wanted, err error) {
+	resources := map[schema.GroupKind]schema.GroupResource{}
+	config := manifest.Config(r.callers.config)
 	config.LateHandlers = true
 	config.Mapper = registration.Mapper{Find: func(kind schema.GroupKind) ([]*meta.RESTMapping, error) {
 		mappings, err := r.catalog.Mappings(ctx, kind)
@@ -86,34 +110,28 @@ func (r *rules) wanted(ctx context.Context) (w wanted, err error) {
 		}
 		return mappings, err
 	}}
-	if w.set, err = manifest.Build(r.WebHook, config); err != nil {
+	w.set, err = manifest.Build(r.wh, config)
+	if err != nil {
 		return w, err
 	}
-	paths := r.WebHook.Paths()
+	paths := r.wh.Paths()
+	metas := [...]*metav1.ObjectMeta{&w.set.Validating.ObjectMeta, &w.set.Mutating.ObjectMeta}
 	for i, c := range configurationsIn(w.set) {
-		objectMeta := [...]*metav1.ObjectMeta{&w.set.Validating.ObjectMeta, &w.set.Mutating.ObjectMeta}[i]
-		metav1.SetMetaDataAnnotation(objectMeta, versionAnnotation, r.version)
-		writeRecord(objectMeta, handlersAnnotation, countHandlers(c, paths, resources))
+		metav1.SetMetaDataAnnotation(metas[i], versionAnnotation, r.version)
+		writeRecord(metas[i], handlersAnnotation, countHandlers(c, paths, resources))
 		if len(c.Webhooks) > 0 {
 			w.types = append(w.types, pathTypes[i])
 		}
 	}
 	// A path that denies what is unmatched decides before it has a handler too.
 	servesOtherwise := w.set.Keep
-	w.set.Keep = func(path string) bool {
+	w.keep = func(path string) bool {
 		info := infoAt(paths, path)
 		return info.Routes == nil && registration.Decides(info) || servesOtherwise != nil && servesOtherwise(path)
 	}
-	w.goals = applyGoals(claimOf(r.Client, r.config().ClientConfig("/")), w.set, r.newCA())
+	claim := claimOf(r.callers.client, r.callers.config.ClientConfig("/"))
+	w.goals = applyGoals(claim, w.set, w.keep, r.newCA())
 	return w, nil
-}
-
-// newCA is only for entries that have none. Changing a CA is the certificate's job.
-func (r *rules) newCA() []byte {
-	if cas := r.publishedCAs.Load(); cas != nil {
-		return *cas
-	}
-	return nil
 }
 
 // keep is the leader's work.
@@ -121,54 +139,65 @@ func (r *rules) keep(ctx context.Context) error {
 	var reported []Mismatch
 	return loop.Loop{
 		Pass:    func(ctx context.Context) (loop.Result, error) { return r.write(ctx, &reported) },
-		Watches: append(r.watches(), r.watchNamespace), Changed: r.WebHook.Changed,
-		MaxHold: 30 * time.Second, Logger: r.logger(), Report: r.report,
+		Watches: append(r.callers.watches(), r.watchNamespace),
+		Changed: r.wh.Changed,
+		MaxHold: 30 * time.Second,
+		Logger:  r.journal.logger,
+		Report:  r.journal.report,
 	}.Run(ctx)
 }
 
-func (r *rules) write(ctx context.Context, reported *[]Mismatch) (result loop.Result, err error) {
+// write is one pass of the leader. reported has the mismatches that the pass before told of.
+func (r *rules) write(ctx context.Context, reported *[]Mismatch) (loop.Result, error) {
 	if deleted, err := r.withdraw(ctx); deleted {
-		return result, err
+		return loop.Result{}, err
 	}
-	wroteCRDs, crdErr := r.pointCRDs(ctx, r.newCA())
+	wroteCRDs, crdErr := r.callers.pointCRDs(ctx, r.newCA())
 	w, err := r.wanted(ctx)
 	var entries []registration.Entry
+	var wroteRules bool
 	if err == nil {
-		entries, result.Wrote, err = reach(ctx, w.goals)
+		entries, wroteRules, err = reach(ctx, w.goals)
 	}
-	if result.Wrote, result.Due = result.Wrote || wroteCRDs, w.due; result.Wrote {
-		r.logger().WithField("name", r.Config.Name).Info("updated the webhook's configurations")
+	result := loop.Result{Wrote: wroteRules || wroteCRDs, Due: w.due}
+	if result.Wrote {
+		r.journal.logger.WithField("name", r.callers.config.Name).Info("updated the webhook's configurations")
 	}
-	if err == nil {
-		r.catalog.WarnOfUnknown(ctx, entries)
+	if err != nil {
+		return result, errors.Join(err, crdErr)
 	}
-	if err == nil && w.adoption != nil {
+	r.catalog.WarnOfUnknown(ctx, entries)
+	if w.adoption != nil {
 		*reported = w.adoption.report(*reported)
 	}
-	return result, errors.Join(err, crdErr)
+	return result, crdErr
 }
 
-// wouldChange reports whether the cluster enforces rules other than this replica's.
-// Once there has been a leader, that includes having none.
-func (r *rules) wouldChange(ctx context.Context, hadLeader bool) bool {
+// compare reports whether the cluster has any rules of the webhook, and whether this
+// replica would change them. What cannot be read counts as differing.
+func (r *rules) compare(ctx context.Context) (hasRules, differ bool) {
 	w, err := r.wanted(ctx)
-	enforced, differs := hadLeader, err != nil
+	if err != nil {
+		return false, true
+	}
 	for _, g := range w.goals {
 		live, want, err := g.preview(ctx)
 		if live == nil {
-			differs = differs || g.create
+			differ = differ || g.create
 			continue
 		}
-		enforced = enforced || len(live.Webhooks) > 0
-		differs = differs || err != nil || !equality.Semantic.DeepEqual(live.Webhooks, want.Webhooks) ||
-			live.Annotations[versionAnnotation] != want.Annotations[versionAnnotation]
+		hasRules = hasRules || len(live.Webhooks) > 0
+		sameEntries := equality.Semantic.DeepEqual(live.Webhooks, want.Webhooks)
+		sameVersion := live.Annotations[versionAnnotation] == want.Annotations[versionAnnotation]
+		differ = differ || err != nil || !sameEntries || !sameVersion
 	}
-	return enforced && (differs || r.wouldPointCRDs(ctx) || r.wouldRetireCAs.Load())
+	return hasRules, differ
 }
 
 // infoAt returns the zero value for a path that paths, which are sorted, lack.
 func infoAt(paths []webhooks.PathInfo, path string) webhooks.PathInfo {
-	if i, ok := slices.BinarySearchFunc(paths, path, func(p webhooks.PathInfo, path string) int { return strings.Compare(p.Path, path) }); ok {
+	byPath := func(p webhooks.PathInfo, path string) int { return strings.Compare(p.Path, path) }
+	if i, ok := slices.BinarySearchFunc(paths, path, byPath); ok {
 		return paths[i]
 	}
 	return webhooks.PathInfo{}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/hookmux/hookmux/webhooks/certs"
@@ -36,7 +36,10 @@ const (
 	secretAnnotation = annotationPrefix + "secret-format"
 	secretFormat     = "1"
 
-	caBundleKey, caKeyKey, nextCAKeyKey, retireAtKey = "ca.crt", "ca.key", "next-ca.key", "retire-at"
+	caBundleKey  = "ca.crt"
+	caKeyKey     = "ca.key"
+	nextCAKeyKey = "next-ca.key"
+	retireAtKey  = "retire-at"
 )
 
 type secretSource struct {
@@ -46,61 +49,77 @@ type secretSource struct {
 	logger  logrus.FieldLogger
 }
 
-func (r *Reconciler) secretName() (namespace, name string) {
-	return cmp.Or(r.Secret.Namespace, r.Config.Service.Namespace), cmp.Or(r.Secret.Name, r.Config.Service.Name)
+func (r *Reconciler) secretName() types.NamespacedName {
+	return types.NamespacedName{
+		Namespace: cmp.Or(r.Secret.Namespace, r.Config.Service.Namespace),
+		Name:      cmp.Or(r.Secret.Name, r.Config.Service.Name),
+	}
 }
 
-func newSecretSource(r *Reconciler) (source, error) {
-	namespace, name := r.secretName()
-	if namespace == "" || name == "" {
+func newSecretSource(
+	client kubernetes.Interface, name types.NamespacedName, options certs.Options, logger logrus.FieldLogger,
+) (source, error) {
+	if name.Namespace == "" || name.Name == "" {
 		return nil, errors.New("the Secret has no name, and there is no Service to lend one: set its Namespace and Name")
 	}
-	options := r.Secret.Options
-	options.Hosts = slices.Concat(r.hosts(), options.Hosts)
-	_, _, err := certs.Renew(certs.State{}, options, time.Now(), false) // a trial, to find mistakes in the options
-	return &secretSource{r.secretNamed(namespace, name), r.Client.CoreV1().Secrets(namespace), options, r.logger()}, err
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	return &secretSource{secretNamed(client, name), client.CoreV1().Secrets(name.Namespace), options, logger}, nil
 }
 
-func (r *Reconciler) secretNamed(namespace, name string) object[*corev1.Secret] {
-	return object[*corev1.Secret]{api: r.Client.CoreV1().Secrets(namespace), resource: corev1.Resource("secrets"), namespace: namespace, name: name}
+func secretNamed(client kubernetes.Interface, name types.NamespacedName) object[*corev1.Secret] {
+	return object[*corev1.Secret]{
+		api:       client.CoreV1().Secrets(name.Namespace),
+		resource:  corev1.Resource("secrets"),
+		namespace: name.Namespace,
+		name:      name.Name,
+	}
 }
 
-// dropCAKeys deletes the keys of the library's CA, which inUse has replaced, from
-// the places where the library may have kept them.
-func (r *Reconciler) dropCAKeys(ctx context.Context, inUse bundle.Bundle) (err error) {
-	places := []types.NamespacedName{{Namespace: r.Config.Service.Namespace, Name: r.Config.Service.Name}, r.Lease}
+// caKeyPlaces returns the Secrets in which an earlier version may have kept the library's CA.
+func (r *Reconciler) caKeyPlaces() []types.NamespacedName {
+	places := []types.NamespacedName{r.serviceName(), r.Lease}
 	if r.Secret != nil {
-		namespace, name := r.secretName()
-		places = append(places, types.NamespacedName{Namespace: namespace, Name: name})
+		places = append(places, r.secretName())
 	}
-	for _, place := range slices.Compact(places) {
-		if place.Name == "" {
-			continue
+	return slices.DeleteFunc(slices.Compact(places), func(place types.NamespacedName) bool { return place.Name == "" })
+}
+
+// dropCAKeys deletes the keys of the library's CA, which inUse has replaced.
+func dropCAKeys(ctx context.Context, client kubernetes.Interface, places []types.NamespacedName, inUse bundle.Bundle) error {
+	drop := func(secret *corev1.Secret) error {
+		// Files may be a mount of a Secret that another Reconciler keeps.
+		stillSigns := foreignManager(secret) == "" && bundle.Parse(secret.Data[caBundleKey]).Has(inUse)
+		if secret.Annotations[secretAnnotation] == secretFormat && !stillSigns {
+			delete(secret.Data, caKeyKey)
+			delete(secret.Data, nextCAKeyKey)
+			delete(secret.Data, retireAtKey)
 		}
-		_, failure := r.secretNamed(place.Namespace, place.Name).edit(ctx, func(secret *corev1.Secret) error {
-			// Files may be a mount of a Secret that another Reconciler keeps.
-			if secret.Annotations[secretAnnotation] == secretFormat && (foreignManager(secret) != "" || !bundle.Parse(secret.Data[caBundleKey]).Has(inUse)) {
-				maps.DeleteFunc(secret.Data, func(key string, _ []byte) bool { return key == caKeyKey || key == nextCAKeyKey || key == retireAtKey })
-			}
-			return nil
-		}, nil)
-		err = cmp.Or(err, ignoreNotFound(failure))
+		return nil
 	}
-	return err
+	var first error
+	for _, place := range places {
+		_, err := secretNamed(client, place).edit(ctx, drop, nil)
+		first = cmp.Or(first, ignoreNotFound(err))
+	}
+	return first
 }
 
 // settleTime is at most a tenth of the certificate's lifetime.
 func (s *secretSource) settleTime() time.Duration {
-	return min(maxSettleTime, cmp.Or(s.options.Lifetime/10, maxSettleTime), cmp.Or(s.options.CALifetime/10, maxSettleTime))
+	ofCertificate := cmp.Or(s.options.Lifetime/10, maxSettleTime)
+	ofCA := cmp.Or(s.options.CALifetime/10, maxSettleTime)
+	return min(maxSettleTime, ofCertificate, ofCA)
 }
 
-func (s *secretSource) load(ctx context.Context, live bundle.Bundle, settled func(bundle.Bundle) bool) (c credentials, err error) {
+func (s *secretSource) load(ctx context.Context, live bundle.Bundle, settled settled) (c credentials, err error) {
 	change := func(secret *corev1.Secret) (err error) {
 		c, err = s.renew(secret, live, settled)
 		return err
 	}
 	wrote, err := s.edit(ctx, change, func() error { return s.createEmpty(ctx) })
-	if err == nil && c.pair == nil {
+	if err == nil && c.pair == nil { // the Secret has only just been created
 		wrote, err = s.edit(ctx, change, nil)
 	}
 	if wrote && err == nil {
@@ -112,35 +131,45 @@ func (s *secretSource) load(ctx context.Context, live bundle.Bundle, settled fun
 // createEmpty applies, because RBAC can restrict that by name, and a POST not.
 // Replicas that race write the same, and then compete to fill it in.
 func (s *secretSource) createEmpty(ctx context.Context) error {
-	_, err := s.client.Apply(ctx, applycorev1.Secret(s.name, s.namespace), metav1.ApplyOptions{FieldManager: fieldManager})
+	empty := applycorev1.Secret(s.name, s.namespace)
+	_, err := s.client.Apply(ctx, empty, metav1.ApplyOptions{FieldManager: fieldManager})
 	return err
 }
 
-func (s *secretSource) renew(secret *corev1.Secret, live bundle.Bundle, settled func(bundle.Bundle) bool) (c credentials, err error) {
-	now, state := time.Now(), stateOf(secret)
+// renew brings secret up to date, unless it is someone else's.
+func (s *secretSource) renew(secret *corev1.Secret, live bundle.Bundle, settled settled) (credentials, error) {
+	now := time.Now()
+	state := stateOf(secret)
 	if manager := foreignManager(secret); manager != "" {
-		if c.pair, err = bundle.KeyPair(state.Cert, state.Key, now); err == nil {
-			c, err = external(c.pair, bundle.Parse(state.CABundle), s.options.Hosts)
-		}
+		c, err := s.asItIs(state, now)
 		if err != nil {
-			err = unusable{errors.Wrapf(err, "it belongs to %s, so it is not repaired: mend it, delete it, or use another name", manager)}
+			const notOurs = "it belongs to %s, so it is not repaired: mend it, delete it, or use another name"
+			return c, unusable{errors.Wrapf(err, notOurs, manager)}
 		}
-		return c, err
+		return c, nil
 	}
 
-	renewed, due, err := certs.Renew(state, s.options, now, settled(bundle.Parse(state.CABundle).Unexpired(now)))
+	trusted := settled(bundle.Parse(state.CABundle).Unexpired(now))
+	renewed, due, err := certs.Renew(state, s.options, now, trusted)
 	if err == nil && !bytes.Equal(renewed.CAKey, state.CAKey) && !bytes.Equal(renewed.CAKey, state.NextCAKey) {
 		// The CA is lost. Other replicas still serve what the cluster trusts now.
 		state.CABundle = bundle.Parse(state.CABundle).With(live...).PEM()
 		renewed, due, err = certs.Renew(state, s.options, now, false)
 	}
 	if err != nil {
-		return c, err
+		return credentials{}, err
 	}
 	storeState(secret, renewed)
-	c.cas, c.due = bundle.Parse(renewed.CABundle), due
-	c.pair, err = bundle.KeyPair(renewed.Cert, renewed.Key, now)
-	return c, err
+	pair, err := bundle.KeyPair(renewed.Cert, renewed.Key, now)
+	return credentials{pair: pair, cas: bundle.Parse(renewed.CABundle), due: due}, err
+}
+
+func (s *secretSource) asItIs(state certs.State, now time.Time) (credentials, error) {
+	pair, err := bundle.KeyPair(state.Cert, state.Key, now)
+	if err != nil {
+		return credentials{}, err
+	}
+	return external(pair, bundle.Parse(state.CABundle), s.options.Hosts)
 }
 
 // foreignManager is empty for a Secret that the library wrote, or that is empty and nobody's.
@@ -168,8 +197,12 @@ func foreignManager(secret *corev1.Secret) string {
 func stateOf(secret *corev1.Secret) certs.State {
 	retireAt, _ := time.Parse(time.RFC3339, string(secret.Data[retireAtKey])) // Renew replaces a zero
 	return certs.State{
-		Cert: secret.Data[corev1.TLSCertKey], Key: secret.Data[corev1.TLSPrivateKeyKey],
-		CABundle: secret.Data[caBundleKey], CAKey: secret.Data[caKeyKey], NextCAKey: secret.Data[nextCAKeyKey], RetireAt: retireAt,
+		Cert:      secret.Data[corev1.TLSCertKey],
+		Key:       secret.Data[corev1.TLSPrivateKeyKey],
+		CABundle:  secret.Data[caBundleKey],
+		CAKey:     secret.Data[caKeyKey],
+		NextCAKey: secret.Data[nextCAKeyKey],
+		RetireAt:  retireAt,
 	}
 }
 
@@ -183,10 +216,16 @@ func storeState(secret *corev1.Secret, s certs.State) {
 		secret.Data = map[string][]byte{}
 	}
 	for key, value := range map[string][]byte{
-		corev1.TLSCertKey: s.Cert, corev1.TLSPrivateKeyKey: s.Key,
-		caBundleKey: s.CABundle, caKeyKey: s.CAKey, nextCAKeyKey: s.NextCAKey, retireAtKey: retireAt,
+		corev1.TLSCertKey:       s.Cert,
+		corev1.TLSPrivateKeyKey: s.Key,
+		caBundleKey:             s.CABundle,
+		caKeyKey:                s.CAKey,
+		nextCAKeyKey:            s.NextCAKey,
+		retireAtKey:             retireAt,
 	} {
-		if secret.Data[key] = value; len(value) == 0 {
+		if len(value) > 0 {
+			secret.Data[key] = value
+		} else {
 			delete(secret.Data, key)
 		}
 	}

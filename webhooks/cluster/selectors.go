@@ -12,8 +12,13 @@ import (
 
 type expression = metav1.LabelSelectorRequirement
 
+// recordOf returns what Apply records when it writes c.
 func recordOf(c *registration.Configuration) applied {
-	record := applied{Version: recordVersion, Labels: slices.Sorted(maps.Keys(c.Labels)), Annotations: slices.Sorted(maps.Keys(c.Annotations))}
+	record := applied{
+		Version:     recordVersion,
+		Labels:      slices.Sorted(maps.Keys(c.Labels)),
+		Annotations: slices.Sorted(maps.Keys(c.Annotations)),
+	}
 	groups := map[string]int{}
 	for _, e := range c.Webhooks {
 		s := appliedSelectors{Namespace: expressionsOf(e.NamespaceSelector), Object: expressionsOf(e.ObjectSelector)}
@@ -22,7 +27,8 @@ func recordOf(c *registration.Configuration) applied {
 		}
 		key := fmt.Sprintf("%q", s)
 		if _, ok := groups[key]; !ok {
-			groups[key], record.Selectors = len(record.Selectors), append(record.Selectors, s)
+			groups[key] = len(record.Selectors)
+			record.Selectors = append(record.Selectors, s)
 		}
 		group := &record.Selectors[groups[key]]
 		group.Webhooks = append(group.Webhooks, e.Name)
@@ -59,7 +65,7 @@ func mergeExpressions(want, live *metav1.LabelSelector, written []expression) {
 	current := expressionsOf(live)
 	var merged []expression
 	for _, e := range current {
-		// One that stands in for a missing one of ours is ours, edited.
+		// An expression with the key of one that Apply wrote, and that is gone, is an edit of that one.
 		edited := slices.ContainsFunc(written, func(ours expression) bool { return ours.Key == e.Key && !has(current, ours) })
 		if has(want.MatchExpressions, e) || !has(written, e) && !edited {
 			merged = append(merged, e)

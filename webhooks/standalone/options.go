@@ -103,9 +103,8 @@ func (o *Options) complete(wh *webhooks.WebHook) error {
 	}
 	// The name has to suit a Service even where none is called.
 	inCluster := registration.Config{Name: o.Name, Service: admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}}
-	trial := certs.Options{Hosts: []string{"localhost"}, CALifetime: o.CALifetime, Lifetime: o.Lifetime}
-	_, _, err := certs.Renew(certs.State{}, trial, time.Now(), false)
-	return cmp.Or(inCluster.Validate(), registration.Config(o.config()).Validate(), err)
+	certificate := certs.Options{Hosts: []string{inCluster.ServerName()}, CALifetime: o.CALifetime, Lifetime: o.Lifetime}
+	return cmp.Or(inCluster.Validate(), registration.Config(o.config()).Validate(), certificate.Validate())
 }
 
 // checkRoutes finds the mistakes in the rules that Run is to write.

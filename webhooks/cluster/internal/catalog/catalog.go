@@ -48,8 +48,12 @@ var ErrUnavailable = errors.New("discover the cluster's resources")
 // warn when it is asked about something that the cluster lacks.
 func New(d discovery.DiscoveryInterface, mapper meta.RESTMapper, warn func(field, value, message string)) *Catalog {
 	return &Catalog{
-		mapper: mapper, discovery: d, warn: warn, unknown: map[string]bool{},
-		kinds: map[schema.GroupKind]schema.GroupVersionResource{}, resources: map[schema.GroupVersionResource]bool{},
+		mapper:    mapper,
+		discovery: d,
+		warn:      warn,
+		kinds:     map[schema.GroupKind]schema.GroupVersionResource{},
+		resources: map[schema.GroupVersionResource]bool{},
+		unknown:   map[string]bool{},
 	}
 }
 
@@ -85,7 +89,8 @@ func (c *Catalog) discover(ctx context.Context) ([]*metav1.APIResourceList, erro
 
 func (c *Catalog) fetch(ctx context.Context) {
 	lists, err := c.discover(ctx)
-	c.fetched, c.failure = time.Now(), err
+	c.fetched = time.Now()
+	c.failure = err
 	for _, list := range lists {
 		version, err := schema.ParseGroupVersion(list.GroupVersion)
 		if err != nil {
@@ -137,7 +142,7 @@ func (c *Catalog) lookUp(ctx context.Context, kind schema.GroupKind) ([]*meta.RE
 func (c *Catalog) OnlyVersion(ctx context.Context, resource schema.GroupResource) (version string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_ = c.refresh(ctx, resource.Group) // what it knew before will do
+	_ = c.refresh(ctx, resource.Group) // after a failure, what the catalog knew before will do
 	for r := range c.resources {
 		if r.GroupResource() == resource {
 			if version != "" {
@@ -156,15 +161,22 @@ func (c *Catalog) WarnOfUnknown(ctx context.Context, entries []registration.Entr
 	for _, e := range entries {
 		for _, rule := range e.Rules {
 			for _, resource := range rule.Resources {
-				one := v1.Rule{APIGroups: rule.APIGroups, APIVersions: rule.APIVersions, Resources: []string{resource}}
-				name := strings.Join(slices.Concat(one.APIGroups, one.APIVersions, one.Resources), " ")
-				if !c.unknown[name] && !c.knows(one) && c.refresh(ctx, one.APIGroups[0]) == nil && !c.knows(one) {
-					c.unknown[name] = true
-					c.warn("rule", strings.TrimSpace(name), "the cluster has no such resource, so this rule matches nothing: check its spelling")
-				}
+				c.warnIfUnknown(ctx, v1.Rule{APIGroups: rule.APIGroups, APIVersions: rule.APIVersions, Resources: []string{resource}})
 			}
 		}
 	}
+}
+
+func (c *Catalog) warnIfUnknown(ctx context.Context, rule v1.Rule) {
+	name := strings.Join(slices.Concat(rule.APIGroups, rule.APIVersions, rule.Resources), " ")
+	if c.unknown[name] || c.knows(rule) {
+		return
+	}
+	if err := c.refresh(ctx, rule.APIGroups[0]); err != nil || c.knows(rule) {
+		return
+	}
+	c.unknown[name] = true
+	c.warn("rule", strings.TrimSpace(name), "the cluster has no such resource, so this rule matches nothing: check its spelling")
 }
 
 func (c *Catalog) knows(rule v1.Rule) bool {

@@ -87,9 +87,10 @@ func (l Loop) Run(ctx context.Context) error {
 		}
 		var hold time.Duration
 		if result.Wrote {
-			if hold = fight.afterWrite(l.MaxHold); hold > 0 {
-				l.Logger.WithField("wait", hold.String()).Warn("another writer keeps undoing the webhook's changes: backing off")
-			}
+			hold = fight.afterWrite(l.MaxHold)
+		}
+		if hold > 0 {
+			l.Logger.WithField("wait", hold.String()).Warn("another writer keeps undoing the webhook's changes: backing off")
 		}
 		if pause(ctx, hold, changed, nil) || pause(ctx, wait-hold, changed, woken) {
 			fight.repairs = 0
@@ -105,7 +106,7 @@ type fatal struct{ error }
 
 func (f fatal) Unwrap() error { return f.error }
 
-// pause reports whether changed was what ended it.
+// pause waits for d at most, and reports whether changed was what ended the wait.
 func pause(ctx context.Context, d time.Duration, changed, woken <-chan struct{}) bool {
 	select {
 	case <-changed:
@@ -117,6 +118,7 @@ func pause(ctx context.Context, d time.Duration, changed, woken <-chan struct{})
 	return false
 }
 
+// A fight counts the repairs that came in a row.
 type fight struct {
 	repairs int
 	resumed time.Time
@@ -127,7 +129,8 @@ func (f *fight) afterWrite(maxHold time.Duration) (hold time.Duration) {
 	if time.Since(f.resumed) > fightTimeout {
 		f.repairs = 0
 	}
-	if f.repairs++; f.repairs > fightAfter {
+	f.repairs++
+	if f.repairs > fightAfter {
 		hold = min(125*time.Millisecond<<min(f.repairs-fightAfter, 16), maxHold)
 	}
 	f.resumed = time.Now().Add(hold)
@@ -137,7 +140,7 @@ func (f *fight) afterWrite(maxHold time.Duration) (hold time.Duration) {
 // A Bell wakes one loop, for what no watch on the cluster reports.
 type Bell chan struct{}
 
-// NewBell returns one that has not been rung.
+// NewBell returns a Bell that has not been rung.
 func NewBell() Bell { return make(Bell, 1) }
 
 // Ring never waits.

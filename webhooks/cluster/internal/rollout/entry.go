@@ -40,7 +40,7 @@ type Entry struct {
 	path       string
 	mutates    bool
 	rules      []v1.RuleWithOperations
-	conditions string
+	conditions string // the type, and all of the policy that says when a call is made and what its failure means
 	timeout    int32
 }
 
@@ -54,8 +54,12 @@ func NewEntry(e registration.Entry, mutates bool) Entry {
 	}
 	slices.Sort(expressions)
 	entry := Entry{
-		Handlers: map[Route]int{}, path: registration.PathOf(e.ClientConfig), mutates: mutates, rules: e.Rules,
-		timeout: *e.TimeoutSeconds, conditions: fmt.Sprintf("%t %s %s %q %q %q", mutates, *e.FailurePolicy, *e.MatchPolicy,
+		Handlers: map[Route]int{},
+		path:     registration.PathOf(e.ClientConfig),
+		mutates:  mutates,
+		rules:    e.Rules,
+		timeout:  *e.TimeoutSeconds,
+		conditions: fmt.Sprintf("%t %s %s %q %q %q", mutates, *e.FailurePolicy, *e.MatchPolicy,
 			metav1.FormatLabelSelector(e.NamespaceSelector), metav1.FormatLabelSelector(e.ObjectSelector), expressions),
 	}
 	for _, rule := range e.Rules {
@@ -82,7 +86,7 @@ func (e *Entry) Corrections(info webhooks.PathInfo, resources map[schema.GroupKi
 		resource := route.Resource.GroupResource()
 		switch {
 		case route.Kind.Kind == "":
-		case info.Policy.Rules != nil: // its kind may come as any of their resources
+		case info.Policy.Rules != nil: // the route's kind may come as any resource of those rules
 			resource = schema.GroupResource{Group: webhooks.Any, Resource: "*/*"}
 		case route.Kind.Kind == webhooks.Any:
 			resource = schema.GroupResource{Group: route.Kind.Group, Resource: webhooks.Any}
@@ -110,7 +114,7 @@ func (e *Entry) Path() string { return e.path }
 // A call is one that the API server would make for some request.
 type call struct {
 	*Entry
-	versions []string // that it sends the request in
+	versions []string // those that the request is sent in
 	handlers int
 }
 
@@ -143,7 +147,8 @@ func (c call) class() string { return c.conditions + strings.Join(c.versions, ",
 
 // in returns the call for the same path among calls.
 func (c call) in(calls []call) (call, bool) {
-	if i := slices.IndexFunc(calls, func(other call) bool { return other.path == c.path && other.mutates == c.mutates }); i >= 0 {
+	samePath := func(other call) bool { return other.path == c.path && other.mutates == c.mutates }
+	if i := slices.IndexFunc(calls, samePath); i >= 0 {
 		return calls[i], true
 	}
 	return call{}, false

@@ -11,7 +11,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 )
 
-// Calls under rules that were replaced may still be on their way for this long.
+// grace is how long calls under rules that were replaced may still be on their way.
 const grace = 30 * time.Second
 
 // Rules are the entries of the validating and of the mutating configuration.
@@ -53,8 +53,13 @@ func (h *Handover) Follow(live Rules, foreign [2]bool, own Rules, awaited []stri
 	h.Mux.Reroute(from, func(path string, r *admissionv1.AdmissionRequest) ([]string, error) {
 		q := requestOf(r)
 		for i, p := range plans {
+			paths, ok, err := p.route(path, q)
+			if !ok {
+				continue
+			}
 			// Rules that were replaced must not fail a call that this version's own make too.
-			if paths, ok, err := p.route(path, q); ok && (err == nil || i == 0 && firstIsLive || !p.sends(path, q)) {
+			isLive := i == 0 && firstIsLive
+			if err == nil || isLive || !p.sends(path, q) {
 				return paths, err
 			}
 		}
@@ -78,5 +83,6 @@ func (h *Handover) remember(live otherRules) {
 			h.others = slices.Insert(h.others, 0, live)
 		}
 	}
-	h.others = slices.DeleteFunc(h.others, func(o otherRules) bool { return !o.ends.IsZero() && !time.Now().Before(o.ends) })
+	isOver := func(o otherRules) bool { return !o.ends.IsZero() && !time.Now().Before(o.ends) }
+	h.others = slices.DeleteFunc(h.others, isOver)
 }

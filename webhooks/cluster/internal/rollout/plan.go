@@ -5,6 +5,9 @@
 // that the old version runs for it, wherever the new one keeps that, and can count
 // on no other call. Handlers have no names: one is seen to leave a path when the
 // number there falls.
+//
+// entry.go reads one version's entries, request.go lists the requests that they tell
+// apart, plan.go compares two versions, and handover.go has the mux follow the plan.
 package rollout
 
 import (
@@ -46,8 +49,10 @@ func (p plan) route(path string, q request) (paths []string, ok bool, err error)
 		_, gained := heir.in(c.gainers)
 		// A validator may have been split or merged unseen, and can well run twice. One
 		// that is given more time than this call has would make it fail.
-		inherits := !heir.mutates && len(c.losers)+len(c.gainers) > 0 && heir.timeout <= caller.timeout || lost && gained
-		if _, same := heir.in([]call{caller}); same || inherits && heir.class() == caller.class() {
+		reshuffled := len(c.losers)+len(c.gainers) > 0
+		mayHaveInherited := !heir.mutates && reshuffled && heir.timeout <= caller.timeout
+		inherits := (lost && gained || mayHaveInherited) && heir.class() == caller.class()
+		if _, same := heir.in([]call{caller}); same || inherits {
 			paths = append(paths, heir.path)
 		}
 	}
@@ -69,8 +74,8 @@ type change struct {
 
 func (p plan) changeFor(q request) (change, error) {
 	c := change{old: callsFor(p.old, q), new: callsFor(p.new, q), growth: map[string]int{}}
-	comes := slices.ContainsFunc(c.new, func(now call) bool { _, ok := now.in(c.old); return !ok })
-	goes := slices.ContainsFunc(c.old, func(was call) bool { _, ok := was.in(c.new); return !ok })
+	_, comes := firstMissing(c.new, c.old)
+	_, goes := firstMissing(c.old, c.new)
 	for _, was := range c.old {
 		now, stays := was.in(c.new)
 		switch {
@@ -79,7 +84,7 @@ func (p plan) changeFor(q request) (change, error) {
 		case stays && !takesAll(now.versions, was.versions):
 			return c, errors.Errorf("%s takes %s in version %s, and before in %s: give the new version a path of its own, and keep the check in both for one release",
 				was, q, now.versions, was.versions)
-		case stays && was.Guessed: // it had one handler or more
+		case stays && was.Guessed: // the path had one handler or more
 			if comes {
 				c.losers = append(c.losers, was)
 			}
@@ -98,6 +103,16 @@ func (p plan) changeFor(q request) (change, error) {
 		}
 	}
 	return c, c.check(q, p.awaited)
+}
+
+// firstMissing returns the first of calls whose path others lack.
+func firstMissing(calls, others []call) (call, bool) {
+	for _, c := range calls {
+		if _, ok := c.in(others); !ok {
+			return c, true
+		}
+	}
+	return call{}, false
 }
 
 func (c change) check(q request, awaited []string) error {
