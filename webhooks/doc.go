@@ -27,4 +27,17 @@
 // of the handler's context, which ends just before the API server gives up.
 // An object that is too costly to read, or that does not fit a handler's type, is
 // denied: no requester may make the webhook fail.
+//
+// # The source
+//
+// A review goes one way, and serve.go has those steps:
+//
+//   - room.go waits for memory, and match.go finds the handlers.
+//   - middleware.go and chain.go run them. typed.go calls a typed handler, with objects from
+//     decoded.go, unless kind.go or misfit.go refuses those.
+//   - finding.go, status.go and denial.go turn an error into a denial, and lateness.go deals with timeouts.
+//   - answer.go, result.go and log.go report the verdict.
+//
+// The wrappers are in rule.go, trial.go, ratchet.go and within.go. Registration is in
+// registry.go, and the limits are fields in webhook.go.
 package webhooks

@@ -36,9 +36,11 @@ func (x *exchange) unlessCrowdedOut(v verdict) verdict {
 }
 
 // answerInTime denies at the deadline, even if a handler goes on, if the review
-// has waited or a denial is certain. It keeps its turn until that handler returns.
+// has waited or a denial is certain. The review keeps its turn until that handler
+// returns, or its caller has gone.
 func (x *exchange) answerInTime(w http.ResponseWriter) {
-	waited, decided := x.body.Waited, make(chan reply, 1)
+	waited := x.body.Waited
+	decided := make(chan reply, 1)
 	go func() {
 		reply := reply{failure: errGoexit}
 		defer func() { // net/http recovers only on its own goroutines

@@ -29,8 +29,8 @@ func TestHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
 		mutate  func(*webhooks.WebHook)
 	}{
 		"3MB":                {emptySteps(1_000_000), 20, false, slowly[bulky]},
-		"250KiB":             {emptySteps(85_000), 20, false, slowly[bulky]},
-		"just-under-a-limit": {emptySteps(78_000), 20, true, slowly[bulky]},
+		"300KB":              {emptySteps(100_000), 20, false, slowly[bulky]},
+		"just-under-a-limit": {emptySteps(99_000), 20, true, slowly[bulky]},
 		"nested":             {nested, 20, true, slowly[untyped]},
 		"nested-unread":      {nested, 200, true, slowly[gizmo]},
 	} {

@@ -1,8 +1,6 @@
 package webhooks
 
 import (
-	"strings"
-
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,13 +14,15 @@ import (
 // A requester can send and store such objects, so they never make a failure. They
 // can be repaired, or lose their finalizers.
 type misfit struct {
+	// tooLarge says why the new object must not be decoded.
+	tooLarge error
 	// judged says that the new object does not fit. The verdict on that is nil if
 	// the update only removes finalizers.
 	judged  bool
 	verdict error
 
-	unread    error  // why the stored object does not fit
-	mendedOld []byte // the rest of it
+	// unread says why the stored object does not fit.
+	unread error
 }
 
 func (x *exchange) noteMisfit(t *codec.Type, m misfit) {
@@ -50,35 +50,20 @@ func (x *exchange) judgeMisfit(t *codec.Type, cause error) error {
 // takeOld returns the stored object, and why it is not whole. On an update it
 // leaves out what does not fit t; on a delete it is nil then.
 func (x *exchange) takeOld(t *codec.Type, neededAgain bool) (old any, unread error) {
-	request, m := x.review.Request, x.misfits[t]
-	if m.unread == nil {
-		if old, m.unread = x.decoded.old.take(t, request.OldObject.Raw, neededAgain); m.unread == nil {
+	request := x.review.Request
+	unread = x.misfits[t].unread
+	if unread == nil {
+		old, unread = x.decoded.old.take(t, request.OldObject.Raw, neededAgain)
+		if unread == nil {
 			return old, nil
 		}
-		if request.Operation == admissionv1.Delete {
-			return nil, m.unread
-		}
-		var fields []*codec.MisfitError
-		m.mendedOld, fields = t.Mend(request.OldObject.Raw)
-		x.noteMisfit(t, m)
-		x.warnOfUnread(fields)
+		x.noteMisfit(t, misfit{unread: unread})
 	}
-	old, err := x.decoded.old.take(t, m.mendedOld, neededAgain)
-	if err != nil {
-		x.notes.warn("", "", "the stored object was checked as if it were empty: "+m.unread.Error())
-		return t.New(), m.unread
+	if request.Operation == admissionv1.Delete {
+		return nil, unread
 	}
-	return old, m.unread
-}
-
-func (x *exchange) warnOfUnread(fields []*codec.MisfitError) {
-	texts := make([]string, len(fields))
-	for i, field := range fields {
-		texts[i] = field.Error()
-	}
-	if len(texts) > 0 {
-		x.notes.warn("", "", "the stored object was checked without what the webhook cannot read: "+strings.Join(texts, "; "))
-	}
+	x.notes.warn("", "", "the stored object was checked without what the webhook cannot read, such as "+unread.Error())
+	return t.Salvage(request.OldObject.Raw, x.body.MaxDecoded), unread
 }
 
 // denyOnPanic is for a handler that may count on a field of Old that was left out.

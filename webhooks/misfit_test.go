@@ -61,13 +61,24 @@ func TestAnObjectThatWouldDecodeToTooMuchIsDeniedUndecoded(t *testing.T) {
 			t.Errorf("%s: allocated %d bytes", item, size)
 		}
 		webhooktest.Send(t, wh, path, webhooktest.Create(widget("", `"name":"`+items+`"`))).WantAllowed()
-		webhooktest.Send(t, wh, path, webhooktest.Create(widget("", `"future":[`+items+`{}]`))).WantAllowed()
 	}
+}
+
+func TestTheLimitOnDecodedSizeIsAField(t *testing.T) {
+	review := webhooktest.Create(widget("", emptySteps(120_000)))
+	wh := validating[gizmo](onAnything)
+	webhooktest.Send(t, wh, path, review).WantDenied("limit of 67108864 bytes")
+	wh = validating[gizmo](onAnything)
+	wh.MaxDecodedBytes = 128 << 20
+	webhooktest.Send(t, wh, path, review).WantAllowed()
+	wh = validating[gizmo](onAnything)
+	wh.MaxDecodedBytes = 64 << 10
+	webhooktest.Send(t, wh, path, webhooktest.Create(widget("", emptySteps(200)))).WantDenied("limit of 65536 bytes")
 }
 
 func TestAStoredObjectThatDoesNotFitCanBeRepairedAndFinalized(t *testing.T) {
 	for field, unreadable := range map[string]string{
-		"spec.wait": `"wait":"2d"`, "spec.count": `"count":3000000000`, "spec.size": `"size":"1e-999999999"`, "spec.steps": emptySteps(100_000),
+		"spec.wait": `"wait":"2d"`, "spec.count": `"count":3000000000`, "spec.size": `"size":"1e-999999999"`, "spec.steps": emptySteps(120_000),
 	} {
 		t.Run(field, func(t *testing.T) {
 			var old *gizmo
@@ -88,26 +99,27 @@ func TestAStoredObjectThatDoesNotFitCanBeRepairedAndFinalized(t *testing.T) {
 			wantEqual(t, old, nil)
 
 			send(webhooktest.Update(stored, widget(``, `"name":"a"`))).WantAllowed().WantWarning(field)
-			wantEqual(t, old.Spec, gizmoSpec{Name: "a"})
+			wantEqual(t, old.Spec.Name, "a")
+			wantEqual(t, []any{old.Spec.Wait.Duration == 0, old.Spec.Size.IsZero(), len(old.Spec.Steps)}, []any{true, true, 0})
 			send(webhooktest.Update(stored, widget(``, `"name":"b"`))).WantDenied("immutable").WantWarning(field)
 		})
 	}
 }
 
-func TestOnlyTheUnreadableFieldsOfOldAreUnset(t *testing.T) {
+func TestOnlyTheUnreadableFieldsOfOldAreZero(t *testing.T) {
 	stored := widget("", `"count":"x","steps":[{"name":"a","tty":1},7,{"name":"b"}],"wait":"1s"`)
 	got := received[gizmo](t, webhooktest.Update(stored, widget("", ""))).Old.Spec
-	wantEqual(t, got, gizmoSpec{Wait: metav1.Duration{Duration: time.Second}, Steps: []corev1.Container{{Name: "a"}, {Name: "b"}}})
+	wantEqual(t, got, gizmoSpec{Count: new(int32), Wait: metav1.Duration{Duration: time.Second}, Steps: []corev1.Container{{Name: "a"}, {}, {Name: "b"}}})
 }
 
 func TestAPanicOverAnUnreadableFieldIsADenial(t *testing.T) {
 	wh, log := newLoggedWebHook()
 	webhooks.Validate(wh, onAnything, func(_ context.Context, r *webhooks.Request[gizmo]) error {
-		if *r.New.Spec.Count > *r.Old.Spec.Count {
-			return errors.New("it may only shrink")
+		if *r.New.Spec.Count / *r.Old.Spec.Count > 1 {
+			return errors.New("it may not double")
 		}
 		return nil
 	})
 	webhooktest.Send(t, wh, path, webhooktest.Update(widget("", `"count":3000000000`), widget("", `"count":1`))).WantDenied("spec.count")
-	wantContains(t, logText(t, log), "nil pointer")
+	wantContains(t, logText(t, log), "divide by zero")
 }

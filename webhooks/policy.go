@@ -92,7 +92,8 @@ func checkReportAll(path string, reportAll bool, pathType Type) {
 }
 
 func (p Policy) clone() Policy {
-	p.NamespaceSelector, p.ObjectSelector = p.NamespaceSelector.DeepCopy(), p.ObjectSelector.DeepCopy()
+	p.NamespaceSelector = p.NamespaceSelector.DeepCopy()
+	p.ObjectSelector = p.ObjectSelector.DeepCopy()
 	p.MatchConditions = slices.Clone(p.MatchConditions)
 	p.Rules = slices.Clone(p.Rules)
 	for i := range p.Rules {

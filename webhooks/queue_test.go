@@ -163,7 +163,7 @@ func TestAReviewThatWaitedAndRunsOutOfTimeIsDenied(t *testing.T) {
 }
 
 func TestReviewsTakeTurnsByTheirDecodedSize(t *testing.T) {
-	heavy := bodyOf(t, webhooktest.Create(widget("", emptySteps(30_000)))) // 90 KB, and 24 MiB decoded
+	heavy := bodyOf(t, webhooktest.Create(widget("", emptySteps(37_000)))) // 110 KB, and 24 MiB decoded
 	braces := bodyOf(t, webhooktest.Create(widget("", `"name":"`+strings.Repeat("{},", 30_000)+`"`)))
 	synctest.Test(t, func(t *testing.T) {
 		running, release := make(chan struct{}, 6), make(chan struct{})
@@ -184,7 +184,7 @@ func TestReviewsTakeTurnsByTheirDecodedSize(t *testing.T) {
 
 		start := time.Now()
 		wantEqual(t, responseOf(t, post(wh, braces)).Allowed, true)
-		webhooktest.Send(t, wh, path, webhooktest.Create(widget("", emptySteps(100_000)))).WantDenied("limit")
+		webhooktest.Send(t, wh, path, webhooktest.Create(widget("", emptySteps(120_000)))).WantDenied("limit")
 		wantEqual(t, time.Since(start), 0)
 		wantEqual(t, responseOf(t, postFrom(wh, path+"?timeout=2s", bytes.NewReader(heavy))).Result.Code, 429)
 		close(release)

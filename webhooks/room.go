@@ -20,27 +20,35 @@ func (x *exchange) Plan(partial *admissionv1.AdmissionRequest) *codec.Type {
 
 // makeRoom waits until there is memory for the objects in each type of the chain.
 func (x *exchange) makeRoom() *wire.Refusal {
-	if !slices.ContainsFunc(x.chain, func(s *step) bool { return s.objectType != nil && !x.body.HasRoom(s.objectType) }) {
+	needsCloserLook := func(s *step) bool { return s.objectType != nil && !x.body.HasRoom(s.objectType) }
+	if !slices.ContainsFunc(x.chain, needsCloserLook) {
 		return nil
 	}
-	x.review.New, x.review.Old = wire.Decoded{}, wire.Decoded{}
-	return x.body.AwaitRoom(x.post.Context(), wire.Scan(&x.body, (*exchange).decodedSize, x))
+	x.review.New = wire.Decoded{}
+	x.review.Old = wire.Decoded{}
+	size := wire.Scan(&x.body, (*exchange).measure, x)
+	return x.body.AwaitRoom(x.post.Context(), size)
 }
 
-func (x *exchange) decodedSize() (total int64) {
+// measure returns what the objects take in all types of the chain, and notes those that are too large.
+func (x *exchange) measure() (total int64) {
+	request := x.review.Request
 	measured := map[*codec.Type]bool{nil: true}
 	for _, s := range x.chain {
-		if measured[s.objectType] {
+		t := s.objectType
+		if measured[t] {
 			continue
 		}
-		measured[s.objectType] = true
-		size, ok := s.objectType.Size(x.review.Request.Object.Raw)
-		if !ok {
+		measured[t] = true
+		size, err := t.Size(request.Object.Raw, x.body.MaxDecoded)
+		if err != nil {
+			x.noteMisfit(t, misfit{tooLarge: err})
 			continue // it will be denied with nothing decoded
 		}
-		oldSize, ok := s.objectType.Size(x.review.Request.OldObject.Raw)
-		if !ok {
-			oldSize = codec.MaxDecoded // the most that can be left of it
+		oldSize, err := t.Size(request.OldObject.Raw, x.body.MaxDecoded)
+		if err != nil {
+			x.noteMisfit(t, misfit{unread: err})
+			oldSize = x.body.MaxDecoded // the most that can be left of it
 		}
 		total += size + oldSize
 	}

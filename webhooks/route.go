@@ -40,7 +40,8 @@ func (r Route) clone() Route {
 }
 
 func (r Route) equal(other Route) bool {
-	return r.Path == other.Path && r.Resource == other.Resource && r.Kind == other.Kind && slices.Equal(r.Operations, other.Operations)
+	return r.Path == other.Path && r.Resource == other.Resource && r.Kind == other.Kind &&
+		slices.Equal(r.Operations, other.Operations)
 }
 
 func mistake(format string, args ...any) string {
@@ -49,7 +50,8 @@ func mistake(format string, args ...any) string {
 
 // cleanPath returns p as the API server would send it.
 func cleanPath(p string) string {
-	if strings.ContainsAny(p, "{}?#%") || strings.ContainsFunc(p, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+	isInvisible := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	if strings.ContainsAny(p, "{}?#%") || strings.ContainsFunc(p, isInvisible) {
 		panic(mistake(`the path %q is a pattern or a URL; use a plain path, such as "/validate-pods"`, p))
 	}
 	return path.Clean("/" + p)

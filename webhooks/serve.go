@@ -71,7 +71,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // prepare does all that comes before user code.
 func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
-	limits := wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight}
+	limits := wire.Limits{MaxBytes: x.wh.MaxBodyBytes, MaxInFlight: x.wh.MaxBytesInFlight, MaxDecoded: x.wh.MaxDecodedBytes}
 	refusal := x.wh.intake.Read(&x.body, w, x.post, limits, x.received)
 	if refusal == nil {
 		refusal = wire.Scan(&x.body, (*exchange).decode, x)

@@ -99,8 +99,11 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 	if err := checkHasObjects(request); err != nil {
 		return err
 	}
-	if m := x.misfits[s.objectType]; m.judged {
+	switch m := x.misfits[s.objectType]; {
+	case m.judged:
 		return m.verdict
+	case m.tooLarge != nil:
+		return x.judgeMisfit(s.objectType, m.tooLarge)
 	}
 	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType == s.objectType })
 

@@ -24,6 +24,11 @@ type WebHook struct {
 	// an update of any object that etcd stores by default.
 	MaxBodyBytes int64
 
+	// MaxDecodedBytes limits the memory that one object may take as a handler's type,
+	// estimated from its numbers of JSON values and levels. An object past it is denied.
+	// Zero means 64 MiB, which is room for a Pod with 70,000 environment variables.
+	MaxDecodedBytes int64
+
 	// MaxBytesInFlight limits the total size of the reviews over 256 KiB that run
 	// at once, and four times as much limits the reviews that decode to over 1 MiB.
 	// Further ones wait their turn, and are denied if their time runs out. Zero

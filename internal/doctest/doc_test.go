@@ -27,7 +27,7 @@ var imports = []string{
 	"context", "errors", "io", "log", "log/slog", "net/http", "os", "testing", "time",
 	"admissionv1 k8s.io/api/admission/v1", "admissionregistrationv1 k8s.io/api/admissionregistration/v1",
 	"appsv1 k8s.io/api/apps/v1", "corev1 k8s.io/api/core/v1", "metav1 k8s.io/apimachinery/pkg/apis/meta/v1",
-	"k8s.io/apimachinery/pkg/runtime/schema", "k8s.io/apimachinery/pkg/util/validation/field",
+	"k8s.io/apimachinery/pkg/runtime", "k8s.io/apimachinery/pkg/runtime/schema", "k8s.io/apimachinery/pkg/util/validation/field",
 	"k8s.io/client-go/kubernetes", "k8s.io/client-go/tools/clientcmd", "golang.org/x/sync/errgroup",
 	"github.com/sirupsen/logrus", "logrusslog github.com/sirupsen/logrus/hooks/slog",
 	"github.com/prometheus/client_golang/prometheus", "go.opentelemetry.io/otel",

@@ -29,6 +29,8 @@ type Handler struct {
 	Logger logrus.FieldLogger
 	// MaxBodyBytes limits the size of a review. Zero means 32 MiB.
 	MaxBodyBytes int64
+	// MaxDecodedBytes limits the memory that one object may take as its Go type. Zero means 64 MiB.
+	MaxDecodedBytes int64
 	// MaxBytesInFlight limits the total size of the reviews over 256 KiB that run
 	// at once; further ones wait their turn. Zero means 16 MiB.
 	MaxBytesInFlight int64

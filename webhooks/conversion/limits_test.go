@@ -64,7 +64,7 @@ func TestConversionsTakeTurnsByTheirDecodedSize(t *testing.T) {
 		var all sync.WaitGroup
 		for range cap(running) {
 			all.Go(func() {
-				if got := post(h, reviewWith(containers(30_000))).Body.String(); !strings.Contains(got, `"Success"`) {
+				if got := post(h, reviewWith(containers(37_000))).Body.String(); !strings.Contains(got, `"Success"`) {
 					t.Errorf("got %.400s", got)
 				}
 			})

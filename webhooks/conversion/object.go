@@ -77,6 +77,9 @@ var carried = []string{"apiVersion", "kind", "metadata"}
 
 // travel takes o.doc to version to. Either end may be the hub itself.
 func (o *object) travel(ctx context.Context, from, hub, to *version) (err error) {
+	if o.tooLarge != nil {
+		return errors.Wrap(o.tooLarge, "it does not fit its Go type")
+	}
 	arrived := o.Decoded.Value
 	if arrived == nil {
 		if arrived, err = from.objectType.Decode(o.Raw); err != nil {

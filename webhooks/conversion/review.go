@@ -47,6 +47,8 @@ type item struct {
 	wire.Object
 	metav1.TypeMeta
 	data []byte // starts with the object, and may go on or be cut short
+	// tooLarge says why the object must not be decoded.
+	tooLarge error
 }
 
 // peekItem reads no further than it must. The API server sorts keys, so that is not far.
@@ -72,7 +74,7 @@ func (l *objectList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	}
 	_, err := dec.ReadToken()
 	for err == nil && dec.PeekKind() != ']' {
-		l.items = append(l.items, peekItem(wire.Unread(dec)))
+		l.items = append(l.items, peekItem(codec.Unread(dec)))
 		next := &l.items[len(l.items)-1]
 		var objectType *codec.Type
 		if in := l.ahead; in != nil && dec.InputOffset() < decodeAhead {
@@ -101,20 +103,29 @@ func (in *review) typeOf(o *item) *codec.Type {
 // makeRoom waits until there is memory for the largest object.
 func (in *review) makeRoom(ctx context.Context) *wire.Refusal {
 	items := in.Request.Objects.items
-	if !slices.ContainsFunc(items, func(o item) bool { t := in.typeOf(&o); return t != nil && !in.body.HasRoom(t) }) {
+	needsCloserLook := func(o item) bool {
+		t := in.typeOf(&o)
+		return t != nil && !in.body.HasRoom(t)
+	}
+	if !slices.ContainsFunc(items, needsCloserLook) {
 		return nil
 	}
-	return in.body.AwaitRoom(ctx, wire.Scan(in.body, func(items []item) (largest int64) {
-		for i := range items {
-			if t := in.typeOf(&items[i]); t != nil {
-				items[i].Decoded = wire.Decoded{}
-				if size, ok := t.Size(items[i].Raw); ok { // or it will fail with nothing decoded
-					largest = max(largest, size)
-				}
-			}
+	largest := wire.Scan(in.body, in.measure, items)
+	return in.body.AwaitRoom(ctx, largest)
+}
+
+// measure drops what was decoded ahead, and notes which items are too large.
+func (in *review) measure(items []item) (largest int64) {
+	for i := range items {
+		o := &items[i]
+		if t := in.typeOf(o); t != nil {
+			size, err := t.Size(o.Raw, in.body.MaxDecoded)
+			o.Decoded = wire.Decoded{}
+			o.tooLarge = err
+			largest = max(largest, size)
 		}
-		return largest
-	}, items))
+	}
+	return largest
 }
 
 // decode reads the body in one pass. With a refusal, in has whatever came before the fault.

@@ -22,7 +22,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer body.Release()
 	defer answer.Release()
 	in := h.newReview(&body)
-	refusal := h.intake.Read(&body, w, r, wire.Limits{MaxBytes: h.MaxBodyBytes, MaxInFlight: h.MaxBytesInFlight}, received)
+	limits := wire.Limits{MaxBytes: h.MaxBodyBytes, MaxInFlight: h.MaxBytesInFlight, MaxDecoded: h.MaxDecodedBytes}
+	refusal := h.intake.Read(&body, w, r, limits, received)
 	if refusal == nil || refusal.OverLimit { // one that is cut short may still have the uid
 		unreadable := wire.Scan(&body, in.decode, refusal == nil)
 		refusal = cmp.Or(wire.CheckType(in.TypeMeta, group, reviewKind), refusal, unreadable)
@@ -39,14 +40,15 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := wire.WithDeadline(r.Context(), wire.Deadline(r, received))
 	defer cancel()
 	answer.Grow(len(body.Bytes) + len(body.Bytes)/4 + 256)
-	wire.WriteJSON(w, http.StatusOK, wire.Descend(&body, func(out []byte) []byte {
+	convert := func(out []byte) []byte {
 		out, err := in.convertAll(ctx, out)
 		if err != nil {
 			h.log(err)
 			return in.failure(err)
 		}
 		return out
-	}, answer.Bytes))
+	}
+	wire.WriteJSON(w, http.StatusOK, wire.Descend(&body, convert, answer.Bytes))
 }
 
 func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, in *review, refusal *wire.Refusal) {
@@ -56,7 +58,8 @@ func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, in *review, ref
 	}
 	in.body.Release()
 	in.notify(Event{Err: err})
-	if h.log(err); refusal.OverLimit && in.Request.UID != "" {
+	h.log(err)
+	if refusal.OverLimit && in.Request.UID != "" {
 		wire.WriteJSON(w, http.StatusOK, in.failure(err))
 	} else {
 		refusal.Write(w)
@@ -78,11 +81,13 @@ func (in *review) convertAll(ctx context.Context, out []byte) ([]byte, error) {
 	items := in.Request.Objects.items
 	for i := range items {
 		o := object{item: items[i]}
-		if out, err = o.convert(ctx, codec.AppendComma(out), in.known, desired); err != nil {
+		out, err = o.convert(ctx, codec.AppendComma(out), in.known, desired)
+		if err != nil {
 			err = o.blame(err, i, in.Request.DesiredAPIVersion)
 		}
 		o.event.Err = err
-		if in.notify(o.event); err != nil {
+		in.notify(o.event)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -96,7 +101,10 @@ func (in *review) notify(e Event) {
 }
 
 func (h *Handler) log(err error) {
-	if skipped, ok := h.failureLog.Allow(); ok {
-		diag.WithSkipped(diag.WithFailure(diag.Logger(h.Logger).WithFields(nil), err), skipped).Error("conversion failed")
+	skipped, ok := h.failureLog.Allow()
+	if !ok {
+		return
 	}
+	entry := diag.WithFailure(diag.Logger(h.Logger).WithFields(nil), err)
+	diag.WithSkipped(entry, skipped).Error("conversion failed")
 }

@@ -1,5 +1,3 @@
-// Package codec reads and writes JSON with the meaning that the API server's
-// codec gives it: case-sensitive keys, and int64 for whole numbers inside any.
 package codec
 
 import (
@@ -15,8 +13,8 @@ import (
 )
 
 var (
-	// lenient is encoding/json's behaviour, but for the case of keys. It scans
-	// its input twice, and puts up with malformed struct tags.
+	// lenient is encoding/json's behaviour, but for the case of keys. It scans its
+	// input twice, puts up with malformed struct tags, and goes on past a misfit.
 	lenient = json.JoinOptions(jsonv1.DefaultOptionsV1(), json.MatchCaseInsensitiveNames(false))
 
 	// onePass gives the same values in one scan, and errors that say where.
@@ -59,9 +57,12 @@ type Type struct {
 	// comes to the same as decoding the whole. Otherwise it is nil.
 	PlainFields map[string][]int
 
-	extra   []json.Options
-	layout  *layout
-	ceiling ceiling
+	weights     weights
+	hasQuantity bool
+	// sloppy says that only the lenient decoder puts up with the type's struct tags.
+	sloppy bool
+	// extra are the options that the type needs, and guarded are those with guardQuantity.
+	extra, guarded []json.Options
 }
 
 var types TypeCache[*Type]
@@ -73,21 +74,38 @@ func TypeFor[T any]() *Type { return TypeOf(reflect.TypeFor[T]()) }
 func TypeOf(goType reflect.Type) *Type { return types.Get(goType, newType) }
 
 func newType(goType reflect.Type) *Type {
-	t := &Type{Go: goType, MayKeepInput: holds(goType, mayKeepInput, map[reflect.Type]bool{}), layout: layouts{}.of(goType)}
-	t.Identity, t.ceiling, t.PlainFields = identify(goType), ceilingOf(t.layout), plainFields(goType)
-	// Unmarshalers cost a look-up for every value, so most types go without.
-	switch {
-	case holds(t.Go, isNamedAny, map[reflect.Type]bool{}):
-		t.extra = []json.Options{json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalUntyped))}
-	case holds(t.Go, isUntyped, map[reflect.Type]bool{}):
-		t.extra = []json.Options{json.WithUnmarshalers(json.JoinUnmarshalers(untypedFor[any](), untypedFor[stdjson.Number]()))}
+	r := reachOf(goType)
+	t := &Type{
+		Go:           goType,
+		MayKeepInput: r.has(mayKeepInput),
+		Identity:     identify(goType),
+		PlainFields:  plainFields(goType),
+		weights:      weightsOf(r),
+		hasQuantity:  r.has(isQuantity),
+		sloppy:       r.has(isSloppy),
 	}
+	if t.sloppy {
+		t.weights = t.weights.goingOn()
+	}
+	// Unmarshalers cost a look-up for every value, so most types go without.
+	var untyped *json.Unmarshalers
+	switch {
+	case r.has(isNamedAny):
+		untyped = json.UnmarshalFromFunc(unmarshalUntyped)
+	case r.has(isUntyped):
+		untyped = json.JoinUnmarshalers(untypedFor[any](), untypedFor[stdjson.Number]())
+	}
+	if untyped != nil {
+		t.extra = []json.Options{json.WithUnmarshalers(untyped)}
+	}
+	guard := json.JoinUnmarshalers(json.UnmarshalFromFunc(guardQuantity), untyped)
+	t.guarded = []json.Options{json.WithUnmarshalers(guard)}
 	return t
 }
 
 // Read decodes the next value of a decoder that Unmarshal made, and returns a
-// pointer to it. It knows no limits, so the input's Bound must be within
-// MaxDecoded. Its errors are not final: Decode has the last word.
+// pointer to it. It knows no limits, so check the input's Bound first. Its errors
+// are not final: Decode has the last word.
 func (t *Type) Read(dec *jsontext.Decoder) (any, error) {
 	v, target := t.allocate()
 	return v, t.ReadInto(dec, target)
@@ -98,14 +116,9 @@ func (t *Type) ReadInto(dec *jsontext.Decoder, field any) error {
 	return json.UnmarshalDecode(dec, field, t.extra...)
 }
 
-// Decode returns a pointer to the value of data, or a *MisfitError. What would
-// take too much time or memory does not fit.
+// Decode returns a pointer to the value of data, or a *MisfitError. A quantity that
+// would take too long to parse does not fit. For a requester's data, check its Size first.
 func (t *Type) Decode(data []byte) (any, error) {
-	if t.Bound(data) > MaxDecoded {
-		if misfits := t.survey(data, measuring).misfits; misfits != nil {
-			return nil, misfits[0]
-		}
-	}
 	if t.MayKeepInput {
 		data = bytes.Clone(data)
 	}
@@ -113,20 +126,24 @@ func (t *Type) Decode(data []byte) (any, error) {
 	if err == nil {
 		return v, nil
 	}
-	// The lenient decoder goes on past a misfit, at a cost for each, so it gets none.
-	if misfits := t.survey(data, explaining).misfits; misfits != nil {
-		return nil, misfits[0]
-	}
-	if v, lenientErr := t.decode(data, lenient); lenientErr == nil {
-		return v, nil
+	if t.sloppy {
+		if v, lenientErr := t.decode(data, lenient); lenientErr == nil {
+			return v, nil
+		}
 	}
 	return nil, NewMisfitError(err)
 }
 
 func (t *Type) decode(data []byte, options json.Options) (any, error) {
+	extra := t.extra
+	if t.needsGuard(data) {
+		extra = t.guarded
+	}
 	v, target := t.allocate()
-	return v, json.Unmarshal(data, target, append([]json.Options{options}, t.extra...)...)
+	return v, json.Unmarshal(data, target, append([]json.Options{options}, extra...)...)
 }
+
+var unstructuredType = reflect.TypeFor[unstructured.Unstructured]()
 
 // New returns a pointer to the zero value.
 func (t *Type) New() any { return reflect.New(t.Go).Interface() }
@@ -152,24 +169,19 @@ func isNamedAny(t reflect.Type) bool {
 // their UnmarshalJSON and UnmarshalText methods are given.
 func mayKeepInput(t reflect.Type) bool {
 	pkg := t.PkgPath()
-	return !strings.HasPrefix(pkg, "k8s.io/") && pkg != "time" && !strings.HasPrefix(pkg, "encoding/json") && DecodesItself(t)
+	trusted := strings.HasPrefix(pkg, "k8s.io/") || pkg == "time" || strings.HasPrefix(pkg, "encoding/json")
+	return !trusted && DecodesItself(t)
 }
 
-// holds reports whether decoding into t can reach a type that passes test.
-func holds(t reflect.Type, test func(reflect.Type) bool, seen map[reflect.Type]bool) bool {
-	if seen[t] {
+// isSloppy reports whether t has a struct tag that encoding/json overlooks, and onePass may refuse.
+func isSloppy(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct || DecodesItself(t) {
 		return false
 	}
-	seen[t] = true
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return test(t) || holds(t.Elem(), test, seen)
-	case reflect.Struct:
-		for f := range t.Fields() {
-			if (f.IsExported() || f.Anonymous) && holds(f.Type, test, seen) {
-				return true
-			}
+	for _, f := range Fields(t) {
+		if f.AnyCase || !f.Quoted && strings.Contains(f.Tag.Get("json"), ",string") {
+			return true
 		}
 	}
-	return test(t)
+	return Unmarshal([]byte("{}"), reflect.New(t).Interface()) != nil
 }

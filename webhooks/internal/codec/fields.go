@@ -32,15 +32,21 @@ var fieldsByType TypeCache[[]Field]
 
 func visibleFields(t reflect.Type) []Field {
 	all := collectFields(t, nil, []reflect.Type{t})
-	// Of one name, the field that is embedded least deeply wins, or else the tagged one.
 	return slices.DeleteFunc(slices.Clone(all), func(f Field) bool {
-		return slices.ContainsFunc(all, func(rival Field) bool {
-			if rival.Key != f.Key || slices.Equal(rival.Index, f.Index) {
-				return false
-			}
-			return len(rival.Index) < len(f.Index) || len(rival.Index) == len(f.Index) && (rival.tagged || !f.tagged)
-		})
+		return slices.ContainsFunc(all, f.isHiddenBy)
 	})
+}
+
+// isHiddenBy applies encoding/json's rule for fields of one key: the one that is
+// embedded least deeply wins, or else the tagged one, or else neither.
+func (f Field) isHiddenBy(rival Field) bool {
+	if rival.Key != f.Key || slices.Equal(rival.Index, f.Index) {
+		return false
+	}
+	if len(rival.Index) != len(f.Index) {
+		return len(rival.Index) < len(f.Index)
+	}
+	return rival.tagged || !f.tagged
 }
 
 // A tag's name ends at a comma. Before a quote or a backslash, only an identifier counts.
@@ -52,20 +58,12 @@ func collectFields(t reflect.Type, at []int, embedding []reflect.Type) (fields [
 		if target.Kind() == reflect.Pointer && target.Name() == "" {
 			target = target.Elem()
 		}
-		tag, isStruct := f.Tag.Get("json"), target.Kind() == reflect.Struct
-		if tag == "-" || !f.IsExported() && (!f.Anonymous || !isStruct) {
+		isStruct := target.Kind() == reflect.Struct
+		if f.Tag.Get("json") == "-" || !f.IsExported() && (!f.Anonymous || !isStruct) {
 			continue
 		}
 		f.Index = append(slices.Clip(at), f.Index...)
-		has := func(option string) bool { return slices.Contains(strings.Split(tag, ",")[1:], option) }
-		field := Field{
-			StructField: f, OmitEmpty: has("omitempty"), OmitZero: has("omitzero"), AnyCase: has("case:ignore"), Embed: has("embed"),
-			Quoted: has("string") && (target.Kind() == reflect.String || target.Kind() <= reflect.Float64),
-		}
-		if found := tagName.FindStringSubmatch(tag); found != nil {
-			field.Key = found[1] + found[2]
-		}
-		field.tagged = field.Key != ""
+		field := readTag(f, target)
 		embedded := !field.tagged && (f.Anonymous && isStruct || field.Embed)
 		if embedded && isStruct {
 			if !slices.Contains(embedding, target) {
@@ -81,14 +79,38 @@ func collectFields(t reflect.Type, at []int, embedding []reflect.Type) (fields [
 	return fields
 }
 
+// readTag returns f with the options of its json tag. target is f's type without its pointer.
+func readTag(f reflect.StructField, target reflect.Type) Field {
+	tag := f.Tag.Get("json")
+	options := strings.Split(tag, ",")[1:]
+	isScalar := target.Kind() == reflect.String || target.Kind() <= reflect.Float64
+	field := Field{
+		StructField: f,
+		OmitEmpty:   slices.Contains(options, "omitempty"),
+		OmitZero:    slices.Contains(options, "omitzero"),
+		Quoted:      slices.Contains(options, "string") && isScalar,
+		AnyCase:     slices.Contains(options, "case:ignore"),
+		Embed:       slices.Contains(options, "embed"),
+	}
+	if found := tagName.FindStringSubmatch(tag); found != nil {
+		field.Key = found[1] + found[2]
+	}
+	field.tagged = field.Key != ""
+	return field
+}
+
 func plainFields(t reflect.Type) map[string][]int {
 	if t.Kind() != reflect.Struct || DecodesItself(t) {
 		return nil
 	}
-	indexes, zero := map[string][]int{}, reflect.New(t).Elem()
+	indexes := map[string][]int{}
+	zero := reflect.New(t).Elem()
 	for _, f := range Fields(t) {
-		// An embedded pointer would have to be allocated first.
-		if v, err := zero.FieldByIndexErr(f.Index); err != nil || !v.CanSet() || f.Key == "" || f.Quoted || f.AnyCase || strings.Contains(f.Tag.Get("json"), ",format:") {
+		v, err := zero.FieldByIndexErr(f.Index)
+		if err != nil || !v.CanSet() { // an embedded pointer would have to be allocated first
+			return nil
+		}
+		if f.Key == "" || f.Quoted || f.AnyCase || strings.Contains(f.Tag.Get("json"), ",format:") {
 			return nil
 		}
 		indexes[f.Key] = f.Index

@@ -97,5 +97,7 @@ func (id Identity) Admits(kind schema.GroupVersionKind) bool {
 	if id.Kind == "" || kind.Kind == "" {
 		return !id.NoScale || kind.GroupKind() != schema.GroupKind{Group: "autoscaling", Kind: "Scale"}
 	}
-	return kind.Kind == id.Kind && (kind.Version == "" || kind.Version == id.Version) && (!id.HasGroup || kind.Group == id.Group)
+	sameVersion := kind.Version == "" || kind.Version == id.Version
+	sameGroup := !id.HasGroup || kind.Group == id.Group
+	return kind.Kind == id.Kind && sameVersion && sameGroup
 }

@@ -14,11 +14,50 @@ func Members(object []byte) iter.Seq2[[]byte, jsontext.Value] {
 	return func(yield func([]byte, jsontext.Value) bool) {
 		s := NewScanner(object)
 		defer s.Close()
-		for opening, _ := s.ReadToken(); opening.Kind() == '{' && s.PeekKind() == '"'; {
+		if opening, _ := s.ReadToken(); opening.Kind() != '{' {
+			return
+		}
+		for s.PeekKind() == '"' {
 			name, _ := s.ReadValue()
-			if value := s.skip(object); value == nil || !yield(Unquote(name), value) {
+			value := s.skip(object)
+			if value == nil || !yield(Unquote(name), value) {
 				return
 			}
+		}
+	}
+}
+
+func membersByName(object []byte) map[string]jsontext.Value {
+	members := map[string]jsontext.Value{}
+	for name, value := range Members(object) {
+		members[string(name)] = value
+	}
+	return members
+}
+
+// sameItems reports whether the lists a and b are equally long, and same holds for the
+// items at each index. The list beside may have any length. Nil counts as an empty list.
+func sameItems(a, b, beside jsontext.Value, same func(a, b, beside jsontext.Value) bool) bool {
+	var next [3]func() jsontext.Value
+	for i, list := range [...]jsontext.Value{a, b, beside} {
+		s := NewScanner(list)
+		defer s.Close()
+		opening, _ := s.ReadToken()
+		isList := opening.Kind() == '['
+		next[i] = func() jsontext.Value {
+			if !isList || s.PeekKind() == ']' {
+				return nil
+			}
+			return s.skip(list)
+		}
+	}
+	for {
+		itemA, itemB := next[0](), next[1]()
+		if itemA == nil || itemB == nil {
+			return itemA == nil && itemB == nil
+		}
+		if !same(itemA, itemB, next[2]()) {
+			return false
 		}
 	}
 }
@@ -50,7 +89,8 @@ func digest(seed maphash.Seed, value []byte) uint64 {
 			levels = append(levels, level{})
 			continue
 		case '}', ']':
-			hash, levels = mix(seed, uint64(kind), levels[len(levels)-1].sum), levels[:len(levels)-1]
+			hash = mix(seed, uint64(kind), levels[len(levels)-1].sum)
+			levels = levels[:len(levels)-1]
 		default:
 			hash = mix(seed, uint64(kind), maphash.String(seed, token.String()))
 		}

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strconv"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/pkg/errors"
 
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
@@ -20,7 +20,7 @@ type MisfitError struct {
 	Field string
 	// Problem is a phrase such as "the string does not fit int32".
 	Problem string
-	// TooLarge says that the field takes the object past MaxDecoded.
+	// TooLarge says that the field takes the object past the limit on its decoded size.
 	TooLarge bool
 }
 
@@ -40,10 +40,14 @@ func NewMisfitError(err error) *MisfitError {
 	if !errors.As(err, &semantic) {
 		return &MisfitError{Problem: "not valid JSON"}
 	}
-	return &MisfitError{
+	misfit := &MisfitError{
 		Field:   FieldPath(slices.Collect(semantic.JSONPointer.Tokens())),
 		Problem: misfitProblem(semantic.JSONKind, semantic.GoType),
 	}
+	if costly, ok := errors.AsType[costlyError](err); ok {
+		misfit.Problem = costly.Error()
+	}
+	return misfit
 }
 
 func misfitProblem(kind jsontext.Kind, t reflect.Type) string {

@@ -2,80 +2,91 @@ package codec
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// The time to parse or compare a resource.Quantity grows faster than its digits,
-// and with the value of its exponent: 1e-999999999 outlasts any timeout.
-const (
-	maxDigits         = 64
-	maxExponentDigits = 2
-)
+func (t *Type) needsGuard(data []byte) bool { return t.hasQuantity && mayHoldCostlyNumber(data) }
 
-// isCostlyNumber reports whether text, as a Quantity, is past the limits.
-func isCostlyNumber(text []byte) bool {
-	text = bytes.TrimLeft(text, "+-")
-	rest := bytes.TrimLeft(text, "0123456789.")
-	if n := len(text) - len(rest); n > maxDigits && n-bytes.Count(text[:n], []byte(".")) > maxDigits {
-		return true
+// guardQuantity is an unmarshaler for every value. It refuses those that would have a
+// costly quantity parsed, and leaves all others to the decoder.
+func guardQuantity(dec *jsontext.Decoder, target any) error {
+	goType := reflect.TypeOf(target).Elem()
+	if !DecodesItself(goType) || !TypeOf(goType).hasQuantity {
+		return errors.ErrUnsupported
 	}
-	if len(rest) == 0 || rest[0] != 'e' && rest[0] != 'E' {
+	s := NewScanner(Unread(dec))
+	defer s.Close()
+	value, err := s.ReadValue()
+	if err != nil || !parsesCostlyQuantity(goType, value) {
+		return errors.ErrUnsupported
+	}
+	if err := dec.SkipValue(); err != nil {
+		return err
+	}
+	return costlyError(value.Kind())
+}
+
+// parsesCostlyQuantity is for a type that decodes itself. If value is an object, only
+// the type knows which members are quantities. So it is tried with a harmless stand-in
+// for each costly number, which lets a label such as commit=12e3456 pass.
+func parsesCostlyQuantity(goType reflect.Type, value jsontext.Value) bool {
+	if value.Kind() != '{' && value.Kind() != '[' {
+		return isCostlyValue(value)
+	}
+	defused := defuse(value)
+	if bytes.Equal(defused, value) {
 		return false
 	}
-	exponent := bytes.TrimLeft(rest[1:], "+-")
-	return len(exponent) > maxExponentDigits && len(bytes.TrimLeft(exponent, "0123456789")) == 0
+	return json.Unmarshal(defused, reflect.New(goType).Interface(), onePass) != nil
 }
 
-// mayHoldCostlyNumber tries the words of data that could be whole JSON values.
-func mayHoldCostlyNumber(data []byte) bool {
-	for at := 0; ; at++ {
-		if at += skipHarmless(data[at:]); at == len(data) {
-			return false
-		}
-		if !inWord(data[at]) {
+// standIn is a number, and base64, but no quantity: its exponent does not fit int64.
+const standIn = "0e9999999999999999999999"
+
+// defuse returns value with standIn in place of each costly number.
+func defuse(value []byte) (defused []byte) {
+	s := NewScanner(value)
+	defer s.Close()
+	var copied int64
+	for {
+		if kind := s.PeekKind(); kind != '"' && kind != '0' {
+			if _, err := s.ReadToken(); err != nil {
+				return append(defused, value[copied:]...)
+			}
 			continue
 		}
-		// Most words are names, digests or UIDs, and show it within a few bytes.
-		start := at
-		for start > 0 && inNumber(data[start-1]) {
-			start--
+		scalar, err := s.ReadValue()
+		if err != nil {
+			return defused
 		}
-		for at < len(data) && inNumber(data[at]) {
-			at++
+		if !isCostlyValue(scalar) {
+			continue
 		}
-		whole := (start == 0 || !inWord(data[start-1])) && (at == len(data) || !inWord(data[at]))
-		afterText := start > 1 && data[start-1] == ':' && inWord(data[start-2]) // as in sha256:
-		if (whole || at-start > maxDigits) && !afterText && isCostlyNumber(data[start:at]) {
-			return true
-		}
-		if at == len(data) {
-			return false
+		defused = append(defused, value[copied:s.InputOffset()-int64(len(scalar))]...)
+		copied = s.InputOffset()
+		if scalar.Kind() == '"' {
+			defused = AppendString(defused, standIn)
+		} else {
+			defused = append(defused, standIn...)
 		}
 	}
 }
 
-// skipHarmless returns the offset of what may be part of a costly number: an 'e'
-// with digits two and three bytes on, eight digits, or the last few bytes. It tests
-// eight places at a time, and takes every byte from 0x30 to 0x3f for a digit.
-func skipHarmless(data []byte) int {
-	const each = 0x01_01_01_01_01_01_01_01
-	const zeros, high = '0' * each, 0xf0 * each
-	rest := data
-	for ; len(rest) >= 11; rest = rest[8:] {
-		here, second, third := binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[2:]), binary.LittleEndian.Uint64(rest[3:])
-		if here&high == zeros {
-			break
-		}
-		x := ((here | 0x20*each) ^ 'e'*each) | ((second^zeros)|(third^zeros))&high
-		if found := (x - each) &^ x & (0x80 * each); found != 0 { // a byte of x is zero
-			rest = rest[bits.TrailingZeros64(found)/8:]
-			break
-		}
-	}
-	return len(data) - len(rest)
+// isCostlyValue reads a JSON string or number as [resource.Quantity.UnmarshalJSON] does.
+func isCostlyValue(value []byte) bool {
+	return isCostlyNumber(bytes.TrimSpace(bytes.Trim(value, `"`)))
 }
 
-func inNumber(b byte) bool { return b-'0' <= 9 || b|0x20 == 'e' || b == '.' || b == '+' || b == '-' }
+// A costlyError has the kind of the value that was refused.
+type costlyError jsontext.Kind
 
-func inWord(b byte) bool { return inNumber(b) || b|0x20-'a' < 26 }
+func (e costlyError) Error() string {
+	return fmt.Sprintf("%s does not fit %s: the limit is %d digits, and %d in an exponent",
+		describe(jsontext.Kind(e)), reflect.TypeFor[resource.Quantity](), maxDigits, maxExponentDigits)
+}

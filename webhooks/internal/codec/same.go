@@ -2,13 +2,13 @@ package codec
 
 import (
 	"bytes"
-	"cmp"
 	stdjson "encoding/json"
 	"hash/maphash"
 	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Same reports whether two objects differ only in the given members of their
@@ -16,118 +16,160 @@ import (
 // and in zeros that come or go. What t lacks must be equal as JSON, since there
 // "90m" may be plain text, and {} may select something.
 func (t *Type) Same(old, updated []byte, ignoredMetadata ...string) bool {
-	c := comparison{seed: maphash.MakeSeed(), ignoredMetadata: ignoredMetadata, noZeros: t.layout.custom}
-	return c.objects(t.layout, old, updated, nil)
+	c := comparison{seed: maphash.MakeSeed()}
+	oldMetadata, oldRest := without(old, "metadata")
+	updatedMetadata, updatedRest := without(updated, "metadata")
+	_, oldMetadata = without(oldMetadata, ignoredMetadata...)
+	_, updatedMetadata = without(updatedMetadata, ignoredMetadata...)
+	return c.values(reflect.TypeFor[metav1.ObjectMeta](), oldMetadata, updatedMetadata) &&
+		c.values(t.Go, oldRest, updatedRest)
 }
 
-// A comparison is passed down by value. It keeps only members that the type has,
-// so it takes no more memory than decoding does.
-type comparison struct {
-	seed            maphash.Seed
-	ignoredMetadata []string
-	depth           int
+// without returns the rest of object, and the value of the last member that it took out.
+func without(object []byte, names ...string) (taken, rest []byte) {
+	rest = append(make([]byte, 0, len(object)+2), '{')
+	for name, value := range Members(object) {
+		if slices.Contains(names, string(name)) {
+			taken = value
+			continue
+		}
+		rest = AppendString(AppendComma(rest), string(name))
+		rest = append(rest, ':')
+		rest = append(rest, value...)
+	}
+	return taken, append(rest, '}')
+}
 
-	// A type that decodes itself may give an absent field any value. Either it has
-	// vouched for all that it knows, or absent is not taken for zero.
-	vouched, noZeros bool
+// A comparison is passed down by value. Its methods take nil for a value that is absent.
+type comparison struct {
+	seed  maphash.Seed
+	depth int
 }
 
 // Each level reads all that is below it, so deeper values must be equal as JSON.
 const maxSameDepth = 32
 
-func (c comparison) objects(l *layout, a, b []byte, ignored []string) bool {
-	var known [2]map[string]jsontext.Value
-	var others [2]uint64
-	for side, object := range [...][]byte{a, b} {
-		known[side] = map[string]jsontext.Value{}
-		for name, value := range Members(object) {
-			switch {
-			case slices.Contains(ignored, string(name)):
-			case c.depth == 0 && string(name) == "metadata", l.fields[string(name)] != nil, l.entry != nil && !l.entry.open():
-				known[side][string(name)] = value
-			default:
-				others[side] += mix(c.seed, maphash.Bytes(c.seed, name), digest(c.seed, value))
-			}
-		}
+func (c comparison) equal(a, b jsontext.Value) bool { return digest(c.seed, a) == digest(c.seed, b) }
+
+func isBlank(v jsontext.Value) bool { return v == nil || v.Kind() == 'n' }
+
+// values compares two values of the Go type t.
+func (c comparison) values(t reflect.Type, a, b jsontext.Value) bool {
+	c.depth++
+	both := func(kind jsontext.Kind) bool {
+		return (isBlank(a) || a.Kind() == kind) && (isBlank(b) || b.Kind() == kind)
 	}
-	if c.depth++; others[0] != others[1] {
+	switch {
+	case bytes.Equal(a, b), isBlank(a) && isBlank(b):
+		return true
+	case t.Kind() == reflect.Interface, t == unstructuredType, c.depth > maxSameDepth:
+		return c.equal(a, b)
+	case t.Kind() == reflect.Pointer:
+		return !isBlank(a) && !isBlank(b) && c.values(t.Elem(), a, b)
+	case DecodesItself(t):
+		written, ok := roundTrip(t, a)
+		return ok && c.respelled(a, b, written)
+	case t.Kind() == reflect.Struct && both('{'):
+		return c.structs(t, a, b)
+	case t.Kind() == reflect.Map && both('{'):
+		return c.maps(t.Elem(), a, b)
+	case t.Kind() == reflect.Slice && both('['):
+		return sameItems(a, b, nil, func(a, b, _ jsontext.Value) bool { return c.values(t.Elem(), a, b) })
+	default:
+		return c.equal(a, b) || isZeroOf(t, a) && isZeroOf(t, b)
+	}
+}
+
+// structs keeps only the members that t has, however many others there are.
+func (c comparison) structs(t reflect.Type, a, b jsontext.Value) bool {
+	fields := Fields(t)
+	read := func(object jsontext.Value) (known []jsontext.Value, others uint64) {
+		known = make([]jsontext.Value, len(fields))
+		for name, value := range Members(object) {
+			i := slices.IndexFunc(fields, func(f Field) bool { return f.Key != "" && f.Key == string(name) })
+			if i < 0 {
+				others += mix(c.seed, maphash.Bytes(c.seed, name), digest(c.seed, value))
+				continue
+			}
+			if fields[i].Quoted && value.Kind() == '"' && jsontext.Value(Unquote(value)).IsValid() {
+				value = Unquote(value)
+			}
+			known[i] = value
+		}
+		return known, others
+	}
+	knownA, othersA := read(a)
+	knownB, othersB := read(b)
+	if othersA != othersB {
 		return false
 	}
-	for side, members := range known {
-		for name := range members {
-			a, b, field := known[0][name], known[1][name], l.fields[name]
-			switch {
-			case side == 1 && a != nil: // compared already
-			case c.depth == 1 && name == "metadata":
-				if !c.objects(cmp.Or(field, &layout{}), a, b, c.ignoredMetadata) {
-					return false
-				}
-			case field == nil && (a == nil || b == nil), !c.values(cmp.Or(field, l.entry), a, b):
-				return false
-			}
+	for i, f := range fields {
+		if !c.values(f.Type, knownA[i], knownB[i]) {
+			return false
 		}
 	}
 	return true
 }
 
-// values takes nil for a field that is absent.
-func (c comparison) values(l *layout, a, b jsontext.Value) bool {
-	blankA, blankB := a == nil || a.Kind() == 'n', b == nil || b.Kind() == 'n'
-	kind := a.Kind()
-	if blankA {
-		kind = b.Kind()
-	}
-	switch {
-	case bytes.Equal(a, b), blankA && blankB:
-		return true
-	case l.open() || c.depth > maxSameDepth:
-		return digest(c.seed, a) == digest(c.seed, b)
-	case blankA != blankB && !c.vouched && (l.pointer || c.noZeros):
-		return false
-	case !l.takes(kind) || !blankA && !blankB && a.Kind() != b.Kind():
-		return c.vouched || c.atoms(l, a, b)
-	case l.custom && !c.vouched && !c.atoms(l, a, b):
-		return false
-	}
-	if c.vouched = c.vouched || l.custom; kind == '{' {
-		return c.objects(l, a, b, nil)
-	}
-	return c.lists(l.item, a, b)
-}
-
-func (c comparison) lists(item *layout, a, b []byte) bool {
-	as, bs := NewScanner(a), NewScanner(b)
-	defer as.Close()
-	defer bs.Close()
-	_, _ = as.ReadToken() // with no list to open, there is no item to read
-	_, _ = bs.ReadToken()
-	for c.depth++; ; {
-		a, b := as.skip(a), bs.skip(b)
-		if a == nil || b == nil {
-			return a == nil && b == nil
-		}
-		if !c.values(item, a, b) {
+func (c comparison) maps(elem reflect.Type, a, b jsontext.Value) bool {
+	entriesA, entriesB := membersByName(a), membersByName(b)
+	for key, value := range entriesA {
+		if entriesB[key] == nil || !c.values(elem, value, entriesB[key]) {
 			return false
 		}
 	}
+	return len(entriesA) == len(entriesB)
 }
 
-// atoms reports whether b decodes to what a does, or is how that is encoded.
-func (c comparison) atoms(l *layout, a, b jsontext.Value) bool {
-	t, wrap := l.alone()
-	valueOf := func(raw jsontext.Value) (any, error) {
-		if raw == nil {
-			return t.New(), nil
-		}
-		return t.Decode(wrap(raw))
-	}
-	old, err := valueOf(a)
-	if err != nil {
+// respelled is for a type that decodes itself, where nobody can tell which members it
+// knows. So b may differ from a only by having what a round trip of a has written.
+func (c comparison) respelled(a, b, written jsontext.Value) bool {
+	c.depth++
+	switch {
+	case c.equal(a, b):
+		return true
+	case c.depth > maxSameDepth:
 		return false
+	case a.Kind() == '[' && b.Kind() == '[':
+		return sameItems(a, b, written, c.respelled)
+	case a.Kind() == '{' && b.Kind() == '{':
+		membersA, membersWritten := membersByName(a), membersByName(written)
+		for name, value := range membersByName(b) {
+			if !c.respelled(membersA[name], value, membersWritten[name]) {
+				return false
+			}
+			delete(membersA, name)
+		}
+		return len(membersA) == 0
+	case a.Kind() == '{' || a.Kind() == '[':
+		return false // what the type has not read would be gone
+	default:
+		return b != nil && c.equal(b, written)
 	}
-	if updated, err := valueOf(b); err != nil || reflect.DeepEqual(old, updated) {
-		return err == nil
+}
+
+// roundTrip returns what a client with the Go type t writes, after it has read value.
+func roundTrip(t reflect.Type, value jsontext.Value) (written jsontext.Value, ok bool) {
+	decoded := reflect.New(t).Interface()
+	if value != nil {
+		_, err := TypeOf(t).Size(value, DefaultMaxDecoded)
+		if err != nil {
+			return nil, false
+		}
+		decoded, err = TypeOf(t).Decode(value)
+		if err != nil {
+			return nil, false
+		}
 	}
-	encoded, err := stdjson.Marshal(old)
-	return err == nil && digest(c.seed, encoded) == digest(c.seed, wrap(b))
+	written, err := stdjson.Marshal(decoded)
+	return written, err == nil
+}
+
+// isZeroOf reports whether value leaves a field of type t at its zero value.
+func isZeroOf(t reflect.Type, value jsontext.Value) bool {
+	if isBlank(value) {
+		return true
+	}
+	zero, err := stdjson.Marshal(reflect.Zero(t).Interface())
+	return err == nil && bytes.Equal(value, zero)
 }

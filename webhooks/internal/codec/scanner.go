@@ -31,6 +31,11 @@ func (s *Scanner) Close() {
 	scanners.Put(s)
 }
 
+// Unread returns the input of dec from its next value on.
+func Unread(dec *jsontext.Decoder) []byte {
+	return bytes.TrimLeft(dec.UnreadBuffer(), ",: \t\r\n")
+}
+
 // Unquote returns the text of a JSON string, in place if it can.
 func Unquote(quoted []byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 && utf8.Valid(quoted) {

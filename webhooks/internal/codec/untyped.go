@@ -70,7 +70,8 @@ func readObject(dec *jsontext.Decoder) (any, error) {
 			return object, err
 		}
 		name := token.String()
-		if object[name], err = readUntyped(dec); err != nil {
+		object[name], err = readUntyped(dec)
+		if err != nil {
 			return nil, err
 		}
 	}

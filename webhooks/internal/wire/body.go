@@ -1,5 +1,3 @@
-// Package wire reads the API server's requests within bounds of time and memory,
-// and writes refusals, for admission and conversion alike.
 package wire
 
 import (
@@ -23,6 +21,8 @@ type Body struct {
 	// Deadline bounds waiting, and the whole of a review that has waited. It leaves a
 	// quarter of the timeout: with a queue, the API server may have been slow to send.
 	Deadline time.Time
+	// MaxDecoded is the limit on the decoded size of each object.
+	MaxDecoded int64
 
 	buffer *[]byte
 	deep   bool
@@ -101,7 +101,8 @@ func (b *Body) fill(r *http.Request, enough, limit int64) (complete bool, err er
 			}
 			b.Grow(int(min(want, limit) + 1)) // one more, to meet the end
 		}
-		n, err := r.Body.Read(b.Bytes[len(b.Bytes) : min(int64(cap(b.Bytes)-1), enough)+1])
+		end := min(int64(cap(b.Bytes)-1), enough) + 1 // enough may be the largest int64
+		n, err := r.Body.Read(b.Bytes[len(b.Bytes):end])
 		b.Bytes = b.Bytes[:len(b.Bytes)+n]
 		if err != nil {
 			if errors.Is(err, io.EOF) {
@@ -133,7 +134,8 @@ func Drain(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// A wrapped writer may support neither, and then the answer follows the draining.
-	end, control := time.Now().Add(linger), http.NewResponseController(w)
+	end := time.Now().Add(linger)
+	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(end)
 	_ = control.Flush()
 	for time.Now().Before(end) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/pkg/errors"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
 const (
@@ -37,12 +39,16 @@ const (
 type Limits struct {
 	MaxBytes    int64 // of one body
 	MaxInFlight int64 // of all large bodies together
+	MaxDecoded  int64 // of one object
 }
 
 // An Intake reads bodies, and makes large ones take turns. The zero value is ready.
 type Intake struct {
-	once                          sync.Once
-	bodies, aside, decoded, scans budget
+	once    sync.Once
+	bodies  budget // bytes of the large bodies that have their turn
+	aside   budget // bytes of the bodies whose senders have stalled
+	decoded budget // bytes of decoded objects
+	scans   budget // bodies that are being scanned
 }
 
 // A budget is what reviews share, first come first served.
@@ -102,10 +108,14 @@ func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits L
 	}
 	in.once.Do(func() {
 		size := cmp.Or(max(limits.MaxInFlight, 0), defaultMaxInFlight)
-		in.bodies, in.aside, in.scans = newBudget(size), newBudget(maxAside), newBudget(maxScans)
+		in.bodies = newBudget(size)
+		in.aside = newBudget(maxAside)
+		in.scans = newBudget(maxScans)
 		in.decoded = newBudget(max(size*decodedPerByte, size)) // in case that overflows
 	})
-	b.intake, b.Deadline = in, received.Add(maxTimeout)
+	b.intake = in
+	b.MaxDecoded = cmp.Or(max(limits.MaxDecoded, 0), codec.DefaultMaxDecoded)
+	b.Deadline = received.Add(maxTimeout)
 	if timeout := Timeout(r); timeout > 0 {
 		b.Deadline = received.Add(timeout - timeout/4)
 	}
@@ -138,7 +148,8 @@ func (b *Body) readLarge(w http.ResponseWriter, r *http.Request, limit int64) (c
 	// HTTP/2 streams share a flow-control window, so one that waited unread
 	// would hold up all others. It waits with its body in memory instead.
 	if r.ProtoMajor >= 2 {
-		if complete, err = b.fill(r, limit, limit); !complete {
+		complete, err = b.fill(r, limit, limit)
+		if !complete {
 			return false, err
 		}
 	}
@@ -151,7 +162,8 @@ func (b *Body) readLarge(w http.ResponseWriter, r *http.Request, limit int64) (c
 		if b.turn.of == nil && !b.await(r.Context(), &b.turn, &b.intake.bodies, size) {
 			return false, errors.New("no turn")
 		}
-		if b.aside.release(); complete {
+		b.aside.release()
+		if complete {
 			return true, nil
 		}
 		complete, err = b.readPart(r, limit)
@@ -161,7 +173,8 @@ func (b *Body) readLarge(w http.ResponseWriter, r *http.Request, limit int64) (c
 
 // readPart reads some more. A sender that stalls loses its turn meanwhile.
 func (b *Body) readPart(r *http.Request, limit int64) (complete bool, err error) {
-	enough, fired := min(int64(len(b.Bytes))+smallBody, limit), make(chan struct{})
+	enough := min(int64(len(b.Bytes))+smallBody, limit)
+	fired := make(chan struct{})
 	timer := time.AfterFunc(patience, func() {
 		if b.aside.tryAdd(&b.intake.aside, enough) {
 			b.turn.release()

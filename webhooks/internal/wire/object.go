@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"bytes"
-
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
 
@@ -22,18 +20,14 @@ type Decoded struct {
 	Value any
 }
 
-// Unread returns the body from the next value of dec on.
-func Unread(dec *jsontext.Decoder) []byte {
-	return bytes.TrimLeft(dec.UnreadBuffer(), ",: \t\r\n")
-}
-
 // Read takes the next value of dec, and decodes it into t unless that is nil. An
 // error with a type is not final: the object may only not fit, so the review has
 // to be read again without one.
 func (o *Object) Read(dec *jsontext.Decoder, t *codec.Type) error { return o.read(dec, t, nil) }
 
 func (o *Object) read(dec *jsontext.Decoder, t *codec.Type, update *updateReader) (err error) {
-	if o.Decoded = (Decoded{}); t == nil || t.MayKeepInput {
+	o.Decoded = Decoded{}
+	if t == nil || t.MayKeepInput {
 		return o.Raw.UnmarshalJSONFrom(dec)
 	}
 	defer func() {
@@ -42,7 +36,7 @@ func (o *Object) read(dec *jsontext.Decoder, t *codec.Type, update *updateReader
 			err = errors.New("the type panicked")
 		}
 	}()
-	rest := Unread(dec)
+	rest := codec.Unread(dec)
 	o.Decoded.Type = t
 	o.Decoded.Value, err = update.read(dec, t)
 	o.Raw = rest[:len(rest)-len(dec.UnreadBuffer())]

@@ -68,7 +68,8 @@ func (r *Refusal) Write(w http.ResponseWriter) {
 func WriteJSON(w http.ResponseWriter, code int, body []byte) {
 	values := []string{contentTypeJSON, strconv.Itoa(len(body))}
 	header := w.Header()
-	header["Content-Type"], header["Content-Length"] = values[:1:1], values[1:]
+	header["Content-Type"] = values[:1:1]
+	header["Content-Length"] = values[1:]
 	w.WriteHeader(code)
 	_, _ = w.Write(body) // the caller has gone, and reports that itself
 }

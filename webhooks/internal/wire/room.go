@@ -22,7 +22,12 @@ func (b *Body) HasRoom(t *codec.Type) bool {
 		return !b.noRoom
 	}
 	bound := t.Bound(b.Bytes)
-	b.noRoom = bound > codec.MaxDecoded || bound > smallDecoded && !b.room.tryAdd(&b.intake.decoded, bound)
+	switch {
+	case bound > b.MaxDecoded:
+		b.noRoom = true
+	case bound > smallDecoded:
+		b.noRoom = !b.room.tryAdd(&b.intake.decoded, bound)
+	}
 	b.roomFor = append(b.roomFor, t)
 	return !b.noRoom
 }

@@ -22,7 +22,8 @@ func Descend[In, Out any](b *Body, work func(In) Out, input In) Out {
 	if !b.deep {
 		return work(input)
 	}
-	done, panicked := make(chan Out, 1), make(chan any, 1)
+	done := make(chan Out, 1)
+	panicked := make(chan any, 1)
 	go func() {
 		defer func() { panicked <- recover() }()
 		done <- work(input)

@@ -30,11 +30,13 @@ func (u *updateReader) read(dec *jsontext.Decoder, t *codec.Type) (any, error) {
 	if u == nil || t.PlainFields == nil || dec.PeekKind() != '{' {
 		return t.Read(dec)
 	}
-	object, seen := reflect.New(t.Go), make(map[string]bool, 8)
+	object := reflect.New(t.Go)
+	seen := make(map[string]bool, 8)
 	_, err := dec.ReadToken()
 	for err == nil && dec.PeekKind() != '}' {
 		var name []byte
-		if name, err = dec.ReadValue(); err != nil {
+		name, err = dec.ReadValue()
+		if err != nil {
 			break
 		}
 		key := string(codec.Unquote(name))
@@ -55,8 +57,9 @@ func (u *updateReader) read(dec *jsontext.Decoder, t *codec.Type) (any, error) {
 }
 
 func (u *updateReader) readField(dec *jsontext.Decoder, t *codec.Type, field reflect.Value) error {
-	rest := Unread(dec)
-	if i := slices.IndexFunc(u.parts, func(p part) bool { return p.field.Type() == field.Type() && bytes.HasPrefix(rest, p.raw) }); i >= 0 {
+	rest := codec.Unread(dec)
+	comesAgain := func(p part) bool { return p.field.Type() == field.Type() && bytes.HasPrefix(rest, p.raw) }
+	if i := slices.IndexFunc(u.parts, comesAgain); i >= 0 {
 		if copied, ok := clone.Of(u.parts[i].field.Addr().Interface()); ok {
 			field.Set(reflect.ValueOf(copied).Elem())
 			_, err := dec.ReadValue()

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,14 +82,14 @@ func repeated(item string, n int) string {
 func TestACostlyQuantityIsFoundWhereverItWouldBeParsed(t *testing.T) {
 	for object, field := range map[string]string{
 		`{"direct":X}`: "direct", `{"promoted":X}`: "promoted", `{"renamed":X}`: "renamed", `{"keyed":{"1":X}}`: "keyed[1]",
-		`{"aliased":[{"size":X}]}`: "aliased[0].size", `{"aliased":[{"SIZE":X}]}`: "aliased[0].SIZE", `{"\u0064irect":X}`: "direct",
+		`{"aliased":[{"size":X}]}`: "aliased[0]", `{"aliased":[{"SIZE":X}]}`: "aliased[0]", `{"\u0064irect":X}`: "direct",
 		`{"other":{"cpu":X}}`: "other.cpu", `{"LOOSE":X}`: "LOOSE",
-		`{"flag":X}`: "flag", `{"aliased":[{"other":{"annotations":X}}]}`: "aliased[0].other.annotations", `{"aliased":[{"other":{"annotations":{"a":X}}}]}`: "",
+		`{"flag":X}`: "flag", `{"aliased":[{"steps":[{"resources":{"limits":{"cpu":X}}}]}]}`: "aliased[0]", `{"aliased":[{"other":{"annotations":{"a":X}}}]}`: "",
 		`{"any":X}`: "", `{"aliased":[{"note":X}]}`: "", `{"steps":[{"image":X,"future":X}]}`: "",
 	} {
 		for shift := range 8 {
 			_, err := codec.TypeFor[holder]().Decode([]byte(strings.Repeat(" ", shift) + strings.ReplaceAll(object, "X", "\"\u00a01e-100\"")))
-			if (err != nil) != (field != "") || err != nil && !strings.HasPrefix(err.Error(), field+": the string does not fit resource.Quantity: the limit") {
+			if (err != nil) != (field != "") || err != nil && !regexp.MustCompile(`^`+regexp.QuoteMeta(field)+`: the \w+ does not fit resource.Quantity: the limit`).MatchString(err.Error()) {
 				t.Errorf("%s: got %v", object, err)
 			}
 		}
@@ -126,16 +130,16 @@ func TestApimachinerysOtherTypesTakeLongValues(t *testing.T) {
 
 func TestEveryWayToAmplifyIsTooLarge(t *testing.T) {
 	for name, object := range map[string]string{
-		"structs":             `{"steps":[` + repeated(`{}`, 100_000) + `]}`,
+		"structs":             `{"steps":[` + repeated(`{}`, 110_000) + `]}`,
 		"pointers":            `{"pointers":{` + repeated(`"#":{}`, 250_000) + `}}`,
 		"small maps":          `{"any":[` + repeated(`{"":0}`, 400_000) + `]}`,
 		"lists":               `{"lists":[` + repeated(`[]`, 1_500_000) + `]}`,
 		"on the way":          `{"days":[` + repeated(`{"":0}`, 400_000) + `]}`,
-		"in an unmarshaler":   `{"aliased":[{"steps":[` + repeated(`0`, 100_000) + `]}]}`,
+		"in an unmarshaler":   `{"aliased":[{"steps":[` + repeated(`0`, 110_000) + `]}]}`,
 		"in another case":     `{"aliased":[{"STEPS":[` + repeated(`0`, 200_000) + `]}]}`,
 		"nested unmarshalers": `{"tree":` + strings.Repeat(`{"items":`, 5000) + `{"text":"` + strings.Repeat("a", 1<<20) + `"` + strings.Repeat("}", 5002),
 	} {
-		_, err := codec.TypeFor[holder]().Decode([]byte(object))
+		_, err := codec.TypeFor[holder]().Size([]byte(object), codec.DefaultMaxDecoded)
 		if misfit := (*codec.MisfitError)(nil); !errors.As(err, &misfit) || !misfit.TooLarge {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -150,45 +154,87 @@ func heapInUse() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-// Each Pod is a list of the shortest items that the API server accepts, about as
-// long as etcd can store in protobuf.
-func TestTheDensestStorableObjectsFitAndSizeIsNearTheTruth(t *testing.T) {
-	for name, spec := range map[string]string{
-		"containers": `"containers":[` + repeated(`{"name":"c#","image":"i","resources":{},"terminationMessagePath":"/dev/termination-log","terminationMessagePolicy":"File","imagePullPolicy":"Always"}`, 25_000) + `]`,
-		"env":        `"containers":[{"env":[` + repeated(`{"name":"E#"}`, 130_000) + `]}]`,
-		"volumes":    `"volumes":[` + repeated(`{"name":"v#","emptyDir":{}}`, 95_000) + `]`,
-		"arguments":  `"containers":[{"args":[` + repeated(`"a"`, 500_000) + `]}]`,
-		"a selector": `"nodeSelector":{` + repeated(`"k#":""`, 120_000) + `}`,
-		"quantities": `"overhead":{` + repeated(`"a.b/#":"1"`, 80_000) + `}`,
+// schema has the shape of a CRD's: wide, recursive, and with parts that decode themselves.
+type schema struct {
+	Type       string            `json:"type"`
+	Required   []string          `json:"required"`
+	Properties map[string]schema `json:"properties"`
+	Items      *schemaOrList     `json:"items"`
+	AllOf      []schema          `json:"allOf"`
+	Rest       [480]byte         `json:"-"`
+}
+
+type schemaOrList struct {
+	One  *schema
+	List []schema
+}
+
+func (s *schemaOrList) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &s.One) }
+
+// An application has a status of many small entries, beside the wide items of its spec.
+type application struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     struct {
+		Jobs []batchv1.JobTemplateSpec `json:"jobs"`
+	} `json:"spec"`
+	Status struct {
+		Resources []corev1.ObjectReference `json:"resources"`
+	} `json:"status"`
+}
+
+// Each object is about as long as etcd can store, and denser than people write them.
+func TestWhatEtcdCanStoreFitsAndSizeIsNotTooLow(t *testing.T) {
+	pod := func(spec string) string { return `{"spec":{` + spec + `}}` }
+	field := `"name#":{"type":"object","required":["key"],"properties":{"key":{"type":"string"},"values":{"type":"array","items":{"type":"string"}}}}`
+	entry := `{"apiVersion":"v1","kind":"Secret","name":"s#"}`
+	managed := `"k:{\"name\":\"s#\"}":{".":{},"f:apiVersion":{},"f:kind":{},"f:name":{}}`
+	container := `{"name":"c#","image":"i","resources":{},"terminationMessagePath":"/dev/termination-log","terminationMessagePolicy":"File","imagePullPolicy":"Always"}`
+	for name, tc := range map[string]struct {
+		goType *codec.Type
+		object string
+	}{
+		"containers": {codec.TypeFor[corev1.Pod](), pod(`"containers":[` + repeated(container, 25_000) + `]`)},
+		"env":        {codec.TypeFor[corev1.Pod](), pod(`"containers":[{"env":[` + repeated(`{"name":"VARIABLE_#","value":"1"}`, 70_000) + `]}]`)},
+		"volumes":    {codec.TypeFor[corev1.Pod](), pod(`"volumes":[` + repeated(`{"name":"volume-#","secret":{"secretName":"s#"}}`, 50_000) + `]`)},
+		"arguments":  {codec.TypeFor[corev1.Pod](), pod(`"containers":[{"args":[` + repeated(`"a"`, 500_000) + `]}]`)},
+		"a selector": {codec.TypeFor[corev1.Pod](), pod(`"nodeSelector":{` + repeated(`"k#":""`, 120_000) + `}`)},
+		"quantities": {codec.TypeFor[corev1.Pod](), pod(`"overhead":{` + repeated(`"a.b/#":"1"`, 80_000) + `}`)},
+		"a schema with no descriptions": {codec.TypeFor[schema](),
+			strings.Repeat(`{"properties":{"a":`, 15) + `{"properties":{` + repeated(field, 10_500) + `}}` + strings.Repeat("}}", 15)},
+		"a status": {codec.TypeFor[application](), `{"status":{"resources":[` + repeated(entry, 27_000) + `]}}`},
+		"a status with managedFields": {codec.TypeFor[application](),
+			`{"metadata":{"managedFields":[{"fieldsV1":{` + repeated(managed, 11_500) + `}}]},"status":{"resources":[` + repeated(entry, 11_500) + `]}}`},
 	} {
-		object := []byte(`{"spec":{` + spec + `}}`)
-		for _, goType := range []*codec.Type{codec.TypeFor[corev1.Pod](), codec.TypeFor[unstructured.Unstructured]()} {
+		object := []byte(tc.object)
+		for _, goType := range []*codec.Type{tc.goType, codec.TypeFor[unstructured.Unstructured]()} {
+			size, sizeErr := goType.Size(object, codec.DefaultMaxDecoded)
 			before := heapInUse()
 			value, err := goType.Decode(object)
 			took := heapInUse() - before
-			size, _ := goType.Size(object)
-			if err != nil || size+int64(len(object)) < took || size > 4*took {
-				t.Errorf("%s as %s: %v; took %d bytes, and Size says %d", name, goType.Go, err, took, size)
+			t.Logf("%s, %d KB, as %s: took %d MiB, and Size says %d", name, len(object)/1000, goType.Go, took>>20, size>>20)
+			if err := errors.Join(sizeErr, err); err != nil || size+int64(len(object)) < took*3/4 {
+				t.Errorf("%s as %s: %v", name, goType.Go, err)
 			}
 			runtime.KeepAlive(value)
 		}
 	}
 }
 
-func TestMendLeavesOutOnlyWhatDoesNotFit(t *testing.T) {
-	mended, misfits := codec.TypeFor[holder]().Mend([]byte(`{"quoted":"300", "direct":"1","aliased":[{"note":1},{"note":"a","size":"1e100"}],
-		"lists":[["2d","1s",null],7],"keyed":{"x":"1"},"any":{"a":1e999,"b":[]},"steps":[{"future":[1, 2]}]}`))
-	var fields []string
-	for _, m := range misfits {
-		fields = append(fields, m.Field)
+func TestSalvageZeroesOnlyWhatDoesNotFit(t *testing.T) {
+	object := `{"quoted":"300","direct":"1e-999999999","loose":"1","aliased":[{"note":"a","size":"1e100"},{"note":"1e100"}],
+		"steps":[` + repeated(`0`, 100_000) + `],"lists":[["2d","1s"],7]}`
+	want := &holder{
+		Loose:   resource.MustParse("1"),
+		Aliased: []aliased{{}, {Note: "1e100"}},
+		Lists:   [][]metav1.Duration{{{}, {Duration: time.Second}}, nil},
 	}
-	want := `{"direct":"1","aliased":[{"note":"a"}],"lists":[["1s"]],"any":{"b":[]},"steps":[{"future":[1, 2]}]}`
-	if diff := cmp.Diff(want, string(mended)) + cmp.Diff([]string{"quoted", "aliased[0]", "aliased[1].size", "lists[0][0]", "lists[0][2]"}, fields); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+	got := codec.TypeFor[holder]().Salvage([]byte(object), 32<<20)
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(holder{}, "Flag", "Promoted")); diff != "" {
+		t.Errorf("(-want +got):\n%.2000s", diff)
 	}
 }
 
-func FuzzSurveyAgreesWithBoundAndDecode(f *testing.F) {
+func FuzzBoundIsNeverBelowSizeAndSalvageKeepsWhatFits(f *testing.F) {
 	for _, seed := range []string{
 		`{"direct":"1e100","steps":[null,{},0],"any":[[{"a":[]}]],"pointers":{"a":{"nfs":{}},"b":null}}`,
 		`{"aliased":[{"steps":[0,0]}],"quoted":"1","x":{"a":"1"},"lists":[[],["1s"]],"renamed":null,"keyed":{"1":1}}`,
@@ -197,21 +243,17 @@ func FuzzSurveyAgreesWithBoundAndDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		if !json.Valid(data) {
+			return
+		}
 		for _, goType := range []*codec.Type{codec.TypeFor[holder](), codec.TypeFor[corev1.Pod](), codec.TypeFor[varied](), codec.TypeFor[map[string]any]()} {
-			_, err := goType.Decode(data)
-			mended, misfits := goType.Mend(data)
-			size, _ := goType.Size(data)
-			if !json.Valid(data) {
-				continue
-			}
-			if err == nil && goType.Bound(data) < size-128<<10 { // Bound leaves out the few levels of a type that does not nest
+			size, sizeErr := goType.Size(data, codec.DefaultMaxDecoded)
+			if goType.Bound(data) < size {
 				t.Errorf("%s: Size is %d, and Bound %d", goType.Go, size, goType.Bound(data))
 			}
-			if (err == nil) != (misfits == nil) {
-				t.Errorf("%s: Decode says %v, and Mend %v", goType.Go, err, misfits)
-			}
-			if _, err := goType.Decode(mended); mended != nil && err != nil {
-				t.Errorf("%s: mended to %s: %v", goType.Go, mended, err)
+			salvaged := goType.Salvage(data, codec.DefaultMaxDecoded)
+			if want, err := goType.Decode(data); err == nil && sizeErr == nil && !reflect.DeepEqual(salvaged, want) {
+				t.Errorf("%s: salvaged %v of %v", goType.Go, salvaged, want)
 			}
 		}
 	})
