@@ -170,7 +170,7 @@ func TestReroute(t *testing.T) {
 func TestRerouteShadowsNoPattern(t *testing.T) {
 	teapot := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })
 	for pattern, isAddedLater := range map[string]bool{
-		"/legacy/": false, "/legacy/{name}": false, "POST /legacy/": false, "/": false, "/legacy/check": true, "/legacy/{rest...}": true,
+		"/legacy/": false, "/legacy/{name}": false, "POST /legacy/": false, "/legacy/check": true, "/legacy/{rest...}": true,
 	} {
 		mux := http.NewServeMux()
 		wh := webhooks.NewWebHook(mux)

@@ -1,15 +1,16 @@
 package webhooks
 
 import (
-	"context"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // A sharedMux serves only the WebHook's own paths, and implements [mounts.Mux].
@@ -19,7 +20,7 @@ func (m sharedMux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if e := m.wh.mountedAt(r.URL.Path); e != nil {
 		e.ServeHTTP(w, r)
 	} else {
-		http.NotFound(w, r)
+		wire.WriteNoHandler(w, r.URL.Path)
 	}
 }
 
@@ -37,10 +38,6 @@ func (m sharedMux) TypedRoutes() (routes []mounts.TypedRoute) {
 }
 
 func (m sharedMux) Reroute(from []string, route mounts.Router) {
-	taken := map[string]bool{}
-	for _, path := range from { // before the lock, since it may call a handler
-		taken[path] = m.ServesOtherwise(path)
-	}
 	m.wh.mu.Lock()
 	defer m.wh.mu.Unlock()
 	for _, e := range m.wh.endpoints {
@@ -50,65 +47,59 @@ func (m sharedMux) Reroute(from []string, route mounts.Router) {
 		}
 	}
 	for _, path := range from {
-		m.borrow(path, route, taken[path])
+		m.borrow(path, route)
 	}
 }
 
-// borrow leaves a path that is taken on the mux to [WebHook.ReviewsOnly].
-func (m sharedMux) borrow(path string, route mounts.Router, taken bool) {
+// borrow has route direct the requests for path. If another handler has claimed path
+// on the mux, only those that come through [WebHook.ReviewsOnly].
+func (m sharedMux) borrow(path string, route mounts.Router) {
 	defer func() { _ = recover() }() // these paths come from a cluster, not from a programmer
 	e := m.wh.endpointAt(cleanPath(path))
 	e.router = route
 	m.wh.store(e)
-	if !taken && !e.mounted && !e.borrowed {
+	other, isCatchAll := m.wh.otherHandler(e.path)
+	claimed := other != nil && !isCatchAll
+	if !claimed && !e.mounted && !e.borrowed {
 		e.borrowed = true
 		// A mux forgets no pattern. With the method, this one leaves the plain one free.
 		m.wh.serveMux().Handle(http.MethodPost+" "+e.pattern(), borrowedPath{e})
 	}
 }
 
-// A borrowedPath gives way to a handler that comes to the mux after it.
+// A borrowedPath gives way to a handler that comes to the mux after it. It gives way
+// to a catch-all only once the path is no longer rerouted.
 type borrowedPath struct{ endpoint *endpoint }
 
 func (b borrowedPath) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if other := b.endpoint.wh.otherHandler(b.endpoint.path); other != nil {
-		other.ServeHTTP(w, r)
+	e := b.endpoint
+	other, isCatchAll := e.wh.otherHandler(e.path)
+	if other == nil || isCatchAll && e.currentTable().router != nil {
+		e.ServeHTTP(w, r)
 	} else {
-		b.endpoint.ServeHTTP(w, r)
+		other.ServeHTTP(w, r)
 	}
 }
 
-func (m sharedMux) ServesOtherwise(path string) bool { return m.wh.otherHandler(path) != nil }
+func (m sharedMux) ServesOtherwise(path string) bool {
+	other, _ := m.wh.otherHandler(path)
+	return other != nil
+}
 
-// otherHandler returns what the mux has for path, unless that is the WebHook's own.
-func (wh *WebHook) otherHandler(path string) http.Handler {
-	r := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: path}, Header: http.Header{}, Body: http.NoBody}
+// otherHandler returns what the mux has for path, unless that is the WebHook's own, and
+// whether that has the pattern "/". It calls no handler.
+func (wh *WebHook) otherHandler(path string) (_ http.Handler, isCatchAll bool) {
+	r := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: path}}
 	h, pattern := wh.serveMux().Handler(r)
 	if _, ok := h.(borrowedPath); ok {
-		r.Method = http.MethodOptions // to see behind it
+		r.Method = http.MethodOptions // to see behind the borrowed pattern
 		h, pattern = wh.serveMux().Handler(r)
 	}
-	if e, ok := h.(*endpoint); ok && e.wh == wh || pattern == "" || pattern == "/" && answersNotFound(h, r) {
-		return nil
+	if e, ok := h.(*endpoint); ok && e.wh == wh || pattern == "" {
+		return nil, false
 	}
-	return h
+	return h, strings.TrimSpace(strings.TrimPrefix(pattern, http.MethodPost)) == "/"
 }
-
-// answersNotFound tells a catch-all that is a 404 page from one that is another router.
-func answersNotFound(h http.Handler, r *http.Request) bool {
-	defer func() { _ = recover() }() // as net/http would
-	ctx, cancel := context.WithCancel(r.Context())
-	cancel() // so that it does no real work
-	var w statusWriter
-	h.ServeHTTP(&w, r.WithContext(ctx))
-	return w.code == http.StatusNotFound
-}
-
-type statusWriter struct{ code int }
-
-func (*statusWriter) Header() http.Header         { return http.Header{} }
-func (*statusWriter) Write(b []byte) (int, error) { return len(b), nil }
-func (w *statusWriter) WriteHeader(code int)      { w.code = code }
 
 // tablesFor returns the tables whose chains decide the request.
 func (x *exchange) tablesFor(tables []*table) ([]*table, error) {
@@ -116,7 +107,9 @@ func (x *exchange) tablesFor(tables []*table) ([]*table, error) {
 		return append(tables, x.routes), nil
 	}
 	request := *x.review.Request
-	request.Object.Raw, request.OldObject.Raw, request.Options.Raw = nil, nil, nil
+	request.Object.Raw = nil
+	request.OldObject.Raw = nil
+	request.Options.Raw = nil
 	paths, err := x.routes.router(x.path, &request)
 	for _, path := range paths {
 		e := x.wh.mountedAt(path)

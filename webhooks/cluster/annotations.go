@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +34,19 @@ type applied struct {
 	Labels      []string           `json:"labels,omitempty"`
 	Annotations []string           `json:"annotations,omitempty"`
 	Selectors   []appliedSelectors `json:"selectors,omitempty"`
+	// Named has the entries whose names do not show that the library wrote them.
+	Named []string `json:"named,omitempty"`
+}
+
+// wrote reports whether the library wrote the entry of that name.
+func (a applied) wrote(entry string) bool {
+	return strings.HasSuffix(entry, registration.EntrySuffix) || slices.Contains(a.Named, entry)
+}
+
+// appliedIn takes a record that cannot be read for none. merge reports it.
+func appliedIn(c *registration.Configuration) (record applied) {
+	_ = readRecord(c, appliedAnnotation, &record)
+	return record
 }
 
 // appliedSelectors lists entries together, since annotations have only 256 KiB.

@@ -18,7 +18,9 @@ import (
 // Apply creates or updates s. A configuration with no name is skipped; one with
 // no webhooks is emptied if it exists, and never created.
 //
-// The list of webhooks becomes that of s, and the live entries that s.Keep spares.
+// The list of webhooks becomes that of s. An entry that the library did not write
+// stays beside those while [manifest.Set.ServedByOthers] holds for its path.
+//
 // What others own is kept: a CA bundle where s has none, labels and annotations
 // that Apply did not write, and selector expressions that came after it first
 // wrote. What it wrote earlier and s lacks is removed.
@@ -35,12 +37,12 @@ func Apply(ctx context.Context, client kubernetes.Interface, s *manifest.Set) er
 			addresses = append(addresses, e.ClientConfig)
 		}
 	}
-	_, _, err := reach(ctx, applyGoals(claimOf(client, addresses...), s, s.Keep, nil))
+	_, _, err := reach(ctx, applyGoals(claimOf(client, addresses...), s, sparing{set: s}, nil))
 	return err
 }
 
 // applyGoals gives newCA to entries that would otherwise have no CA bundle.
-func applyGoals(claim claim, s *manifest.Set, keep func(path string) bool, newCA []byte) (goals []goal) {
+func applyGoals(claim claim, s *manifest.Set, spare sparing, newCA []byte) (goals []goal) {
 	for i, want := range configurationsIn(s) {
 		if want.Name == "" {
 			continue
@@ -50,7 +52,7 @@ func applyGoals(claim claim, s *manifest.Set, keep func(path string) bool, newCA
 			claim:         claim,
 			create:        len(want.Webhooks) > 0,
 			change: func(live *registration.Configuration) error {
-				return merge(live, want.DeepCopy(), pathTypes[i], keep, newCA)
+				return merge(live, want.DeepCopy(), pathTypes[i], spare, newCA)
 			},
 		})
 	}
@@ -58,7 +60,7 @@ func applyGoals(claim claim, s *manifest.Set, keep func(path string) bool, newCA
 }
 
 // merge makes live what want says, and keeps what others own. It changes want too.
-func merge(live, want *registration.Configuration, pathType webhooks.Type, keep func(path string) bool, newCA []byte) error {
+func merge(live, want *registration.Configuration, pathType webhooks.Type, spare sparing, newCA []byte) error {
 	var before applied
 	if err := readRecord(live, appliedAnnotation, &before); err != nil {
 		return err
@@ -69,7 +71,7 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, keep 
 	recorded := want.DeepCopy()
 	entries := completeEntries(live, want, pathType, before, newCA)
 	for i, e := range live.Webhooks {
-		if isKept(e, want, keep) {
+		if spare.keeps(e, want, before) {
 			recorded.Webhooks = append(recorded.Webhooks, e)
 			entries = slices.Insert(entries, min(i, len(entries)), e) // in its place, since mutators run in order
 		}
@@ -82,7 +84,14 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, keep 
 			live.OwnerReferences = append(live.OwnerReferences, owner)
 		}
 	}
-	writeRecord(&live.ObjectMeta, appliedAnnotation, recordOf(recorded))
+	now := recordOf(recorded)
+	for i, e := range recorded.Webhooks {
+		isOurs := i < len(want.Webhooks) || before.wrote(e.Name)
+		if isOurs && !now.wrote(e.Name) {
+			now.Named = append(now.Named, e.Name)
+		}
+	}
+	writeRecord(&live.ObjectMeta, appliedAnnotation, now)
 	return nil
 }
 
@@ -114,12 +123,27 @@ func completeEntries(live, want *registration.Configuration, pathType webhooks.T
 	return entries
 }
 
-// isKept reports whether a live entry stays beside those of want.
-func isKept(e registration.Entry, want *registration.Configuration, keep func(path string) bool) bool {
+// sparing says which live entries stay although a Set lacks them.
+type sparing struct {
+	set   *manifest.Set
+	paths []webhooks.PathInfo // the webhook's, if they are known
+}
+
+// keeps reports whether a live entry stays beside those of want. record is the live configuration's.
+func (s sparing) keeps(e registration.Entry, want *registration.Configuration, record applied) bool {
 	path := registration.PathOf(e.ClientConfig)
-	return keep != nil && !slices.ContainsFunc(want.Webhooks, func(w registration.Entry) bool {
+	isReplaced := slices.ContainsFunc(want.Webhooks, func(w registration.Entry) bool {
 		return w.Name == e.Name || registration.PathOf(w.ClientConfig) == path
-	}) && keep(path)
+	})
+	return !isReplaced && s.spares(e.Name, path, record)
+}
+
+func (s sparing) spares(entry, path string, record applied) bool {
+	// A path that denies what is unmatched decides before it has a handler too.
+	if info := infoAt(s.paths, path); info.Routes == nil && registration.Decides(info) {
+		return true
+	}
+	return !record.wrote(entry) && s.set.ServedByOthers(path)
 }
 
 func mergeMap(live, want map[string]string, written []string) map[string]string {

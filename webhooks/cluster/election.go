@@ -31,6 +31,9 @@ const (
 	// headStart is the patience of a replica that would change the rules. A candidate
 	// tries every 2.2 retry periods at the longest.
 	headStart = 3 * retryPeriod
+	// stalledHeadStart is the patience of a replica that cannot answer the live rules. Another may
+	// find the Lease expired two tries later, wait its headStart, and then need one more try.
+	stalledHeadStart = 10 * retryPeriod
 
 	// versionMark leads the version of the routes in a holder's identity. It is a stored format.
 	versionMark = "_routes-"
@@ -43,7 +46,8 @@ type patience func(ctx context.Context, hadLeader bool) time.Duration
 // An election is client-go's, with one more rule: a replica that would change
 // the rules leaves a free Lease to the others at first. So in a rollout the Lease
 // stays with the old version while any of it runs, and new rules never reach a
-// replica that does not know them.
+// replica that does not know them. A replica that is stalled waits longer still, since
+// its rules could turn a ready replica of a third version unready.
 //
 // It stands in for the Lease client, and only the elector's goroutine uses that.
 // Its other methods say if they are safe for any goroutine.
@@ -156,7 +160,7 @@ func (e *election) Update(ctx context.Context, lease *coordinationv1.Lease, o me
 	if holderOf(lease) == e.identity && e.holder != e.identity {
 		e.freeSince = cmp.Or(e.freeSince, time.Now())
 		if time.Since(e.freeSince) < e.patience(ctx, e.wasHeld) {
-			return nil, errors.New("replicas with the live rules go first")
+			return nil, errors.New("replicas that answer the live rules go first")
 		}
 	}
 	lease, err := e.LeaseInterface.Update(ctx, lease, o)
@@ -196,8 +200,32 @@ func (e *election) leaderVersion() string {
 	return candidacyOf(*e.seenHolder.Load())
 }
 
-func (e *election) isLedByAnotherVersion() bool {
-	return e != nil && e.seenHolder.Load() != nil && *e.seenHolder.Load() != "" && e.leaderVersion() != e.candidacy
+// A renewal is who held the Lease, and when that holder last wrote it.
+type renewal struct {
+	holder string
+	at     time.Time
+}
+
+// follows reports whether one holder has renewed in between. It compares no two machines' clocks.
+func (r renewal) follows(before renewal) bool {
+	return r.holder != "" && r.holder == before.holder && !r.at.Equal(before.at)
+}
+
+// rivalsRenewal returns the zero value unless another version holds the Lease. It asks
+// afresh, and is safe for any goroutine. e may be nil.
+func (e *election) rivalsRenewal(ctx context.Context) (renewal, error) {
+	if e == nil {
+		return renewal{}, nil
+	}
+	lease, err := e.lease.get(ctx)
+	if err != nil {
+		return renewal{}, ignoreNotFound(err)
+	}
+	holder := holderOf(lease)
+	if holder == "" || candidacyOf(holder) == e.candidacy || lease.Spec.RenewTime == nil {
+		return renewal{}, nil
+	}
+	return renewal{holder, lease.Spec.RenewTime.Time}, nil
 }
 
 func candidacyOf(identity string) string {

@@ -152,9 +152,10 @@ func (p program) applies(c modelCheck, resource, namespace string) bool {
 	return p[c] != "" && c.takes(resource) && (namespace != "wide" || !strings.Contains(p[c], "narrow"))
 }
 
-// wantEveryMixChecked plays the API server with the rules of live. Each call of a
-// request goes to each replica in turn, and all checks that both programs have must run.
-func wantEveryMixChecked(t *testing.T, live, other program, ran map[modelCheck]bool, replicas ...*cluster.Reconciler) {
+// skippedInSomeMix plays the API server with the rules of live. Each call of a request goes
+// to each replica in turn, and none may fail. It describes a check that both programs have
+// and that did not run, or returns "".
+func skippedInSomeMix(t *testing.T, live, other program, ran map[modelCheck]bool, replicas ...*cluster.Reconciler) (skipped string) {
 	t.Helper()
 	for _, resource := range modelResources {
 		for _, namespace := range []string{"narrow", "wide"} {
@@ -172,12 +173,13 @@ func wantEveryMixChecked(t *testing.T, live, other program, ran map[modelCheck]b
 				}
 				for c := range live {
 					if live.applies(c, resource, namespace) && other.applies(c, resource, namespace) && !ran[c] {
-						t.Fatalf("%v is skipped for %s in %s, with the mix %b on %v\nlive:  %v\nother: %v", c, resource, namespace, mix, paths, live, other)
+						skipped = fmt.Sprintf("%v is skipped for %s in %s, with the mix %b on %v\nlive:  %v\nother: %v", c, resource, namespace, mix, paths, live, other)
 					}
 				}
 			}
 		}
 	}
+	return skipped
 }
 
 func send(t *testing.T, wh *webhooks.WebHook, path, resource, namespace string) {
@@ -195,13 +197,11 @@ func send(t *testing.T, wh *webhooks.WebHook, path, resource, namespace string) 
 	}
 }
 
-func TestNoMixOfReplicasSkipsACheck(t *testing.T) {
-	var through, waited int
+func TestAMixOfReplicasSkipsACheckOnlyWhereAMoveIsHidden(t *testing.T) {
+	var through, waited, hidden, skipping int
 	for seed := range uint64(500) {
 		old, next := randomPair(rand.New(rand.NewPCG(seed, 0)))
-		if hidesAMove(old, next) {
-			continue
-		}
+		var skipped string
 		synctest.Test(t, func(t *testing.T) {
 			client, ran := newClient(), map[modelCheck]bool{}
 			running := elected(client, old.webHook(ran))
@@ -216,24 +216,36 @@ func TestNoMixOfReplicasSkipsACheck(t *testing.T) {
 				err := coming.Ready(nil)
 				if err == nil {
 					through++
-					wantEveryMixChecked(t, from, to, ran, running, coming)
+					skipped += skippedInSomeMix(t, from, to, ran, running, coming)
 				} else if waited++; !mayWait(from, to) {
 					t.Fatalf("seed %d: %v\nfrom: %v\nto:   %v", seed, err, from, to)
 				}
 
 				stopRunning()
+				if err != nil {
+					pass(7 * time.Second) // a stalled replica waits that much longer
+				}
 				pass(8 * time.Second) // up to 2.2 s to see the Lease free, the head start of 3 s, and 2.2 s to try again
 				check(t, coming.Ready(nil))
-				wantEveryMixChecked(t, to, to, ran, coming)
+				wantEqual(t, skippedInSomeMix(t, to, to, ran, coming), "")
 				if err == nil { // an API server that lags
-					wantEveryMixChecked(t, from, to, ran, coming)
+					skipped += skippedInSomeMix(t, from, to, ran, coming)
 				}
 				running, stopRunning = coming, stopComing
 			}
 		})
+		switch {
+		case hidesAMove(old, next) && skipped != "":
+			hidden++
+			skipping++
+		case hidesAMove(old, next):
+			hidden++
+		case skipped != "":
+			t.Errorf("seed %d: %s", seed, skipped)
+		}
 	}
-	t.Logf("%d rollouts went through, and %d waited", through, waited)
-	if through < 400 || waited < 100 {
+	t.Logf("%d rollouts went through, and %d waited; %d seeds hide a move, and %d of those skip a check", through, waited, hidden, skipping)
+	if through < 400 || waited < 100 || skipping == 0 {
 		t.Error("that is too few of one sort")
 	}
 }

@@ -48,11 +48,10 @@ func TestEntriesOfAnotherServiceAreTakenOnlyOnceItIsGone(t *testing.T) {
 	wantError(t, cluster.Apply(t.Context(), client, own), `needs the RBAC verb "get" on services`)
 }
 
-// sharing returns a webhook with /b, on a mux that has /a and a page for what is not found.
+// sharing returns a webhook with /b, on a mux that has /a.
 func sharing() *webhooks.WebHook {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/a", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })
-	mux.Handle("/", http.NotFoundHandler())
 	wh := webhooks.NewWebHook(mux)
 	wh.Logger = serving().Logger
 	mutate(wh, "/b")

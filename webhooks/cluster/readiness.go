@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/pkg/errors"
@@ -38,6 +39,10 @@ type gate struct {
 	// vetted is closed once the API server would take the rules. Until then the
 	// replica writes nothing. enforced is closed after it.
 	vetted, enforced chan struct{}
+
+	// rival is what the pass before saw of another version's leader, if it had only that to wait for.
+	rival   renewal
+	stalled atomic.Bool // only passes write it, and only isStalled reads it
 }
 
 func newGate(r *rules, e *election, j *journal, handlersAreIn bool, setUnready func(error)) *gate {
@@ -71,6 +76,8 @@ func (g *gate) pass(ctx context.Context) (loop.Result, error) {
 	if happened(g.enforced) && g.handover == nil {
 		return loop.Result{}, nil
 	}
+	rivalBefore := g.rival
+	g.rival = renewal{}
 	w, live, err := g.read(ctx)
 	if err != nil {
 		if !happened(g.enforced) { // a replica that is ready stays so without the API server
@@ -79,17 +86,32 @@ func (g *gate) pass(ctx context.Context) (loop.Result, error) {
 		return loop.Result{}, err
 	}
 	due, conflict := g.answerLiveRules(ctx, w, live)
-	switch {
-	case conflict != nil:
+	g.stalled.Store(conflict != nil)
+	if conflict != nil {
 		g.setUnready(conflict)
-	case happened(g.enforced) || g.inForce(w, live) || g.awaitsItsTurn(w):
+		return loop.Result{Due: due}, conflict
+	}
+	passes := happened(g.enforced) || g.inForce(w, live)
+	if !passes && mayAwaitItsTurn(w) {
+		// A rollout stops the version that leads only once this replica is ready. But a leader that
+		// has died still holds the Lease, and keeps no rules in force. So it has to be seen to renew.
+		g.rival, err = g.election.rivalsRenewal(ctx)
+		passes = g.rival.follows(rivalBefore)
+	}
+	if passes {
 		g.setUnready(nil)
 		announce(g.enforced)
-	default:
-		g.setUnready(errNoEntries)
+		return loop.Result{Due: due}, nil
 	}
-	return loop.Result{Due: due}, conflict
+	g.setUnready(errNoEntries)
+	if g.rival.holder != "" {
+		due = loop.Earlier(due, time.Now().Add(recheck))
+	}
+	return loop.Result{Due: due}, err
 }
+
+// isStalled reports whether the replica cannot answer the live rules. It is safe for any goroutine.
+func (g *gate) isStalled() bool { return g.stalled.Load() }
 
 // read returns what the replica wants, and the configuration of each of its goals.
 func (g *gate) read(ctx context.Context) (wanted, []*registration.Configuration, error) {
@@ -151,9 +173,11 @@ func (g *gate) checkRegistered(w wanted, live []*registration.Configuration) err
 		if hasHandlers && !g.rules.wrote(c) {
 			continue
 		}
+		record := appliedIn(c)
 		for _, e := range c.Webhooks {
 			path := pathBelow(e.ClientConfig, config.URL)
-			if config.IsCalledBy(e) && !registration.Decides(infoAt(paths, path)) && !w.keep(path) {
+			isAnswered := registration.Decides(infoAt(paths, path)) || w.spare.spares(e.Name, path, record)
+			if config.IsCalledBy(e) && !isAnswered {
 				return errors.Errorf("the live rules call %s, which has no handler yet: "+
 					"register it, or say with Options.Ready that none is to come", path)
 			}
@@ -170,14 +194,10 @@ func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 	})
 }
 
-// awaitsItsTurn reports whether another version leads, which a rollout stops only
-// once this replica is ready. Adopted entries have to be there already, if only
-// parked, since no leader can add them.
-func (g *gate) awaitsItsTurn(w wanted) bool {
-	if w.adoption != nil && !w.eachTypeHas(func(goal int) bool { return len(w.adoption.entries[goal]) > 0 }) {
-		return false
-	}
-	return g.election.isLedByAnotherVersion()
+// mayAwaitItsTurn reports whether the replica's checks would be enforced once it led.
+// Adopted entries have to be there already, if only parked, since no leader can add them.
+func mayAwaitItsTurn(w wanted) bool {
+	return w.adoption == nil || w.eachTypeHas(func(goal int) bool { return len(w.adoption.entries[goal]) > 0 })
 }
 
 // announce closes event, unless it is closed. Only one goroutine may announce an event.

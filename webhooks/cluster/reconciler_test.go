@@ -147,6 +147,7 @@ func TestAVersionWithTheFirstRoutesTurnsReadyBehindALeaderWithNone(t *testing.T)
 		start(t, &cluster.Reconciler{Client: client, WebHook: serving(), Config: config, Secret: &cluster.Secret{}})
 		next := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}}
 		start(t, next)
+		pass(2 * time.Second) // to see the leader renew
 		check(t, next.Ready(nil))
 	})
 }

@@ -99,7 +99,13 @@ func (p *replica) run(ctx context.Context, election *election, beforeWriting fun
 				return nil
 			}
 		}
-		return election.campaign(ctx, p.patience, p.lead)
+		patience := func(ctx context.Context, hadLeader bool) time.Duration {
+			if gate.isStalled() {
+				return stalledHeadStart
+			}
+			return p.patience(ctx, hadLeader)
+		}
+		return election.campaign(ctx, patience, p.lead)
 	})
 	return group.Wait()
 }
@@ -112,7 +118,7 @@ func (p *replica) lead(term context.Context) error {
 	return p.rules.keep(term)
 }
 
-// patience returns how long the replica leaves a free Lease to the others.
+// patience returns how long a replica that is not stalled leaves a free Lease to the others.
 func (p *replica) patience(ctx context.Context, hadLeader bool) time.Duration {
 	hasRules, differ := p.rules.compare(ctx)
 	if !hasRules && !hadLeader { // a first install, where there is nothing to break

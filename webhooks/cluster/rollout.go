@@ -26,9 +26,10 @@ func (r *rules) follow(
 		if !foreign[t] {
 			continue
 		}
+		record := appliedIn(live[t])
 		c := live[t].DeepCopy()
 		c.Webhooks = slices.DeleteFunc(c.Webhooks, func(e registration.Entry) bool {
-			return !r.callers.config.IsCalledBy(e) || isKept(e, want, w.keep)
+			return !r.callers.config.IsCalledBy(e) || w.spare.keeps(e, want, record)
 		})
 		theirs[t] = entriesOf(r.pinned(ctx, c), pathTypes[t])
 	}
@@ -52,11 +53,9 @@ func (r *rules) pinned(ctx context.Context, c *registration.Configuration) *regi
 // entriesOf returns c's entries as their writer meant them: with its numbers of
 // handlers, and without what a platform has added to the selectors.
 func entriesOf(c *registration.Configuration, pathType webhooks.Type) (entries []rollout.Entry) {
-	var written applied
+	written := appliedIn(c)
 	var counts handlers
-	// A record that cannot be read is as good as none.
-	_ = readRecord(c, appliedAnnotation, &written)
-	_ = readRecord(c, handlersAnnotation, &counts)
+	_ = readRecord(c, handlersAnnotation, &counts) // a record that cannot be read is as good as none
 	selectors := written.selectorsByEntry()
 	for _, e := range c.Webhooks {
 		if written.Version > 0 {

@@ -142,10 +142,10 @@ func TestANewVersionAnswersTheOldOnesRules(t *testing.T) {
 }
 
 func TestANewVersionThatWouldSkipACheckWaitsForTheOldOneToStop(t *testing.T) {
-	const keepBoth = ", which differs in type, selectors, failure policy or version: keep the check in both for one release"
+	const advice = ", which differs in type, selectors, failure policy or version: release the addition first"
 	for name, tc := range map[string]struct{ old, new, want string }{
-		"the heir is narrower":           {"/m1:secrets:c", "/mother:secrets:c", "CREATE of secrets leaves the mutating path /m1, and one appears at the mutating path /mother" + keepBoth},
-		"the heir is wider":              {"/other:secrets:c", "/b:secrets:c", "/other, and one appears at the validating path /b" + keepBoth},
+		"the heir is narrower":           {"/m1:secrets:c", "/mother:secrets:c", "CREATE of secrets leaves the mutating path /m1, and one appears at the mutating path /mother" + advice},
+		"the heir is wider":              {"/other:secrets:c", "/b:secrets:c", "/other, and one appears at the validating path /b" + advice},
 		"the heir is of another type":    {"/a:secrets:c", "/m1:secrets:c", "validating path /a, and one appears at the mutating path /m1"},
 		"the heir has another version":   {"/a:secrets:c /b:secrets:c", "/av2:secrets:c /b:secrets:c", "/a, and one appears at the validating path /av2"},
 		"one of two handlers leaves":     {"/a:secrets:c /a:secrets:c", "/a:secrets:c /open:secrets:c", "/a, and one appears at the validating path /open"},
@@ -176,7 +176,7 @@ func TestANewVersionThatWouldSkipACheckWaitsForTheOldOneToStop(t *testing.T) {
 				wantEqual(t, writes(client), nil)
 
 				stopLast()
-				pass(10 * time.Second)
+				pass(15 * time.Second)
 				check(t, next.Ready(nil))
 			})
 		})
@@ -199,13 +199,14 @@ func TestAPlatformsExpressionsDoNotStopARename(t *testing.T) {
 // leadAsTheFirstRelease holds the Lease under an identity that names no version.
 func leadAsTheFirstRelease(t *testing.T, client *fake.Clientset) (release func()) {
 	leases := coordinationv1.SchemeGroupVersion.WithResource("leases")
-	release = func() { _ = client.Tracker().Delete(leases, "system", "guard") } // it may not be there
-	release()
+	remove := func() { _ = client.Tracker().Delete(leases, "system", "guard") } // it may not be there
+	remove()
 	check(t, client.Tracker().Add(&coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "guard", ResourceVersion: "1"},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("host_RANDOM"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
 	}))
-	return release
+	stopRenewing := renewLease(t, client)
+	return func() { stopRenewing(); remove() }
 }
 
 // The first release wrote the fixture for "/m1:secrets:c /m1:secrets:c", and recorded no numbers.
@@ -222,6 +223,7 @@ func TestAnUpgradeFromTheFirstRelease(t *testing.T) {
 			client, wh := newClient(stored[v1.MutatingWebhookConfiguration](t, "reconciled")), version(routes, &ran)
 			release, next := leadAsTheFirstRelease(t, client), elected(client, wh)
 			start(t, next)
+			pass(2 * time.Second)
 			if strings.HasPrefix(want, "/") {
 				check(t, next.Ready(nil))
 				wantEqual(t, createSecret(t, wh, "/m1", &ran), want)
@@ -229,7 +231,7 @@ func TestAnUpgradeFromTheFirstRelease(t *testing.T) {
 				wantError(t, next.Ready(nil), want)
 			}
 			release()
-			pass(10 * time.Second)
+			pass(15 * time.Second)
 			check(t, next.Ready(nil))
 			wantEqual(t, live(t, client).Webhooks, build(t, wh).Mutating.Webhooks)
 		})

@@ -64,11 +64,11 @@ func (r *rules) candidacy() string {
 	return r.version + "-" + digest([]byte(place))
 }
 
-// wanted is the rules at one moment. It has either a set and keep, or an adoption.
+// wanted is the rules at one moment. It has either a set and spare, or an adoption.
 type wanted struct {
 	goals    []goal
 	set      *manifest.Set
-	keep     func(path string) bool
+	spare    sparing
 	adoption *adoption
 	// types are those that should have entries. The empty one is either.
 	types []webhooks.Type
@@ -123,14 +123,9 @@ func (r *rules) built(ctx context.Context) (w wanted, err error) {
 			w.types = append(w.types, pathTypes[i])
 		}
 	}
-	// A path that denies what is unmatched decides before it has a handler too.
-	servesOtherwise := w.set.Keep
-	w.keep = func(path string) bool {
-		info := infoAt(paths, path)
-		return info.Routes == nil && registration.Decides(info) || servesOtherwise != nil && servesOtherwise(path)
-	}
+	w.spare = sparing{set: w.set, paths: paths}
 	claim := claimOf(r.callers.client, r.callers.config.ClientConfig("/"))
-	w.goals = applyGoals(claim, w.set, w.keep, r.newCA())
+	w.goals = applyGoals(claim, w.set, w.spare, r.newCA())
 	return w, nil
 }
 

@@ -23,9 +23,16 @@ import (
 type Set struct {
 	Validating admissionregistrationv1.ValidatingWebhookConfiguration
 	Mutating   admissionregistrationv1.MutatingWebhookConfiguration
-	// Keep, if set, reports whether something else serves a path, whose live entries
-	// cluster.Apply then leaves alone. Build has it ask the webhook's mux.
-	Keep func(path string) bool `json:"-"`
+
+	shared mounts.Mux // nil: nothing else is served at the webhook's address
+}
+
+// ServedByOthers reports whether the webhook that s was built from shares its mux with a
+// handler whose pattern matches path. Whoever writes s to a cluster should leave that
+// handler's entry there, as cluster.Apply does. It is false with Config.OwnPathsOnly, and
+// for a Set that was written by hand.
+func (s *Set) ServedByOthers(path string) bool {
+	return s.shared != nil && s.shared.ServesOtherwise(path)
 }
 
 // Build returns the configurations for wh: one entry for each path that has
@@ -80,7 +87,7 @@ func Build(wh *webhooks.WebHook, c Config) (*Set, error) {
 		Mutating:   *configuration(webhooks.Mutating, cmp.Or(c.MutatingName, c.Name)),
 	}
 	if !c.OwnPathsOnly {
-		set.Keep = mounts.Of(wh).ServesOtherwise
+		set.shared = mounts.Of(wh)
 	}
 	return set, nil
 }
@@ -138,5 +145,5 @@ func entryName(path, configuration string) string {
 		digest := sha256.Sum256([]byte(path))
 		name = strings.TrimLeft(fmt.Sprintf("%.50s-%x", name, digest[:5]), "-")
 	}
-	return name + "." + strings.TrimRight(configuration[:min(len(configuration), maxPart)], ".-") + ".hookmux"
+	return name + "." + strings.TrimRight(configuration[:min(len(configuration), maxPart)], ".-") + registration.EntrySuffix
 }

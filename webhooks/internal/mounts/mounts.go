@@ -19,11 +19,12 @@ type Router func(path string, r *admissionv1.AdmissionRequest) (paths []string, 
 type Mux interface {
 	// Reroute has route direct the requests that arrive at any of from, which need
 	// not have handlers. Each call replaces the one before. On the mux, a handler
-	// that is not the WebHook's goes first, also one that is added later.
+	// that is not the WebHook's goes first, also one that is added later, unless
+	// its pattern is "/".
 	Reroute(from []string, route Router)
-	// ServesOtherwise reports whether a handler that is not the WebHook's has path.
+	// ServesOtherwise reports whether the pattern of a handler that is not the WebHook's matches path.
 	ServesOtherwise(path string) bool
-	// TypedRoutes returns those of the typed handlers.
+	// TypedRoutes returns the routes of the typed handlers.
 	TypedRoutes() []TypedRoute
 }
 

@@ -21,6 +21,9 @@ type (
 	Entry = v1.MutatingWebhook
 )
 
+// EntrySuffix ends the name of each entry that the library names. It is a stored format.
+const EntrySuffix = ".hookmux"
+
 // DefaultPort is the port of a Service reference that names none.
 const DefaultPort int32 = 443
 

@@ -108,6 +108,10 @@ func (e *Entry) Corrections(info webhooks.PathInfo, resources map[schema.GroupKi
 	return counts
 }
 
+func (e *Entry) hasPolicyOf(other call) bool {
+	return e.conditions == other.conditions && e.timeout == other.timeout
+}
+
 // Path returns the path that e calls.
 func (e *Entry) Path() string { return e.path }
 

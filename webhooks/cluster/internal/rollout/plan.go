@@ -18,6 +18,9 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 )
 
+// additionFirst is right whether or not the handler that leaves is the one that appears.
+const additionFirst = "release the addition first, and the removal in the next release"
+
 // A plan has the new version answer the old one's rules.
 type plan struct {
 	old, new []Entry
@@ -74,16 +77,23 @@ type change struct {
 
 func (p plan) changeFor(q request) (change, error) {
 	c := change{old: callsFor(p.old, q), new: callsFor(p.new, q), growth: map[string]int{}}
-	_, comes := firstMissing(c.new, c.old)
-	_, goes := firstMissing(c.old, c.new)
+	added, comes := firstMissing(c.new, c.old)
+	dropped, goes := firstMissing(c.old, c.new)
 	for _, was := range c.old {
 		now, stays := was.in(c.new)
 		switch {
 		case slices.Contains(p.awaited, was.path):
 			return c, errors.Errorf("%s has a policy, but no handler yet: register it, or remove the policy too", was)
 		case stays && !takesAll(now.versions, was.versions):
-			return c, errors.Errorf("%s takes %s in version %s, and before in %s: give the new version a path of its own, and keep the check in both for one release",
-				was, q, now.versions, was.versions)
+			return c, errors.Errorf("%s takes %s in version %s, and before in %s: give the new version a path of its own, and %s",
+				was, q, now.versions, was.versions, additionFirst)
+		// Code may have moved unseen, and a path with another policy cannot be made to run in its place.
+		case stays && comes && !now.hasPolicyOf(was):
+			return c, errors.Errorf("%s is added for %s, and the policy or timeout of %s changes: "+
+				"release the addition first, and that change in the next release", added, q, was)
+		case stays && goes && !now.hasPolicyOf(was):
+			return c, errors.Errorf("%s is dropped for %s, and the policy or timeout of %s changes: "+
+				"release that change first, and drop the path in the next release", dropped, q, was)
 		case stays && was.Guessed: // the path had one handler or more
 			if comes {
 				c.losers = append(c.losers, was)
@@ -126,11 +136,12 @@ func (c change) check(q request, awaited []string) error {
 				return errors.Errorf("a handler for %s appears at %s, and the running version does not say whether it left %s: "+
 					"first upgrade hookmux with the same routes", q, to, from)
 			}
-			return errors.Errorf("a handler for %s leaves %s, and one appears at %s, which differs in type, selectors, failure policy or version: "+
-				"keep the check in both for one release", q, from, to)
+			return errors.Errorf("a handler for %s leaves %s, and one appears at %s, which differs in type, selectors, failure policy or version: %s",
+				q, from, to, additionFirst)
 		}
 		if len(awaited) > 0 && c.growth[from.class()] < 0 {
-			return errors.Errorf("a handler for %s leaves %s, and %s has a policy, but no handler yet: register it, or remove the policy", q, from, awaited[0])
+			return errors.Errorf("a handler for %s leaves %s, and %s has a policy, but no handler yet: register it, or remove the policy",
+				q, from, awaited[0])
 		}
 	}
 	return nil
