@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"github.com/pkg/errors"
+	"github.com/sirupsen/logrus"
 
 	"github.com/hookmux/hookmux/webhooks/internal/clone"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
@@ -12,8 +13,8 @@ import (
 // decodedObjects lets a chain decode each object once for each Go type.
 type decodedObjects struct {
 	new, old pristine
-	room     [2]wire.Decoded
-	marks    *clone.Marks // of the running mutator's copy
+	room     [2]wire.Decoded // for the first value of each, which saves two allocations
+	marks    *clone.Marks    // of the running mutator's copy
 }
 
 // pristine holds one object in each type, as values that no handler has seen.
@@ -21,7 +22,8 @@ type pristine []wire.Decoded
 
 func (d *decodedObjects) seed(review wire.Review) {
 	d.room = [2]wire.Decoded{review.New, review.Old}
-	d.new, d.old = d.room[0:1:1], d.room[1:2:2]
+	d.new = d.room[0:1:1]
+	d.old = d.room[1:2:2]
 }
 
 func (p pristine) find(t *codec.Type) any {
@@ -36,8 +38,10 @@ func (p pristine) find(t *codec.Type) any {
 // take returns the object for a handler to own. Unless keep is set, that is the
 // pristine value itself, and the type must not be asked for again.
 func (p *pristine) take(t *codec.Type, raw []byte, keep bool) (value any, err error) {
-	if value = p.find(t); value == nil {
-		if value, err = t.Decode(raw); err != nil {
+	value = p.find(t)
+	if value == nil {
+		value, err = t.Decode(raw)
+		if err != nil {
 			return nil, err
 		}
 		*p = append(*p, wire.Decoded{Type: t, Value: value})
@@ -69,12 +73,29 @@ func (x *exchange) takeNew(s *step, neededAgain bool) (any, error) {
 
 // keepEdits adds to the patch what the mutator s did to the value from takeNew.
 func (x *exchange) keepEdits(s *step, edited any, neededAgain bool) error {
-	changed, err := x.object.Diff(patch.Edit{Before: x.decoded.new.find(s.objectType), After: edited, Marks: x.decoded.marks})
+	before := x.decoded.new.find(s.objectType)
+	changed, err := x.object.Diff(patch.Edit{Before: before, After: edited, Marks: x.decoded.marks})
+	if err != nil {
+		return x.judgeUnpatchable(err)
+	}
 	if changed {
 		x.decoded.new = x.decoded.new[:0]
 		if neededAgain {
 			x.decoded.new.keepCopy(s.objectType, edited)
 		}
 	}
-	return Failure(errors.Wrap(err, "build the patch"))
+	return nil
+}
+
+// judgeUnpatchable returns the verdict on edits that make no patch. What a requester can
+// provoke is a denial, since under failurePolicy Ignore a failure would skip the mutator.
+func (x *exchange) judgeUnpatchable(err error) error {
+	var refusal *patch.Refusal
+	if !errors.As(err, &refusal) {
+		return Failure(errors.Wrap(err, "build the patch"))
+	}
+	x.LogFor(x.review.Request).
+		WithFields(logrus.Fields{"cause": refusal.Problem, "advice": refusal.Advice}).
+		Warn("a mutator's edits make no patch, so the request is denied")
+	return Deny(errors.New("cannot apply the webhook's edits: " + refusal.Reason()))
 }

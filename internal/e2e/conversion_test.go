@@ -139,3 +139,64 @@ func TestAConversionKeepsWhatItsFunctionDoesNotChange(t *testing.T) {
 		wantEqual(t, []any{got.Object["spec"], got.Object["status"], got.GetGeneration()}, []any{sent.Object["spec"], sent.Object["status"], int64(1)})
 	}
 }
+
+func TestAConversionWritesWhatTheTargetRequires(t *testing.T) {
+	type v1 struct {
+		Spec struct {
+			Size int `json:"size,omitempty"`
+		} `json:"spec"`
+	}
+	type v2 struct {
+		Spec struct {
+			Size int `json:"size"`
+		} `json:"spec"`
+	}
+	const crd = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.required.example.com}
+spec:
+  group: required.example.com
+  names: {kind: Widget, plural: widgets}
+  scope: Namespaced
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec: {type: object, properties: {size: {type: integer}, color: {type: string}}}
+  - name: v2
+    served: true
+    storage: false
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec: {type: object, required: [size], properties: {size: {type: integer}, color: {type: string}}}`
+	w := widgets{"required.example.com", newNamespace()}
+	check(t, errOf(kubectl(crd, "apply", "-f", "-")))
+	check(t, errOf(kubectl("", "wait", "--for=condition=Established", "crd/widgets."+w.group)))
+	t.Cleanup(func() { check(t, errOf(kubectl("", "delete", "--wait=false", "crd/widgets."+w.group))) })
+	check(t, w.create("a", map[string]any{}))
+
+	var converter conversion.Handler
+	var calls atomic.Int64
+	conversion.Add(&converter, schema.GroupVersionKind{Group: w.group, Version: "v2", Kind: "Widget"}, "v1",
+		func(_ context.Context, in *v1, out *v2) error { out.Spec.Size = in.Spec.Size; calls.Add(1); return nil },
+		func(_ context.Context, in *v2, out *v1) error { out.Spec.Size = in.Spec.Size; return nil })
+	d := install(t, standalone.Options{Conversion: &converter, CRDs: []string{"widgets." + w.group}})
+	d.await(d.start(guarding(d.target)))
+	eventually(t, "the CRD calls the webhook", func() bool {
+		return errOf(w.in("v2").Get(ctx, "a", metav1.GetOptions{})) == nil && calls.Load() > 0
+	})
+
+	got, err := w.in("v2").Get(ctx, "a", metav1.GetOptions{})
+	check(t, err)
+	check(t, unstructured.SetNestedField(got.Object, "red", "spec", "color"))
+	got, err = w.in("v2").Update(ctx, got, metav1.UpdateOptions{})
+	check(t, err)
+	wantEqual[any](t, got.Object["spec"], map[string]any{"size": int64(0), "color": "red"})
+}

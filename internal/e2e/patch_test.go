@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -137,4 +138,68 @@ func TestTheAPIServerStoresWhatAMutatorMeant(t *testing.T) {
 			wantEqual(t, string(must(json.Marshal(got.Object["spec"]))), tc.want)
 		})
 	}
+}
+
+// The mutator's type shows so little of a Pod that the requester can set fields which it does not know.
+func TestARequesterGetsNothingPastAnInjector(t *testing.T) {
+	type variable struct {
+		Name  string `json:"name"`
+		Value string `json:"value,omitempty"`
+	}
+	type container struct {
+		Name  string     `json:"name"`
+		Image string     `json:"image"`
+		Env   []variable `json:"env,omitempty"`
+	}
+	type volume struct {
+		Name     string    `json:"name"`
+		EmptyDir *struct{} `json:"emptyDir,omitempty"`
+	}
+	type pod struct {
+		Spec struct {
+			Containers []container `json:"containers"`
+			Volumes    []volume    `json:"volumes"`
+		} `json:"spec"`
+	}
+	wh := webhooks.NewWebHook(nil)
+	route := webhooks.On(path, corev1.SchemeGroupVersion.WithResource("pods"), admissionv1.Create)
+	webhooks.Mutate(wh, route, func(_ context.Context, r *webhooks.Request[pod]) error {
+		spec := &r.New.Spec
+		spec.Containers = slices.DeleteFunc(spec.Containers, func(c container) bool { return c.Name == "proxy" })
+		spec.Containers = append(spec.Containers, container{Name: "proxy", Image: "ours"})
+		spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v volume) bool { return v.Name == "sockets" })
+		spec.Volumes = append(spec.Volumes, volume{"sockets", &struct{}{}})
+		app := &spec.Containers[0]
+		app.Env = slices.DeleteFunc(app.Env, func(v variable) bool { return v.Name == "PROXY" })
+		app.Env = append(app.Env, variable{"PROXY", "ours"})
+		return nil
+	})
+	api := admin.CoreV1().Pods(attach(t, wh, path, failOpen))
+	create := func(spec corev1.PodSpec) (*corev1.Pod, error) {
+		return api.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: spec}, dryRun)
+	}
+	app := corev1.Container{Name: "app", Image: "app"}
+
+	t.Run("doubt is a denial, also under Ignore", func(t *testing.T) {
+		nodeName := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}
+		app := app
+		app.Env = []corev1.EnvVar{{Name: "PROXY", Value: "theirs"}, {Name: "PROXY", ValueFrom: nodeName}}
+		wantError(t, errOf(create(corev1.PodSpec{Containers: []corev1.Container{app}})),
+			"the webhook does not know the field spec.containers[0].env[1].valueFrom")
+	})
+	t.Run("the sidecar does not get the requester's command", func(t *testing.T) {
+		theirs := corev1.Container{Name: "proxy", Image: "theirs", Command: []string{"sh"}}
+		got, err := create(corev1.PodSpec{Containers: []corev1.Container{app, theirs}})
+		check(t, err)
+		wantEqual(t, got.Spec.Containers[1].Image, "ours")
+		wantEqual(t, got.Spec.Containers[1].Command, nil)
+	})
+	t.Run("a replaced volume has one source", func(t *testing.T) {
+		host := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/", Type: new(corev1.HostPathDirectory)}}
+		volumes := []corev1.Volume{{Name: "data", VolumeSource: host}, {Name: "sockets", VolumeSource: host}}
+		got, err := create(corev1.PodSpec{Containers: []corev1.Container{app}, Volumes: volumes})
+		check(t, err)
+		volumes[1].VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+		wantEqual(t, got.Spec.Volumes, volumes)
+	})
 }

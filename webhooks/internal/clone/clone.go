@@ -4,6 +4,9 @@
 //
 // It does not call generated DeepCopy methods. One that is out of date shares
 // its new fields with the original, and an edit to those would never be seen.
+//
+// clone.go copies a value, by the plan that plan.go makes of its type. marks.go
+// gives strings their addresses, and contents.go reads those back from a list item.
 package clone
 
 import (
@@ -30,10 +33,10 @@ func Of(pointer any) (any, bool) {
 
 // A copier leaves shared what it cannot copy, and goes on.
 type copier struct {
-	marks    *Marks // nil: it only copies
-	onlyMark bool
-	shares   bool
-	cycle    bool // it gave up
+	marks    *Marks // nil to copy without marking
+	onlyMark bool   // the copy has its own pointers and slices already
+	shares   bool   // the copy shares something with the original
+	cycle    bool   // the copier gave up at maxDepth
 }
 
 func (c *copier) copyOf(src reflect.Value) reflect.Value {
@@ -63,7 +66,8 @@ func (c *copier) detach(p *plan, v, src reflect.Value, depth int, mark bool) {
 		c.detachItems(p.elem, v, src, depth)
 	case v.IsZero() || src.IsZero():
 	case depth > maxDepth || c.cycle:
-		c.shares, c.cycle = true, true
+		c.shares = true
+		c.cycle = true
 	case !v.CanSet():
 		c.shares = true
 	case p.kind == reflect.Pointer:
@@ -97,7 +101,9 @@ func (c *copier) detachFields(p *plan, v, src reflect.Value, depth int, mark boo
 		fields = fields[:p.deep]
 	}
 	for i := range fields {
-		if f, field := &fields[i], v.Field(fields[i].index); f.unread {
+		f := &fields[i]
+		field := v.Field(f.index)
+		if f.unread {
 			c.shares = c.shares || !field.IsZero()
 		} else if !f.isReference() || !field.IsNil() {
 			c.detach(f.plan, field, src.Field(f.index), depth+1, mark)
@@ -106,10 +112,12 @@ func (c *copier) detachFields(p *plan, v, src reflect.Value, depth int, mark boo
 }
 
 func (c *copier) detachItems(elem *plan, v, src reflect.Value, depth int) {
-	if mark := c.marks != nil && elem != nil; mark || !elem.isFlat() {
-		for i := range min(v.Len(), src.Len()) {
-			c.detach(elem, v.Index(i), src.Index(i), depth+1, mark)
-		}
+	mark := c.marks != nil && elem != nil
+	if !mark && elem.isFlat() {
+		return
+	}
+	for i := range min(v.Len(), src.Len()) {
+		c.detach(elem, v.Index(i), src.Index(i), depth+1, mark)
 	}
 }
 
@@ -124,28 +132,34 @@ func (c *copier) detachMap(p *plan, v, src reflect.Value, depth int, mark bool) 
 		return
 	}
 	copied := reflect.MakeMapWithSize(p.typ, v.Len())
-	key, original, value := reflect.New(p.typ.Key()).Elem(), reflect.New(p.typ.Elem()).Elem(), reflect.New(p.typ.Elem()).Elem()
+	key := reflect.New(p.typ.Key()).Elem()
+	original := reflect.New(p.typ.Elem()).Elem()
+	value := reflect.New(p.typ.Elem()).Elem()
 	for entry := src.MapRange(); entry.Next(); {
 		key.SetIterKey(entry)
 		original.SetIterValue(entry)
-		if value.Set(original); c.onlyMark && v.MapIndex(key).IsValid() {
+		value.Set(original)
+		if c.onlyMark && v.MapIndex(key).IsValid() {
 			value.Set(v.MapIndex(key))
 		}
 		placed := c.marks.count()
 		c.detach(p.elem, value, original, depth+1, mark)
-		if copied.SetMapIndex(key, value); c.marks.count() > placed {
-			src.SetMapIndex(key, original)
+		copied.SetMapIndex(key, value)
+		if c.marks.count() > placed {
+			src.SetMapIndex(key, original) // a map's values cannot be marked in place
 		}
 	}
 	v.Set(copied)
 }
 
+// untyped copies what an interface holds, and reports whether decoding JSON could have made that.
 func untyped(v any, depth int) (copied any, ok bool) {
 	switch v := v.(type) {
 	case map[string]any:
 		object := make(map[string]any, len(v))
 		for key, value := range v {
-			if object[key], ok = nested(value, depth); !ok {
+			object[key], ok = nested(value, depth)
+			if !ok {
 				return nil, false
 			}
 		}
@@ -153,13 +167,14 @@ func untyped(v any, depth int) (copied any, ok bool) {
 	case []any:
 		array := make([]any, len(v))
 		for i, item := range v {
-			if array[i], ok = nested(item, depth); !ok {
+			array[i], ok = nested(item, depth)
+			if !ok {
 				return nil, false
 			}
 		}
 		return array, v != nil
 	case float64:
-		return v, v != math.Trunc(v) // a whole one would come back as an int64
+		return v, v != math.Trunc(v) // a whole number would come back as an int64
 	case nil, string, bool, int64:
 	default:
 		return nil, false

@@ -10,7 +10,10 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
-// A plan lists where a type holds references and strings. A nil plan: nowhere.
+// A plan lists where a type holds references and strings, and is nil if it holds neither.
+//
+// It follows the type's memory, not its JSON as codec.Fields does. A copy has to
+// see unexported, skipped and shadowed fields, and the inside of a type that encodes itself.
 type plan struct {
 	kind     reflect.Kind
 	typ      reflect.Type
@@ -24,14 +27,17 @@ type plan struct {
 type fieldPlan struct {
 	index  int
 	id     uint64 // of its name; 0 for an embedded struct
-	unread bool   // decoding leaves it zero
-	hidden bool   // reflection cannot set it
+	unread bool   // decoding leaves the field zero
+	hidden bool   // reflection cannot set the field
 	*plan
 }
 
 // isFlat reports whether an assignment makes a deep copy.
 func (p *plan) isFlat() bool {
-	return p == nil || p.kind == reflect.String || p.kind == reflect.Struct && p.deep == 0 && !p.quantity
+	if p == nil || p.kind == reflect.String {
+		return true
+	}
+	return p.kind == reflect.Struct && p.deep == 0 && !p.quantity
 }
 
 func (p *plan) isReference() bool {
@@ -69,6 +75,7 @@ func newPlan(t reflect.Type, started map[reflect.Type]*plan) *plan {
 	return nil
 }
 
+// addFields plans the fields of a struct, and reports whether any needs a plan.
 func (p *plan) addFields(started map[reflect.Type]*plan) (found bool) {
 	decodesItself := codec.DecodesItself(p.typ)
 	var flat []fieldPlan
@@ -86,6 +93,7 @@ func (p *plan) addFields(started map[reflect.Type]*plan) (found bool) {
 			flat = append(flat, field)
 		}
 	}
-	p.deep, p.fields = len(p.fields), append(p.fields, flat...)
+	p.deep = len(p.fields)
+	p.fields = append(p.fields, flat...)
 	return len(p.fields) > 0
 }

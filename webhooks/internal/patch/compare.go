@@ -50,21 +50,26 @@ func (s *shape) untouched(a, b reflect.Value) bool {
 	case interfaceShape:
 		return sameUntyped(a.Interface(), b.Interface())
 	default:
-		if !a.CanInterface() {
-			return false
-		}
-		if x, ok := reflect.TypeAssert[resource.Quantity](a); ok { // the commonest by far
-			if y, _ := reflect.TypeAssert[resource.Quantity](b); x == y {
-				return true
-			}
-		}
-		if a.CanAddr() && b.CanAddr() { // an interface would hold a copy
-			a, b = a.Addr(), b.Addr()
-		}
-		return reflect.DeepEqual(a.Interface(), b.Interface())
+		return sameOpaque(a, b)
 	}
 }
 
+func sameOpaque(a, b reflect.Value) bool {
+	if !a.CanInterface() {
+		return false
+	}
+	if x, ok := reflect.TypeAssert[resource.Quantity](a); ok { // the commonest by far
+		if y, _ := reflect.TypeAssert[resource.Quantity](b); x == y {
+			return true
+		}
+	}
+	if a.CanAddr() && b.CanAddr() { // an interface would hold a copy
+		a, b = a.Addr(), b.Addr()
+	}
+	return reflect.DeepEqual(a.Interface(), b.Interface())
+}
+
+// untouched compares one field of the structs a and b.
 func (f *field) untouched(a, b reflect.Value) bool {
 	for depth, i := range f.Index {
 		a, b = a.Field(i), b.Field(i)
@@ -86,7 +91,8 @@ func (s *shape) untouchedEntries(a, b reflect.Value) bool {
 		y, _ := reflect.TypeAssert[map[string]string](b)
 		return maps.Equal(x, y)
 	}
-	key, value := reflect.New(a.Type().Key()).Elem(), reflect.New(a.Type().Elem()).Elem()
+	key := reflect.New(a.Type().Key()).Elem()
+	value := reflect.New(a.Type().Elem()).Elem()
 	for e := a.MapRange(); e.Next(); {
 		key.SetIterKey(e)
 		value.SetIterValue(e)
@@ -118,11 +124,11 @@ func sameUntyped(a, b any) bool {
 type hasher struct {
 	seed    maphash.Seed
 	scratch []byte
-	lists   map[listID]uint64 // or each list around one would digest it again
+	lists   map[listID]uint64 // a cache, or a list would be digested again for each list around it
 }
 
 type listID struct {
-	items  any // the address of the first
+	items  any // the address of the first item
 	length int
 	shape  *shape
 }
@@ -132,7 +138,8 @@ func (h *hasher) equal(a, b view) bool { return h.digest(a, 0) == h.digest(b, 0)
 func (h *hasher) mix(a, b uint64) uint64 { return maphash.Comparable(h.seed, [2]uint64{a, b}) }
 
 func (h *hasher) digest(w view, depth int) (sum uint64) {
-	switch w = w.resolve(); {
+	w = w.resolve()
+	switch {
 	case w.isNull():
 		return 1
 	case w.is(opaqueShape):
@@ -157,7 +164,8 @@ func (h *hasher) digestList(w view, depth int) (sum uint64) {
 		id := listID{w.v.UnsafePointer(), w.v.Len(), w.s}
 		if known, ok := h.lists[id]; ok {
 			return known
-		} else if h.lists == nil {
+		}
+		if h.lists == nil {
 			h.lists = map[listID]uint64{}
 		}
 		defer func() { h.lists[id] = sum }()

@@ -1,5 +1,3 @@
-// Package patch builds the JSON patch that answers a review, out of the patches
-// that handlers wrote and the edits that they made to Go values.
 package patch
 
 import (
@@ -30,8 +28,8 @@ const (
 	replace verb = "replace"
 )
 
-// Below this depth, work is done level by level and only where something
-// changed. From here on it is done in one pass, to stay linear.
+// Down to this depth, work is done level by level and only where something
+// changed. Anything deeper is done in one pass, to stay linear.
 const shallow = 16
 
 // NewDocument starts from object, which is valid JSON without surrounding space,
@@ -79,7 +77,7 @@ func (d *Document) Apply(patch []byte) error {
 	}
 	var ops []operation
 	if err := codec.Unmarshal(patch, &ops); err != nil {
-		return errors.New("the patch is not a JSON array of operations") // err may quote it
+		return errors.New("the patch is not a JSON array of operations") // err may quote the patch
 	}
 	if d.root.raw == nil {
 		return errors.New("the request has no object to patch")
@@ -111,7 +109,8 @@ func (d *Document) applyPlain(op operation) bool {
 	if op.Op == nil || op.Path == nil || !strings.HasPrefix(*op.Path, "/") {
 		return false
 	}
-	if writes := *op.Op == add || *op.Op == replace; *op.Op != remove && (!writes || op.Value == nil) {
+	writesValue := (*op.Op == add || *op.Op == replace) && op.Value != nil
+	if !writesValue && *op.Op != remove {
 		return false
 	}
 	at := &place{node: &d.root}
@@ -125,7 +124,7 @@ func (d *Document) applyPlain(op operation) bool {
 // own library. That takes ten times as long.
 func (d *Document) replay() (err error) {
 	defer func() {
-		if recover() != nil { // it indexes without checking
+		if recover() != nil { // the library indexes without checking
 			err = errors.New("the patch does not apply: malformed operation")
 		}
 	}()
@@ -141,13 +140,17 @@ func (d *Document) replay() (err error) {
 func (d *Document) record(op verb, path []string, value []byte) {
 	pointer := make([]byte, 0, 64)
 	for _, step := range path {
-		pointer = append(append(pointer, '/'), escapeStep.Replace(step)...)
+		pointer = append(pointer, '/')
+		pointer = append(pointer, escapeStep.Replace(step)...)
 	}
 	d.beginOp()
-	d.ops = append(append(append(d.ops, `{"op":"`...), op...), `","path":`...)
+	d.ops = append(d.ops, `{"op":"`...)
+	d.ops = append(d.ops, op...)
+	d.ops = append(d.ops, `","path":`...)
 	d.ops = codec.AppendString(d.ops, string(pointer))
 	if op != remove {
-		d.ops = append(append(d.ops, `,"value":`...), value...)
+		d.ops = append(d.ops, `,"value":`...)
+		d.ops = append(d.ops, value...)
 	}
 	d.ops = append(d.ops, '}')
 }
@@ -159,26 +162,4 @@ func (d *Document) beginOp() {
 	} else {
 		d.ops = append(make([]byte, 0, 256), '[')
 	}
-}
-
-// An abort carries an error out of the recursive walks.
-type abort struct{ err error }
-
-func fail(err error) { panic(abort{err}) }
-
-func recoverAbort(err *error) {
-	switch p := recover().(type) {
-	case nil:
-	case abort:
-		*err = p.err
-	default:
-		panic(p)
-	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		fail(err)
-	}
-	return v
 }

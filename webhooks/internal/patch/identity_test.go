@@ -53,7 +53,7 @@ func TestALookAlikeInheritsNothing(t *testing.T) {
 		}, containers(`{"name":"proxy",`+defaults+`}`), 2),
 		"a toleration with the same effect": fails(`{"tolerations":[{"key":"gpu","effect":"NoExecute","value":"v","tolerationSeconds":1}]}`,
 			func(p *podView) { p.Tolerations[0].Key, p.Tolerations[0].Effect = "tenant", "NoExecute" },
-			"tolerations: "+doubt+", and the handler's type lacks tolerations[0].value; split the edit over two Mutate handlers, or give the type another field"),
+			"tolerations: "+doubt+", and the webhook does not know the field tolerations[0].value; split the edit over two Mutate handlers, or give the type another field"),
 		"constraints that trade their skews": edits(`{"constraints":[{"topologyKey":"zone","maxSkew":1,"when":"a"},{"topologyKey":"host","maxSkew":2,"when":"b"}]}`,
 			func(p *podView) {
 				p.Constraints[0].MaxSkew++

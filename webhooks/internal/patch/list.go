@@ -1,23 +1,20 @@
 package patch
 
-import (
-	"slices"
-
-	"github.com/pkg/errors"
-)
+import "slices"
 
 // The API server copies a list for each item that it adds or removes. Past this
 // many, or for a new order, one operation rewrites the list.
 const maxListOps = 32
 
+// list rearranges the items of a list, and then does the edits inside each.
 func (d *differ) list(at *place, before, after view) {
 	if !linesUp(at, before) {
 		if d.equal(before, after) {
 			return
 		}
 		if at.find().isArray() && at.unknown(before) != nil {
-			fail(errors.Errorf("%s: the handler's type drops or reorders items as it decodes them, "+
-				"so its edits cannot be placed; use a plain slice", at))
+			refuse("use a plain slice",
+				"%s: the handler's type drops or reorders items as it decodes them, so its edits cannot be placed", at)
 		}
 		d.set(at, before, after)
 		return
@@ -25,13 +22,17 @@ func (d *differ) list(at *place, before, after view) {
 	m := d.match(at, before, after)
 	m.arrange()
 	for j := range m.new {
-		if item := &m.new[j]; item.isPaired() && !item.untouched {
-			if old := &m.old[item.partner]; !d.spared(at, old.view, item.view) {
-				inside := at.item(j)
-				inside.known = inside.known || old.known
-				d.value(inside, old.view, item.view)
-			}
+		fresh := &m.new[j]
+		if !fresh.isPaired() || fresh.untouched {
+			continue
 		}
+		old := &m.old[fresh.partner]
+		if d.spared(at, old.view, fresh.view) {
+			continue
+		}
+		inside := at.item(j)
+		inside.known = inside.known || old.known
+		d.value(inside, old.view, fresh.view)
 	}
 }
 
@@ -41,7 +42,10 @@ func linesUp(at *place, before view) bool {
 	if !raw.isArray() || len(raw.children) != before.v.Len() {
 		return false
 	}
-	for i := 0; at.custom && i < len(raw.children); i++ {
+	if !at.custom {
+		return true
+	}
+	for i := range raw.children {
 		if !agrees(at.item(i).open(), before.item(i)) {
 			return false
 		}
@@ -49,34 +53,42 @@ func linesUp(at *place, before view) bool {
 	return true
 }
 
-// agrees tells whether an open item and a decoded one have one name, or else no
-// scalar on which they differ.
+// agrees reports whether an open item and a decoded one have the same name, or else
+// no scalar on which they differ.
 func agrees(raw *node, decoded view) bool {
-	differs := func(raw *node, w view) bool {
-		w = w.resolve()
-		return !raw.isNull() && !raw.isContainer() && w.is(scalarShape) && string(appendScalar(nil, parse(raw.raw))) != string(appendScalar(nil, w))
-	}
-	if decoded = decoded.resolve(); !raw.isObject() {
-		return !differs(raw, decoded)
+	decoded = decoded.resolve()
+	if !raw.isObject() {
+		return !scalarsDiffer(raw, decoded)
 	}
 	if name := raw.child("name"); name != nil && decoded.name() != "" {
-		return !differs(name, decoded.member("name").view)
+		return !scalarsDiffer(name, decoded.member("name").view)
 	}
 	return !slices.ContainsFunc(raw.children, func(child node) bool {
-		value, ok := decoded.member(string(child.name)).encoded()
-		return ok && child.raw != nil && differs(&child, value)
+		value, isEncoded := decoded.member(string(child.name)).encoded()
+		return isEncoded && child.raw != nil && scalarsDiffer(&child, value)
 	})
+}
+
+// scalarsDiffer reports whether raw and decoded are both scalars, and not the same one.
+func scalarsDiffer(raw *node, decoded view) bool {
+	decoded = decoded.resolve()
+	if raw.isNull() || raw.isContainer() || !decoded.is(scalarShape) {
+		return false
+	}
+	return string(appendScalar(nil, parse(raw.raw))) != string(appendScalar(nil, decoded))
 }
 
 // arrange gives the list its new items in their new order. An item that was
 // there before is carried over as it arrived, still without the handler's edits.
 func (m *matcher) arrange() {
-	dropped, added := len(leftOver(m.old)), len(leftOver(m.new))
+	dropped := len(leftOver(m.old))
+	added := len(leftOver(m.new))
 	reordered := m.isReordered()
 	if dropped+added == 0 && !reordered {
 		return
 	}
-	list, items := m.at.node, make([]node, len(m.new))
+	list := m.at.node
+	items := make([]node, len(m.new))
 	for j := range m.new {
 		if item := &m.new[j]; item.isPaired() {
 			items[j] = list.children[item.partner]
@@ -84,7 +96,8 @@ func (m *matcher) arrange() {
 			items[j].raw = writer{m.differ, m.at}.item(nil, item.view, deeper(m.at.depth))
 		}
 	}
-	if list.children = items; reordered || dropped+added > maxListOps {
+	list.children = items
+	if reordered || dropped+added > maxListOps {
 		m.record(replace, m.at, list)
 		return
 	}
@@ -98,14 +111,18 @@ func (m *matcher) arrange() {
 	}
 }
 
+// isReordered reports whether any two paired items have changed their order.
 func (m *matcher) isReordered() bool {
 	last := none
 	for j := range m.new {
-		if fresh := &m.new[j]; fresh.isPaired() && fresh.partner < last {
-			return true
-		} else if fresh.isPaired() {
-			last = fresh.partner
+		fresh := &m.new[j]
+		if !fresh.isPaired() {
+			continue
 		}
+		if fresh.partner < last {
+			return true
+		}
+		last = fresh.partner
 	}
 	return false
 }

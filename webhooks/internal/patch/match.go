@@ -1,59 +1,25 @@
 package patch
 
 import (
-	"cmp"
-	"iter"
 	"slices"
 )
 
-// A matcher works out which item of a list became which: by the strings that an
-// item kept, then by equality, then by key, then by slot.
+// A matcher works out which item of one list became which.
 type matcher struct {
 	*differ
 	at       *place
 	old, new []item
-	all      *trace // of this list, or of the whole object if that is not enough
+	trace    *trace // of this list, or of the whole object if that is not enough
 }
 
-const none = -1
-
-func (it *item) isPaired() bool { return it.partner != none }
-
-func unpaired(items []item) iter.Seq2[int, *item] {
-	return func(yield func(int, *item) bool) {
-		for i := range items {
-			if !items[i].isPaired() && !yield(i, &items[i]) {
-				return
-			}
-		}
-	}
-}
-
-func leftOver(items []item) (left []*item) {
-	for _, it := range unpaired(items) {
-		left = append(left, it)
-	}
-	return left
-}
-
-func itemsOf(list view) []item {
-	items := make([]item, list.v.Len())
-	for i := range items {
-		if items[i].view, items[i].partner = list.item(i), none; items[i].is(pointerShape) {
-			items[i].view = items[i].target()
-		}
-	}
-	return items
-}
-
+// match pairs the items of a list, on the strongest evidence first. It refuses
+// the edit if an item with unknown fields is left in doubt.
 func (d *differ) match(at *place, before, after view) *matcher {
-	m := &matcher{differ: d, at: at, old: itemsOf(before), new: itemsOf(after), all: &trace{differ: d}}
+	m := &matcher{differ: d, at: at, old: itemsOf(before), new: itemsOf(after), trace: &trace{differ: d}}
 	m.pairEnds()
-	pairEqual := func() { m.pairBy(func(it *item) uint64 { return m.digest(it.view, at.depth) }, len(m.old)) }
-	pairByKey := func() { m.pairBy(m.keyOf, 1) }
-	isLeft := func(it item) bool { return !it.isPaired() }
-	for _, step := range []func(){m.pairByStrings, m.pairRenamed, pairEqual, pairByKey, m.pairBySlot} {
-		if slices.ContainsFunc(m.old, isLeft) && slices.ContainsFunc(m.new, isLeft) {
+	steps := []func(){m.pairByStrings, m.pairRenamed, m.findReplaced, m.pairEqual, m.pairByKey, m.pairBySlot}
+	for _, step := range steps {
+		if anyUnpaired(m.old) && anyUnpaired(m.new) {
 			step()
 		}
 	}
@@ -61,142 +27,217 @@ func (d *differ) match(at *place, before, after view) *matcher {
 	return m
 }
 
-func (m *matcher) pair(i, j int) { m.old[i].partner, m.new[j].partner = j, i }
+func (m *matcher) pair(i, j int) {
+	m.old[i].partner = j
+	m.new[j].partner = i
+}
 
-// pairEnds saves time on the untouched items around an edit. A name's address
-// proves which item it is, and for an item that can hide nothing it does not matter.
+// pairEnds saves time on the untouched items before and after an edit.
 func (m *matcher) pairEnds() {
-	pairs := func(i, j int) bool {
-		old, fresh := &m.old[i], &m.new[j]
-		if !m.at.node.children[i].isContainer() {
-			fresh.untouched = untouched(old.view, fresh.view) || m.equal(old.view, fresh.view)
-		} else if !m.at.custom && !old.isCustom() && (old.is(interfaceShape) || old.view.name() != "") {
-			fresh.untouched = m.spared(m.at, old.view, fresh.view)
-		}
-		if fresh.traced = fresh.untouched; fresh.untouched {
-			m.pair(i, j)
-		}
-		return fresh.untouched
-	}
 	first := 0
-	for first < min(len(m.old), len(m.new)) && pairs(first, first) {
+	for first < min(len(m.old), len(m.new)) && m.pairIfUntouched(first, first) {
 		first++
 	}
-	for i, j := len(m.old)-1, len(m.new)-1; min(i, j) >= first && pairs(i, j); {
-		i, j = i-1, j-1
+	i, j := len(m.old)-1, len(m.new)-1
+	for min(i, j) >= first && m.pairIfUntouched(i, j) {
+		i--
+		j--
 	}
 }
 
-// pairByStrings looks at this list first, which is enough unless all rests on one text
-// out of several. That may have been borrowed from an item that went to another list.
+func (m *matcher) pairIfUntouched(i, j int) bool {
+	if !m.isPlainlyUntouched(i, j) {
+		return false
+	}
+	m.pair(i, j)
+	m.new[j].untouched = true
+	m.new[j].traced = true
+	return true
+}
+
+// isPlainlyUntouched reports whether new item j can be taken for old item i with no
+// look at other items. The address of a name proves which item it is. A scalar or
+// an untyped item has no unknown fields, so any equal item will do.
+func (m *matcher) isPlainlyUntouched(i, j int) bool {
+	old, fresh := &m.old[i], &m.new[j]
+	if !m.at.node.children[i].isContainer() {
+		return untouched(old.view, fresh.view) || m.equal(old.view, fresh.view)
+	}
+	if m.at.custom || old.isCustom() {
+		return false
+	}
+	needsNoTrace := old.is(interfaceShape) || old.view.name() != ""
+	return needsNoTrace && m.spared(m.at, old.view, fresh.view)
+}
+
+// pairByStrings pairs each new item with its origin. It traces this list first, and
+// the whole object only if items are left. A conversion never looks beyond the list.
 func (m *matcher) pairByStrings() {
 	var sources []source
 	for _, old := range unpaired(m.old) {
 		sources = append(sources, source{item: old})
 	}
-	m.all = m.newTrace(sources, leftOver(m.new))
-	m.pairTraced(m.converting)
-	if old, fresh := leftOver(m.old), leftOver(m.new); old != nil && fresh != nil && !m.converting {
-		m.all = m.traceAll(append(old, fresh...)...)
-		m.pairTraced(true)
+	m.trace = m.newTrace(sources, leftOver(m.new))
+	m.pairWithOrigins(m.converting)
+	if m.converting || !anyUnpaired(m.old) || !anyUnpaired(m.new) {
+		return
+	}
+	m.trace = m.traceAll(append(leftOver(m.old), leftOver(m.new)...)...)
+	m.pairWithOrigins(true)
+}
+
+// pairWithOrigins pairs by m.trace. Unless isLastTrace, it leaves weak cases to the next trace.
+func (m *matcher) pairWithOrigins(isLastTrace bool) {
+	for i, old := range unpaired(m.old) {
+		s := m.trace.sourceOf(old)
+		s.list = m
+		s.index = i
+	}
+	for j, fresh := range unpaired(m.new) {
+		origin := m.trace.origin(fresh)
+		if origin.source == nil || origin.list != m {
+			continue
+		}
+		if !isLastTrace && origin.mayBeBorrowed() {
+			continue
+		}
+		// Of several copies, the one in the origin's slot is the item itself, or else the first.
+		if earlier := m.old[origin.index].partner; earlier != none {
+			if origin.index != j {
+				continue
+			}
+			m.new[earlier].partner = none
+			m.new[earlier].traced = false
+		}
+		m.pair(origin.index, j)
+		fresh.traced = true
 	}
 }
 
-// pairTraced pairs new items with their origins. Of several copies, one in its origin's slot comes first.
-func (m *matcher) pairTraced(final bool) {
-	for i, old := range unpaired(m.old) {
-		s := m.all.sourceOf(old)
-		s.list, s.index = m, i
-	}
-	for j, fresh := range unpaired(m.new) {
-		h := m.all.origin(fresh)
-		if h.source == nil || h.list != m || !final && h.count == 1 && len(h.Strings) > 1 && h.name == "" {
-			continue
-		}
-		if copied := m.old[h.index].partner; copied == none || h.index == j {
-			if copied != none {
-				m.new[copied].partner, m.new[copied].traced = none, false
-			}
-			m.pair(h.index, j)
+// pairRenamed pairs the items that are in their old slot with a new name.
+func (m *matcher) pairRenamed() {
+	slots := min(len(m.old), len(m.new))
+	for i, old := range unpaired(m.old[:slots]) {
+		if fresh := &m.new[i]; !fresh.isPaired() && m.isRenamed(old, fresh) {
+			m.pair(i, i)
 			fresh.traced = true
 		}
 	}
 }
 
-// pairRenamed pairs items that are in place, and the same but for their names, down to their marks.
-func (m *matcher) pairRenamed() {
-	for i, old := range unpaired(m.old[:min(len(m.old), len(m.new))]) {
-		fresh := &m.new[i]
-		if !old.Marked || !old.resolve().isObject() || old.name == fresh.name || fresh.isPaired() || m.all.sourceOf(old).hasHeir {
-			continue
-		}
-		kept, of := m.clues([]*item{fresh}).held(m.differ, old)
-		same := kept > 0 && kept >= of-1
-		for member := range old.resolve().members() {
-			same = same && (member.name == "name" || m.equal(member.view, fresh.resolve().member(member.name).view))
-		}
-		if fresh.traced = same; same {
-			m.pair(i, i)
+// isRenamed reports whether two items differ in their names alone, down to the marks of their strings.
+func (m *matcher) isRenamed(old, fresh *item) bool {
+	if !old.Marked || !old.resolve().isObject() || old.name == fresh.name || m.trace.sourceOf(old).hasHeir {
+		return false
+	}
+	kept, total := m.countHeld(old, m.cluesOf([]*item{fresh}))
+	if kept == 0 || kept < total-1 {
+		return false
+	}
+	for member := range old.resolve().members() {
+		if member.name != "name" && !m.equal(member.view, fresh.resolve().member(member.name).view) {
+			return false
 		}
 	}
+	return true
 }
 
-// keeps reports whether a new item holds any string of an old one.
-func (m *matcher) keeps(i, j int) bool {
-	own := m.all.sourceOf(&m.old[i])
-	return slices.ContainsFunc(m.all.holdings(&m.new[j]), func(h holding) bool { return h.source == own })
+// pairEqual pairs equal items, in their order.
+func (m *matcher) pairEqual() {
+	m.pairGroups(func(it *item) uint64 { return m.digest(it.view, m.at.depth) }, len(m.old))
 }
 
-// mayPair keeps a look-alike from taking the place of an item that was copied or moved.
-func (m *matcher) mayPair(i, j int) bool {
-	if m.converting {
-		return !m.new[j].Marked || m.keeps(i, j)
+// pairByKey pairs the items whose key is unique on both sides.
+func (m *matcher) pairByKey() { m.pairGroups(m.keyOf, 1) }
+
+// noDigest keeps an item out of pairGroups.
+const noDigest = 0
+
+// pairGroups groups the unpaired items by digest. It pairs those of each group that
+// has as many old items as new ones, and no more than most of either.
+func (m *matcher) pairGroups(digest func(*item) uint64, most int) {
+	type group struct{ old, new []int }
+	groups := map[uint64]group{}
+	for i, old := range unpaired(m.old) {
+		sum := digest(old)
+		g := groups[sum]
+		g.old = append(g.old, i)
+		groups[sum] = g
 	}
-	own := m.all.sourceOf(&m.old[i])
-	return !own.hasHeir && !slices.ContainsFunc(m.all.suspects(&m.new[j]), func(h holding) bool { return h.source != own })
-}
-
-// pairBy pairs the items that have one digest, unless that is 0, if there are as many
-// old as new ones and no more than most.
-func (m *matcher) pairBy(digest func(*item) uint64, most int) {
-	groups := map[uint64][2][]int{}
-	for side, items := range [][]item{m.old, m.new} {
-		for i, it := range unpaired(items) {
-			sum := digest(it)
-			group := groups[sum]
-			group[side] = append(group[side], i)
-			groups[sum] = group
-		}
+	for j, fresh := range unpaired(m.new) {
+		sum := digest(fresh)
+		g := groups[sum]
+		g.new = append(g.new, j)
+		groups[sum] = g
 	}
 	for sum, g := range groups {
-		for k := 0; sum != 0 && k < len(g[0]) && len(g[0]) == len(g[1]) && len(g[0]) <= most; k++ {
-			if i, j := g[0][k], g[1][k]; m.mayPair(i, j) {
-				m.old[i].twin = len(g[0]) > 1
+		if sum == noDigest || len(g.old) != len(g.new) || len(g.old) > most {
+			continue
+		}
+		for k, i := range g.old {
+			if j := g.new[k]; m.mayPair(i, j) {
 				m.pair(i, j)
+				m.old[i].twin = len(g.old) > 1
 			}
 		}
 	}
 }
 
-// keyOf returns the digest of an item's merge key or else its name, or 0.
+// keyOf returns the digest of an item's merge key, or else of its name, or else noDigest.
 func (m *matcher) keyOf(it *item) uint64 {
-	mergeKey := cmp.Or(m.at.field, entry).Tag.Get("patchMergeKey")
-	if key, ok := it.resolve().member(mergeKey).encoded(); ok && mergeKey != "" && !key.v.IsZero() {
+	if key, ok := m.mergeKeyOf(it); ok {
 		return m.digest(key, m.at.depth)
 	}
 	if it.name != "" {
 		return m.digest(viewOf(it.name), 0)
 	}
-	return 0
+	return noDigest
 }
 
-// pairBySlot pairs all that is left, if an edit in place explains all of it.
+// mergeKeyOf returns the member that the list's patchMergeKey tag names, if the item sets it.
+func (m *matcher) mergeKeyOf(it *item) (view, bool) {
+	if m.at.field == nil {
+		return view{}, false
+	}
+	name := m.at.field.Tag.Get("patchMergeKey")
+	if name == "" {
+		return view{}, false
+	}
+	key, isEncoded := it.resolve().member(name).encoded()
+	return key, isEncoded && !key.v.IsZero()
+}
+
+// mayPair reports whether the strings allow old item i to be new item j. It keeps
+// a look-alike from taking the place of an item that was copied, moved or replaced.
+func (m *matcher) mayPair(i, j int) bool {
+	if m.converting {
+		return !m.new[j].Marked || m.keeps(i, j)
+	}
+	own := m.trace.sourceOf(&m.old[i])
+	if own.hasHeir || m.old[i].replaced {
+		return false
+	}
+	isAnother := func(h holding) bool { return h.source != own }
+	return !slices.ContainsFunc(m.trace.suspects(&m.new[j]), isAnother)
+}
+
+// keeps reports whether new item j holds any string of old item i.
+func (m *matcher) keeps(i, j int) bool {
+	own := m.trace.sourceOf(&m.old[i])
+	return slices.ContainsFunc(m.trace.holdings(&m.new[j]), func(h holding) bool { return h.source == own })
+}
+
+// pairBySlot pairs all that is left by index, if edits in place explain all of it.
 func (m *matcher) pairBySlot() {
 	if len(m.old) != len(m.new) {
 		return
 	}
 	for i := range m.old {
-		if m.old[i].partner != i && (m.old[i].isPaired() || m.new[i].isPaired() || !m.mayBeEdited(i)) {
+		if m.old[i].partner == i {
+			continue
+		}
+		somethingMoved := m.old[i].isPaired() || m.new[i].isPaired()
+		if somethingMoved || !m.mayBeEdited(i) {
 			return
 		}
 	}
@@ -206,42 +247,44 @@ func (m *matcher) pairBySlot() {
 	}
 }
 
-// mayBeEdited reports whether the new item in a slot is best read as the old one. Either
+// mayBeEdited reports whether the new item in slot i is best read as the old one. Either
 // it kept a string, or the handler's type shows so little that an edit leaves no trace.
 func (m *matcher) mayBeEdited(i int) bool {
 	old, fresh := &m.old[i], &m.new[i]
 	switch {
-	case m.all.sourceOf(old).hasHeir:
+	case old.replaced || m.trace.sourceOf(old).hasHeir:
 		return false
 	case m.keeps(i, i):
 		return old.name == "" || old.name == fresh.name
-	case m.hidesName(i) && !m.converting: // it can hardly make a copy, only take over the texts of an item that stays
-		origin := m.all.origin(fresh)
+	case m.hidesName(i) && !m.converting:
+		// A mutator that cannot see names cannot mean to copy an item. So after
+		// c[1].Image = c[0].Image, the second container is still itself, as long
+		// as the first holds that image too.
+		origin := m.trace.origin(fresh)
 		return origin.source == nil || origin.holders > 1
+	case !m.isFaint(i):
+		return false
 	default:
-		return m.isFaint(i) && (old.Own == 0 || m.hidesName(i) || fresh.shown() <= 1) && m.mayPair(i, i)
+		showsAsLittle := old.Own == 0 || m.hidesName(i) || fresh.shown() <= 1
+		return showsAsLittle && m.mayPair(i, i)
 	}
 }
 
+// hidesName reports whether old item i has a name that the handler's type lacks.
 func (m *matcher) hidesName(i int) bool {
-	return m.at.item(i).open().child("name") != nil && m.old[i].resolve().member("name").field == nil
+	hasName := m.at.item(i).open().child("name") != nil
+	return hasName && m.old[i].resolve().member("name").field == nil
 }
 
-// isFaint reports whether an ordinary edit may leave no trace of an old item. One that
-// comes from a type's own encoding may have had strings.
+// isFaint reports whether an ordinary edit may leave no trace of old item i, because
+// the handler's type shows no string of it, or a single field, or not its name.
 func (m *matcher) isFaint(i int) bool {
-	old := &m.old[i]
-	return m.hidesName(i) || (old.Own == 0 || old.Direct <= 1 && old.shown() <= 1) && (!m.at.custom || !old.is(interfaceShape))
-}
-
-// shown counts the members of an item that are not zero.
-func (it *item) shown() (n int) {
-	if w := it.resolve(); w.isObject() {
-		for m := range w.members() {
-			if !m.isNull() && !m.v.IsZero() {
-				n++
-			}
-		}
+	if m.hidesName(i) {
+		return true
 	}
-	return n
+	old := &m.old[i]
+	if m.at.custom && old.is(interfaceShape) {
+		return false // the item was parsed from a type's own encoding, which shows no marks
+	}
+	return old.Own == 0 || old.Direct <= 1 && old.shown() <= 1
 }

@@ -18,9 +18,10 @@ func (f *field) of(parent view) member {
 	v := parent.v
 	for _, i := range f.Index {
 		if v.Kind() == reflect.Pointer {
-			if v = v.Elem(); !v.IsValid() {
+			if v.IsNil() {
 				return member{name: f.Key, field: f}
 			}
+			v = v.Elem()
 		}
 		v = v.Field(i)
 	}
@@ -38,7 +39,7 @@ func (w view) entries() view {
 	return w
 }
 
-// members yields all of a resolved object's, a map's in any order.
+// members yields the members of a resolved object. Those of a map come in any order.
 func (w view) members() iter.Seq[member] {
 	return func(yield func(member) bool) {
 		for i := range w.s.fields {
@@ -78,6 +79,10 @@ func (w view) member(name string) member {
 	return member{}
 }
 
+// isOptional reports whether the member's tag allows it to be left out. On a struct
+// omitempty does nothing in Go, but it still makes the field optional in a CRD.
+func (m member) isOptional() bool { return m.field != nil && (m.field.OmitEmpty || m.field.OmitZero) }
+
 // encoded returns the value of m, and whether JSON holds it. Unlike encoding/json
 // it leaves out what is unset, since the API server refuses a null in a patch that
 // it would drop from a client. Only a nil in a map of any asks for null.
@@ -115,9 +120,13 @@ func Lookup(pointer any, path ...string) any {
 }
 
 // name returns the name of a list item, or "".
-func (w view) name() string {
-	if name := w.resolve().member("name").resolve(); name.is(scalarShape) && name.v.Kind() == reflect.String {
-		return name.v.String()
+func (w view) name() string { return w.resolve().member("name").text() }
+
+// text returns the string that w encodes as, or "".
+func (w view) text() string {
+	w = w.resolve()
+	if w.is(scalarShape) && w.v.Kind() == reflect.String {
+		return w.v.String()
 	}
 	return ""
 }

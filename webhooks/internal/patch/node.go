@@ -38,6 +38,7 @@ func (n *node) open(path []string, all bool) {
 	n.split(s, n.raw, path, all)
 }
 
+// split reads the next container of input into n, as open describes.
 func (n *node) split(s *codec.Scanner, input []byte, path []string, all bool) {
 	opening := must(s.ReadToken()).Kind()
 	start := s.InputOffset() - 1
@@ -61,7 +62,8 @@ func (n *node) split(s *codec.Scanner, input []byte, path []string, all bool) {
 	}
 	n.children = append(make([]node, 0, len(children)+1), children...)
 	must(s.ReadToken())
-	n.raw, n.isOpen = input[start:s.InputOffset()], true
+	n.raw = input[start:s.InputOffset()]
+	n.isOpen = true
 	if opening == '{' {
 		n.dropShadowed()
 	}
@@ -83,15 +85,15 @@ func (n *node) dropShadowed() {
 	}
 }
 
-// indexOf finds a member among the first few, or returns -1.
-func (n *node) indexOf(name string, few int) int {
+// indexOf finds a member among the first count children, or returns -1.
+func (n *node) indexOf(name string, count int) int {
 	if n.byName != nil {
 		if i, ok := n.byName[name]; ok && n.children[i].raw != nil {
 			return i
 		}
 		return -1
 	}
-	for i := range n.children[:few] {
+	for i := range n.children[:count] {
 		if child := &n.children[i]; string(child.name) == name && child.raw != nil {
 			return i
 		}

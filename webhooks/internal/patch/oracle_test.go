@@ -151,40 +151,45 @@ func (m *mutator[E]) step(name string) {
 	}
 }
 
-// editsInPlace reports whether the list is now just what an edit in place would have left,
-// and if so rewrites the record to say that. On a faint type, replacing an item in its slot
-// is the very same Go value as assigning to its fields, so that is what it means.
-func (m *mutator[E]) editsInPlace(length int) bool {
-	for i, r := range m.records[0] {
-		if r.id != i+1 && len(r.kept) > 0 {
-			return false
-		}
-	}
+// asEditInPlace returns the records of an edit in place that leaves the very same Go
+// value as the mutator's steps did, if there is one. On a faint type, replacing an item
+// in its slot cannot be told from assigning to its fields. The rules choose the latter.
+func (m *mutator[E]) asEditInPlace(length int) (records [2][]record, ok bool) {
 	if !m.faint() || len(m.records[0]) != length {
-		return false
+		return records, false
 	}
-	for i := range m.records[0] {
-		m.records[0][i].id = i + 1
-	}
-	for i, r := range m.records[1] {
-		if len(r.kept) == 0 { // its slot still has the item, so this is a new one
-			m.records[1][i].id = 0
+	for i, r := range m.records[0] {
+		if r.id != i+1 && len(r.kept) > 0 { // a string shows that the item moved
+			return records, false
 		}
+		records[0] = append(records[0], record{i + 1, r.kept})
 	}
-	return true
+	for _, r := range m.records[1] {
+		if len(r.kept) == 0 { // its slot still has the item, so this is a new one
+			r.id = 0
+		}
+		records[1] = append(records[1], r)
+	}
+	return records, true
 }
 
-type tally struct {
-	right, refused, wrong int
-	bySlot                int // of all those, how many editsInPlace read anew
+// A trial is one random edit of a random object.
+type trial struct {
+	name    string
+	got     string // the patched object, unless the edit was refused
+	refusal error
+	// recorded is the object by the mutator's record. inPlace is empty, unless an edit in
+	// place leaves the same Go value and means another object.
+	recorded, inPlace string
 }
 
-// judge runs the steps on a random object, and compares the patched object with the record.
-func judge[E any](t *testing.T, it itemType, seed uint64, unknown bool, steps []string, count *tally) (err error) {
+// try runs the steps on a random object, whose items have unknown fields if unknown is set.
+func try[E any](t *testing.T, it itemType, seed uint64, unknown bool, steps []string) (result trial) {
 	m := &mutator[E]{Rand: rand.New(rand.NewPCG(seed, 1)), itemType: it}
 	hidden := func(item E, id int) map[string]any {
 		object := exact(t, marshal(t, item)).(map[string]any)
-		if delete(object, "resources"); id > 0 && unknown {
+		delete(object, "resources")
+		if id > 0 && unknown {
 			object["id"] = id
 			if it.hidesName {
 				object["name"] = fmt.Sprint("n", id)
@@ -192,44 +197,66 @@ func judge[E any](t *testing.T, it itemType, seed uint64, unknown bool, steps []
 		}
 		return object
 	}
+	objectBy := func(records [2][]record) string {
+		lists := [2][]any{{}, {}}
+		for list := range records {
+			for i, r := range records[list] {
+				lists[list] = append(lists[list], hidden((*m.lists[list])[i], r.id))
+			}
+		}
+		return string(marshal(t, twoLists[any]{lists[0], lists[1]}))
+	}
 	var stored [2][]any
-	for list, id := 0, 1; list < 2; list++ {
+	id := 0
+	for list := range stored {
 		for range 1 + m.IntN(4) {
+			id++
 			r := record{id, map[string]bool{}}
 			for _, name := range it.strings() {
 				r.kept[name] = true
 			}
-			stored[list], m.records[list], id = append(stored[list], hidden(m.fresh(), id)), append(m.records[list], r), id+1
+			stored[list] = append(stored[list], hidden(m.fresh(), id))
+			m.records[list] = append(m.records[list], r)
 		}
 	}
-	object, want := string(marshal(t, twoLists[any]{stored[0], stored[1]})), [2][]any{{}, {}}
+	object := string(marshal(t, twoLists[any]{stored[0], stored[1]}))
+	result.name = fmt.Sprintf("seed %d, %v on %s", seed, steps, object)
 	got, _, err := mutate(t, object, func(o *twoLists[E]) {
 		m.lists = [2]*[]E{&o.A, &o.B}
 		for _, name := range steps {
 			m.step(name)
 		}
-		if recorded := fmt.Sprint(m.records); m.editsInPlace(len(stored[0])) && fmt.Sprint(m.records) != recorded {
-			count.bySlot++
-		}
-		for list, records := range m.records {
-			for i, r := range records {
-				want[list] = append(want[list], hidden((*m.lists[list])[i], r.id))
-			}
+		result.recorded = objectBy(m.records)
+		if records, ok := m.asEditInPlace(len(stored[0])); ok && objectBy(records) != result.recorded {
+			result.inPlace = objectBy(records)
 		}
 	})
-	if err != nil {
-		if count.refused++; !strings.Contains(err.Error(), doubt) {
-			t.Fatal(err)
+	if err != nil && !strings.Contains(err.Error(), doubt) {
+		t.Fatalf("%s: %v", result.name, err)
+	}
+	result.refusal = err
+	result.got = strings.ReplaceAll(string(marshal(t, exact(t, got))), `"resources":{},`, "")
+	return result
+}
+
+type tally struct{ right, refused, wrong int }
+
+func (c *tally) total() int { return c.right + c.refused + c.wrong }
+
+// add counts a trial, which has to give want unless it is refused.
+func (c *tally) add(t *testing.T, tr trial, want string) {
+	t.Helper()
+	switch {
+	case tr.refusal != nil:
+		c.refused++
+	case tr.got == want:
+		c.right++
+	default:
+		c.wrong++
+		if c.wrong < 4 {
+			t.Errorf("%s gave\n%s, want\n%s", tr.name, tr.got, want)
 		}
-		return fmt.Errorf("seed %d, %v on %s: %w", seed, steps, object, err)
 	}
-	got = []byte(strings.ReplaceAll(string(marshal(t, exact(t, got))), `"resources":{},`, ""))
-	if wanted := marshal(t, twoLists[any]{want[0], want[1]}); string(got) == string(wanted) {
-		count.right++
-	} else if count.wrong++; count.wrong < 4 {
-		t.Errorf("seed %d, %v on\n%s gave\n%s, want\n%s", seed, steps, object, got, wanted)
-	}
-	return nil
 }
 
 // Some pairs of steps leave the very same value as another edit: borrowing a string
@@ -247,29 +274,70 @@ const compoundEdits = 2500
 func oracle[E any](it itemType, mixes ...[]string) func(*testing.T) {
 	return func(t *testing.T) {
 		t.Parallel()
-		var single, compound tally
+		var compound, simple []trial
 		for seed := range uint64(compoundEdits) {
 			random := rand.New(rand.NewPCG(seed, 2))
-			mix, steps := mixes[random.IntN(len(mixes))], make([]string, 2+random.IntN(3))
+			mix := mixes[random.IntN(len(mixes))]
+			steps := make([]string, 2+random.IntN(3))
 			for i := range steps {
 				steps[i] = mix[random.IntN(len(mix))]
 			}
-			_ = judge[E](t, it, seed, true, steps, &compound)
+			compound = append(compound, try[E](t, it, seed, true, steps))
 			if seed%5 > 0 {
 				continue
 			}
-			if err := judge[E](t, it, seed, false, steps, &single); err != nil {
-				t.Errorf("with no unknown field: %v", err)
+			allKnown := try[E](t, it, seed, false, steps)
+			if allKnown.refusal != nil {
+				t.Errorf("with no unknown field: %s: %v", allKnown.name, allKnown.refusal)
 			}
-			// Only where an edit makes a faint item equal to another is it refused.
-			if err := judge[E](t, it, seed, true, steps[:1], &single); err != nil && (steps[0] != "edit" || !it.faint()) {
-				t.Errorf("one step: %v", err)
+			// One step is refused only where an edit makes a faint item equal to another.
+			oneStep := try[E](t, it, seed, true, steps[:1])
+			if oneStep.refusal != nil && (steps[0] != "edit" || !it.faint()) {
+				t.Errorf("one step: %s: %v", oneStep.name, oneStep.refusal)
+			}
+			simple = append(simple, allKnown, oneStep)
+		}
+		t.Run("the patch follows the mutator's record", func(t *testing.T) {
+			wantAsRecorded(t, it, compound, simple)
+		})
+		t.Run("a replacement that looks like an edit in place is read as one", func(t *testing.T) {
+			wantAsEditsInPlace(t, it, slices.Concat(compound, simple))
+		})
+	}
+}
+
+func wantAsRecorded(t *testing.T, it itemType, compound, simple []trial) {
+	count := func(trials []trial) (c tally) {
+		for _, tr := range trials {
+			if tr.inPlace == "" {
+				c.add(t, tr, tr.recorded)
 			}
 		}
-		t.Logf("compound edits: %+v; the others: %+v", compound, single)
-		if least := map[bool]int{true: 62, false: 75}[it.faint()]; 100*compound.right < least*compoundEdits || single.refused > 5 {
-			t.Errorf("want %d%% of the compound edits patched, and nearly all others", least)
+		return c
+	}
+	ofCompound, ofSimple := count(compound), count(simple)
+	t.Logf("compound edits: %+v; the others: %+v", ofCompound, ofSimple)
+	leastPercent := 75
+	if it.faint() {
+		leastPercent = 62
+	}
+	if 100*ofCompound.right < leastPercent*ofCompound.total() || ofSimple.refused > 5 {
+		t.Errorf("want %d%% of the compound edits patched, and nearly all others", leastPercent)
+	}
+}
+
+// wantAsEditsInPlace judges the trials in which the patch does not follow the record: the new
+// item gets the unknown fields of the one that it replaced. That is a limit of faint types alone.
+func wantAsEditsInPlace(t *testing.T, it itemType, trials []trial) {
+	var c tally
+	for _, tr := range trials {
+		if tr.inPlace != "" {
+			c.add(t, tr, tr.inPlace)
 		}
+	}
+	t.Logf("of %d edits: %+v", len(trials), c)
+	if it.faint() != (c.right > 0) || c.total() > len(trials)/10 {
+		t.Error("want such edits on a faint type only, and there in under a tenth of the trials")
 	}
 }
 

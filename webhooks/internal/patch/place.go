@@ -2,7 +2,6 @@ package patch
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,7 +36,8 @@ func (p *place) member(m member) *place {
 	return child
 }
 
-// find returns the value at p, or nil. The scans on the way also open below.
+// find returns the value at p, or nil. The scans on the way also open the
+// values along the path below, which the caller is about to ask for.
 func (p *place) find(below ...string) *node {
 	if p.node != nil || p.parent == nil {
 		return p.node
@@ -46,14 +46,27 @@ func (p *place) find(below ...string) *node {
 		below = nil
 	}
 	parent := p.parent.open(append([]string{p.step}, below...)...)
-	for i := 0; p.field != nil && p.field.AnyCase && parent.isObject() && i < len(parent.children); i++ {
-		if child := &parent.children[i]; child.raw != nil && strings.EqualFold(string(child.name), p.step) {
-			p.step = string(child.name)
-		}
+	if p.field != nil && p.field.AnyCase && parent.isObject() {
+		p.step = spellingIn(parent, p.step)
 	}
 	p.node = parent.child(p.step)
 	return p.node
 }
+
+// spellingIn returns the last member name of an open object that is name in any case, or else name.
+func spellingIn(object *node, name string) string {
+	for i := range object.children {
+		child := &object.children[i]
+		if child.raw != nil && strings.EqualFold(string(child.name), name) {
+			name = string(child.name)
+		}
+	}
+	return name
+}
+
+// takesMembers reports whether the JSON at p can be edited member by member. A type
+// that decodes itself may have read its struct from a string.
+func (p *place) takesMembers() bool { return !p.custom || p.find().isNull() || p.find().isObject() }
 
 // open returns the value at p with its children, or nil.
 func (p *place) open(below ...string) *node {
@@ -71,78 +84,3 @@ func (p *place) path() (steps []string) {
 }
 
 func (p *place) String() string { return fmt.Sprintf("%.300s", codec.FieldPath(p.path())) }
-
-// unknown returns the first field at or below p that w, the decoded value at p,
-// does not hold, or nil.
-func (p *place) unknown(w view) *place {
-	if p.known || !p.find().isContainer() {
-		return nil
-	}
-	s := codec.NewScanner(p.node.bytes())
-	defer s.Close()
-	steps := firstUnknown(s, w, nil)
-	if p.known = steps == nil; p.known {
-		return nil
-	}
-	for _, step := range slices.Backward(steps) {
-		p = p.child(step)
-	}
-	return p
-}
-
-// typeAt returns the type of t's items or of its field name, or nil.
-func typeAt(t reflect.Type, name []byte) (inner reflect.Type) {
-	switch {
-	case t == nil:
-	case t.Kind() == reflect.Slice, t.Kind() == reflect.Map:
-		inner = t.Elem()
-	case t.Kind() == reflect.Struct:
-		for _, f := range codec.Fields(t) {
-			if f.Key == string(name) {
-				inner = f.Type
-			}
-		}
-	}
-	if inner != nil && inner.Kind() == reflect.Pointer {
-		return inner.Elem()
-	}
-	return inner
-}
-
-// firstUnknown reads a container, and returns the steps to its first unknown
-// field, last step first. t is w's Go type, where w comes from a type's own encoding.
-func firstUnknown(s *codec.Scanner, w view, t reflect.Type) []string {
-	if w = w.target(); w.is(opaqueShape) {
-		t = w.v.Type()
-	}
-	if w = w.resolve(); w.is(scalarShape) || w.v.Kind() != reflect.Array && (w.is(mapShape) || w.is(listShape)) && w.s.elem.kind == scalarShape {
-		must(s.ReadValue())
-		return nil
-	}
-	isObject := must(s.ReadToken()).Kind() == '{'
-	for i := 0; s.PeekKind() != '}' && s.PeekKind() != ']'; i++ {
-		var inner member
-		var name []byte
-		if isObject {
-			name = codec.Unquote(must(s.ReadValue()))
-			inner = w.member(string(name))
-		} else if w.is(listShape) && i < w.v.Len() {
-			inner = member{view: w.item(i), field: entry}
-		}
-		var steps []string
-		declared := typeAt(t, name)
-		if next := s.PeekKind(); inner.field != nil && (next == '{' || next == '[') {
-			steps = firstUnknown(s, inner.view, declared)
-		} else {
-			must(s.ReadValue())
-		}
-		if steps != nil || inner.field == nil && (declared == nil || t.Kind() != reflect.Struct) {
-			if !isObject {
-				name = strconv.AppendInt(nil, int64(i), 10)
-			}
-			return append(steps, string(name))
-		}
-	}
-	must(s.ReadToken())
-	return nil
-}

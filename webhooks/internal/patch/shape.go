@@ -8,13 +8,14 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
-// A shape says how the decoder lays out a Go type.
+// A shape says how the decoder lays out a Go type: it has JSON's members, and ends
+// at a type that encodes itself. The plan in package clone follows memory instead.
 type shape struct {
 	kind   shapeKind
 	elem   *shape
 	fields []field
 	byName map[string]*field
-	rest   *field // embedded, it holds the members that no other field does
+	rest   *field // an embedded map, which holds the members that no other field does
 	custom bool   // the type decodes or encodes itself
 }
 
@@ -58,14 +59,18 @@ func newShape(t reflect.Type, started map[reflect.Type]*shape) *shape {
 	case structShape:
 		s.byName = map[string]*field{}
 		for _, from := range codec.Fields(t) {
-			f := field{from, string(codec.AppendString(nil, from.Key)) + ":", newShape(from.Type, started)}
+			label := string(codec.AppendString(nil, from.Key)) + ":"
+			f := field{from, label, newShape(from.Type, started)}
 			switch {
 			case f.Embed && f.Type == reflect.TypeFor[jsontext.Value]():
-				s.kind, s.custom = opaqueShape, true // only encoding it shows its members
+				// Only encoding the struct shows its members.
+				s.kind = opaqueShape
+				s.custom = true
 			case f.Key == "":
 				s.rest = &f
 			default:
-				s.fields, s.byName[f.Key] = append(s.fields, f), &f
+				s.fields = append(s.fields, f)
+				s.byName[f.Key] = &f
 			}
 		}
 	}

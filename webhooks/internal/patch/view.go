@@ -29,6 +29,8 @@ func (w view) isNull() bool           { return w.s == nil }
 func (w view) isObject() bool         { return w.is(structShape) || w.is(mapShape) }
 func (w view) isStruct() bool         { return w.v.Kind() == reflect.Struct } // also one that encodes itself
 func (w view) isBool() bool           { return w.is(scalarShape) && w.v.Kind() == reflect.Bool }
+func (w view) isTrue() bool           { return w.isBool() && w.v.Bool() }
+func (w view) isCollection() bool     { return w.is(listShape) || w.is(mapShape) }
 func (w view) item(i int) view        { return view{w.v.Index(i), w.s.elem} }
 
 // target follows pointers and interfaces.
@@ -49,17 +51,19 @@ func (w view) target() view {
 // resolve returns w as null, a scalar, a struct, a map or a list. A value that
 // refuses to be encoded stays opaque, which is an error only if it is written.
 func (w view) resolve() view {
-	switch w = w.target(); {
+	w = w.target()
+	switch {
 	case w.is(opaqueShape):
 		if data, err := w.marshal(); err == nil {
 			return parse(data)
 		}
-	case (w.is(mapShape) || w.is(listShape)) && w.v.Kind() != reflect.Array && w.v.IsNil():
+	case w.isCollection() && w.v.Kind() != reflect.Array && w.v.IsNil():
 		return view{}
 	}
 	return w
 }
 
+// isCustom reports whether the type of w decodes or encodes itself.
 func (w view) isCustom() bool {
 	w = w.target()
 	return !w.isNull() && w.s.custom
@@ -68,7 +72,9 @@ func (w view) isCustom() bool {
 // isUnset reports whether w is Go's way of having no value: nil, or a zero that
 // encodes as null or not at all.
 func (w view) isUnset() bool {
-	if w = w.target(); w.is(scalarShape) || w.is(structShape) || w.is(opaqueShape) && !codec.IsZero(w.v) {
+	w = w.target()
+	isSetOpaque := w.is(opaqueShape) && !codec.IsZero(w.v)
+	if isSetOpaque || w.is(scalarShape) || w.is(structShape) {
 		return false
 	}
 	w = w.resolve()
@@ -78,7 +84,7 @@ func (w view) isUnset() bool {
 // marshal encodes w as a client would.
 func (w view) marshal() (data []byte, err error) {
 	defer func() {
-		if recover() != nil { // a zero that wraps a nil pointer may do that
+		if recover() != nil { // a zero that wraps a nil pointer may panic
 			err = errors.Errorf("encoding a %s panicked", w.v.Type())
 		}
 	}()
@@ -86,7 +92,7 @@ func (w view) marshal() (data []byte, err error) {
 	if receiver.CanAddr() { // for as many methods as encoding/json would find
 		receiver = receiver.Addr()
 	}
-	if m, ok := reflect.TypeAssert[json.Marshaler](receiver); ok { // Marshal would copy it twice
+	if m, ok := reflect.TypeAssert[json.Marshaler](receiver); ok { // Marshal would copy the JSON twice
 		if data, err := m.MarshalJSON(); err == nil && json.Valid(data) {
 			return bytes.TrimSpace(data), nil
 		}
@@ -94,6 +100,7 @@ func (w view) marshal() (data []byte, err error) {
 	return codec.Marshal(receiver.Interface())
 }
 
+// parse returns valid JSON as an untyped value.
 func parse(data []byte) view {
 	if data[0] == '"' { // a time, a quantity or the like
 		return viewOf(string(codec.Unquote(data)))
@@ -110,7 +117,8 @@ const maxDepth = 10_000
 
 func deeper(depth int) int {
 	if depth > maxDepth {
-		fail(errors.Errorf("the object has a cycle, or nests deeper than %d", maxDepth))
+		refuse("have the function put no value inside itself",
+			"the edited object has a cycle, or nests deeper than %d", maxDepth)
 	}
 	return depth + 1
 }

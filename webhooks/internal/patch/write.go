@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pkg/errors"
-
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
@@ -19,15 +17,19 @@ type writer struct {
 	at *place
 }
 
+// value appends w. A nil list or map, which gets here only as a list item, is written as an empty one.
 func (wr writer) value(dst []byte, w view, depth int) []byte {
-	if w = w.target(); w.is(scalarShape) {
+	w = w.target()
+	switch {
+	case w.is(scalarShape):
 		return appendScalar(dst, w)
-	} else if w.is(opaqueShape) {
+	case w.is(opaqueShape):
 		return append(dst, must(w.marshal())...)
-	}
-	switch { // a nil list or map, which gets here only as a list item, is written as an empty one
 	case w.isObject():
-		return append(wr.entries(wr.fields(append(dst, '{'), w, deeper(depth)), w, deeper(depth)), '}')
+		dst = append(dst, '{')
+		dst = wr.fields(dst, w, deeper(depth))
+		dst = wr.entries(dst, w, deeper(depth))
+		return append(dst, '}')
 	case w.is(listShape):
 		dst = append(dst, '[')
 		for i := range w.v.Len() {
@@ -46,12 +48,14 @@ func (wr writer) item(dst []byte, w view, depth int) []byte {
 		return wr.value(dst, w, depth)
 	}
 	at := *from.at
-	at.node, at.depth, at.copies = &node{raw: from.at.find().raw}, depth, wr.at.copies+1
+	at.node = &node{raw: from.at.find().raw}
+	at.depth = depth
+	at.copies = wr.at.copies + 1
 	wr.differ.value(&at, from.view, w)
 	return at.node.appendTo(dst)
 }
 
-// originOf returns the item that w is, or nil if it is new.
+// originOf returns the old item that w is, or nil if w is new.
 func (wr writer) originOf(w view) *source {
 	if wr.converting || !w.isStruct() {
 		return nil
@@ -65,12 +69,14 @@ func (wr writer) originOf(w view) *source {
 			wr.refuseDoubt(wr.at, suspect.at.unknown(suspect.view))
 		}
 		wr.written = append(wr.written, it)
-	case from.at.open() == nil: // its type made it up while decoding
+	case from.at.open() == nil: // the handler's type made the item up while decoding
 		return nil
-	case wr.at.copies == shallow: // each reads all that is below it
-		fail(errors.Errorf("%s: more than %d items were moved or copied inside one another", wr.at, shallow))
+	case wr.at.copies == shallow: // each copy reads all that is below it, which would take quadratic time
+		refuse("edit nested items in place",
+			"%s: more than %d items were moved or copied inside one another", wr.at, shallow)
 	case from.at.custom && !agrees(from.at.node, from.view):
-		fail(errors.Errorf("%s: the handler's type drops or reorders items as it decodes them, so they cannot be copied; use a plain slice", from.at.parent))
+		refuse("use a plain slice",
+			"%s: the handler's type drops or reorders items as it decodes them, so they cannot be copied", from.at.parent)
 	}
 	return from
 }
@@ -84,14 +90,16 @@ func (wr writer) fields(dst []byte, w view, depth int) []byte {
 			continue
 		}
 		if value, ok := m.encoded(); ok {
-			dst = wr.value(append(codec.AppendComma(dst), f.label...), value, depth)
+			dst = append(codec.AppendComma(dst), f.label...)
+			dst = wr.value(dst, value, depth)
 		}
 	}
 	return dst
 }
 
 func (wr writer) entries(dst []byte, w view, depth int) []byte {
-	if w = w.entries(); w.isNull() {
+	w = w.entries()
+	if w.isNull() {
 		return dst
 	}
 	if labels, ok := reflect.TypeAssert[map[string]string](w.v); ok {
@@ -102,7 +110,8 @@ func (wr writer) entries(dst []byte, w view, depth int) []byte {
 		}
 		return dst
 	}
-	for _, m := range slices.SortedFunc(w.members(), func(a, b member) int { return strings.Compare(a.name, b.name) }) {
+	byName := func(a, b member) int { return strings.Compare(a.name, b.name) }
+	for _, m := range slices.SortedFunc(w.members(), byName) {
 		if value, ok := m.encoded(); ok {
 			dst = wr.value(appendName(dst, m.name), value, depth)
 		}
@@ -111,7 +120,9 @@ func (wr writer) entries(dst []byte, w view, depth int) []byte {
 }
 
 func appendName(dst []byte, name string) []byte {
-	return append(codec.AppendString(codec.AppendComma(dst), name), ':')
+	dst = codec.AppendComma(dst)
+	dst = codec.AppendString(dst, name)
+	return append(dst, ':')
 }
 
 func appendScalar(dst []byte, w view) []byte {

@@ -1,0 +1,124 @@
+package patch
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// object does the changes between two structs or maps, member by member.
+func (d *differ) object(at *place, before, after view) {
+	for _, c := range d.changes(at, before, after) {
+		isSkipped := at.depth == 0 && slices.Contains(d.skip, c.before.name)
+		if !isSkipped {
+			d.member(at.member(c.before), c.before, c.after)
+		}
+	}
+}
+
+// A change is one member, before and after. before always has the name.
+type change struct{ before, after member }
+
+// changes returns the members that may differ, in a fixed order.
+func (d *differ) changes(at *place, before, after view) (found []change) {
+	if before.s == after.s && before.is(structShape) && before.s.rest == nil {
+		for i := range before.s.fields {
+			f := &before.s.fields[i]
+			if !d.maySpare(at) || !f.untouched(before.v, after.v) {
+				found = append(found, change{f.of(before), f.of(after)})
+			}
+		}
+		return found
+	}
+	for b := range before.members() {
+		a := after.member(b.name)
+		isWrittenAlike := a.field != nil && a.field.Quoted == b.field.Quoted
+		if !isWrittenAlike || !d.spared(at, b.view, a.view) || d.lacksRequired(at, b, a) {
+			found = append(found, change{b, a})
+		}
+	}
+	for a := range after.members() {
+		if before.member(a.name).field == nil {
+			found = append(found, change{member{name: a.name}, a})
+		}
+	}
+	slices.SortFunc(found, func(x, y change) int { return strings.Compare(x.before.name, y.before.name) })
+	return found
+}
+
+// lacksRequired reports whether the object at parent lacks a member that the source of
+// a conversion may omit, and its target always writes. The target's schema then
+// requires the member, even if it is zero.
+func (d *differ) lacksRequired(parent *place, before, after member) bool {
+	if !d.converting || !before.isOptional() || after.isOptional() {
+		return false
+	}
+	_, isEncoded := after.encoded()
+	return isEncoded && parent.member(before).find().isNull()
+}
+
+// member does the change of one member, which is at a place.
+func (d *differ) member(at *place, before, after member) {
+	if before.field == nil && after.field != entry && at.find() != nil {
+		if after.isNull() {
+			return
+		}
+		// Only the result's type knows the field, so what the function left zero stays.
+		before = member{view: view{reflect.Zero(after.v.Type()), after.s}, field: after.field}
+	}
+	b, wasEncoded := before.encoded()
+	a, isEncoded := after.encoded()
+	bothStructs := b.is(structShape) && a.is(structShape)
+	switch {
+	case d.lacksRequired(at.parent, before, after):
+		d.set(at, b, a)
+	case d.converting && isEncoded && absenceMisleads(at, b, a):
+		d.set(at, b, a)
+	case wasEncoded && isEncoded:
+		d.value(at, b, a)
+	case bothStructs && (isEncoded || !wasEncoded || outlivesZeroing(at, b)):
+		d.value(at, b, a)
+	case isEncoded:
+		d.set(at, b, a)
+	case b.target().isTrue() && a.isBool():
+		d.set(at, b, a) // a bool that is removed gets the schema's default, which may be true
+	case !a.isNull() && d.emptyAlike(b, a, wasEncoded):
+		// An explicit zero stays.
+	case at.find() != nil:
+		d.drop(at, b)
+		d.perform(remove, at, nil)
+	}
+}
+
+// absenceMisleads reports whether the JSON lacks a member, and the target of a
+// conversion would not read that as the value after.
+func absenceMisleads(at *place, before, after view) bool {
+	madeUpByDecoder := at.custom && !after.v.IsZero()
+	wouldBeNil := after.is(pointerShape) && !before.is(pointerShape)
+	return (madeUpByDecoder || wouldBeNil) && at.find() == nil
+}
+
+// outlivesZeroing reports whether a struct that was zeroed has to stay in the JSON,
+// to hold its unknown fields or an explicit false.
+func outlivesZeroing(at *place, before view) bool {
+	return holdsTrue(before) || at.unknown(before) != nil
+}
+
+func holdsTrue(w view) bool {
+	for i := range w.s.fields {
+		m := w.s.fields[i].of(w)
+		if m.isTrue() || m.is(structShape) && holdsTrue(m.view) {
+			return true
+		}
+	}
+	return false
+}
+
+// emptyAlike reports whether after, which JSON leaves out, is the same empty value as before.
+func (d *differ) emptyAlike(before, after view, wasEncoded bool) bool {
+	if before.isCollection() && before.v.Len() == 0 {
+		return before.s.kind == after.s.kind && (!wasEncoded || d.converting)
+	}
+	wasUnset := !wasEncoded && before.isUnset()
+	return wasUnset || d.equal(before, after)
+}
