@@ -42,7 +42,10 @@ func (o *object) keepEdits(before *metadata, after editable) error {
 		Metadata editable `json:"metadata"`
 	}
 	was := o.edited.now
-	o.edited.now = editable{withEdits(was.Labels, before.Labels, after.Labels), withEdits(was.Annotations, before.Annotations, after.Annotations)}
+	o.edited.now = editable{
+		Labels:      withEdits(was.Labels, before.Labels, after.Labels),
+		Annotations: withEdits(was.Annotations, before.Annotations, after.Annotations),
+	}
 	return o.doc.Convert(patch.Edit{Before: &root{was}, After: &root{o.edited.now}})
 }
 
@@ -56,7 +59,8 @@ func withEdits(all, before, after map[string]string) map[string]string {
 	return edited
 }
 
-// check refuses what the API server would, which looks only at a map that changed.
+// check refuses the labels and annotations that the API server would. Like the API
+// server, it looks only at a map that changed. c may be nil.
 func (c *editableChange) check() error {
 	if c == nil {
 		return nil
@@ -67,8 +71,10 @@ func (c *editableChange) check() error {
 	return checkMap("annotation", c.arrived.Annotations, c.now.Annotations, apivalidation.ValidateAnnotations)
 }
 
-// checkMap words the error itself, as validate's would quote the value.
-func checkMap(what string, arrived, now map[string]string, validate func(map[string]string, *field.Path) field.ErrorList) error {
+type mapValidator func(map[string]string, *field.Path) field.ErrorList
+
+// checkMap words the error itself, since the error from validate would quote the value.
+func checkMap(what string, arrived, now map[string]string, validate mapValidator) error {
 	if maps.Equal(arrived, now) {
 		return nil
 	}

@@ -20,13 +20,14 @@ func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *versi
 	if err != nil {
 		return nil, err
 	}
-	mark(in)
-	mark(out)
+	addWitness(in)
+	addWitness(out)
 	before, err := metadataOf(out)
 	if err != nil {
 		return nil, err
 	}
-	before.Labels, before.Annotations = maps.Clone(before.Labels), maps.Clone(before.Annotations)
+	before.Labels = maps.Clone(before.Labels)
+	before.Annotations = maps.Clone(before.Annotations)
 	if err := fn(ctx, in, out); err != nil {
 		return nil, err
 	}
@@ -35,9 +36,13 @@ func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *versi
 		return nil, err
 	}
 	restored := after.restore(&before)
-	if err := o.keepEdits(&before, after.editable); err != nil || !restored || !passedOn {
-		return out, err
+	if err := o.keepEdits(&before, after.editable); err != nil {
+		return nil, err
 	}
+	if !restored || !passedOn {
+		return out, nil
+	}
+	// The next function has to see the labels and annotations that out has lost.
 	whole := patch.NewDocument(o.onlyMetadata(v))
 	if err := whole.Convert(patch.Edit{Before: &struct{}{}, After: out}, carried...); err != nil {
 		return nil, err
@@ -48,8 +53,10 @@ func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *versi
 // newValue returns a value of v that has only its apiVersion, kind and metadata.
 func (o *object) newValue(v *version, arrived any) (any, error) {
 	value := v.objectType.New()
-	typeMeta, ok := value.(schema.ObjectKind)
-	if src, dst := objectMetaOf(arrived), objectMetaOf(value); ok && src != nil && dst != nil && o.edited == nil {
+	typeMeta, hasTypeMeta := value.(schema.ObjectKind)
+	src, dst := objectMetaOf(arrived), objectMetaOf(value)
+	canCopy := hasTypeMeta && src != nil && dst != nil && o.edited == nil
+	if canCopy {
 		typeMeta.SetGroupVersionKind(v.kind)
 		// managedFields are shared: they are most of the metadata, and not for editing.
 		rest := *src
@@ -63,8 +70,9 @@ func (o *object) newValue(v *version, arrived any) (any, error) {
 }
 
 func (o *object) onlyMetadata(v *version) []byte {
-	return fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,"metadata":%s}`,
-		codec.AppendString(nil, v.kind.GroupVersion().String()), codec.AppendString(nil, v.kind.Kind), o.metadata())
+	apiVersion := codec.AppendString(nil, v.kind.GroupVersion().String())
+	kind := codec.AppendString(nil, v.kind.Kind)
+	return fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,"metadata":%s}`, apiVersion, kind, o.metadata())
 }
 
 func (o *object) metadata() []byte {

@@ -13,14 +13,26 @@ import (
 // metadata is what a function's type shows of an object's metadata.
 type metadata struct {
 	editable
-	has     [len(witnesses)]bool
-	whole   bool           // it shows every label and annotation
+	has     witnesses
+	whole   bool           // the type shows every label and annotation
 	untyped map[string]any // the metadata itself, if it is a map
 }
 
-// A function that loses one of these has built new metadata. Nobody copies the
-// first two by hand, so one that keeps them has edited what it was given.
-var witnesses = [...]string{"uid", "managedFields", "name", "generateName", "namespace"}
+// witnesses says which of some fields of the metadata are set. A function that loses one has
+// built new metadata. Nobody copies the UID or managedFields by hand, so a function that
+// keeps those has edited the metadata that it was given.
+type witnesses struct {
+	uid, managedFields, name, generateName, namespace bool
+}
+
+// anyLostFrom reports whether a field that was set before is no longer.
+func (w witnesses) anyLostFrom(before witnesses) bool {
+	return before.uid && !w.uid ||
+		before.managedFields && !w.managedFields && !w.uid || // beside a UID, a function may clear managedFields
+		before.name && !w.name ||
+		before.generateName && !w.generateName ||
+		before.namespace && !w.namespace
+}
 
 // objectMetaOf returns the ObjectMeta that value embeds, or nil.
 func objectMetaOf(value any) (meta *metav1.ObjectMeta) {
@@ -30,8 +42,8 @@ func objectMetaOf(value any) (meta *metav1.ObjectMeta) {
 	return meta
 }
 
-// mark gives a witness to an ObjectMeta with no UID, as on CREATE. JSON does not show it.
-func mark(value any) {
+// addWitness gives empty managedFields to an ObjectMeta with no UID, as on CREATE. JSON does not show those.
+func addWitness(value any) {
 	if m := objectMetaOf(value); m != nil && m.UID == "" && m.ManagedFields == nil {
 		m.ManagedFields = []metav1.ManagedFieldsEntry{}
 	}
@@ -39,52 +51,62 @@ func mark(value any) {
 
 func metadataOf(value any) (m metadata, err error) {
 	if meta := objectMetaOf(value); meta != nil {
-		m.has = [...]bool{meta.UID != "", meta.ManagedFields != nil, meta.Name != "", meta.GenerateName != "", meta.Namespace != ""}
-		m.editable, m.whole = editable{meta.Labels, meta.Annotations}, true
-		return m, nil
+		has := witnesses{
+			uid: meta.UID != "", managedFields: meta.ManagedFields != nil,
+			name: meta.Name != "", generateName: meta.GenerateName != "", namespace: meta.Namespace != "",
+		}
+		return metadata{editable: editable{meta.Labels, meta.Annotations}, has: has, whole: true}, nil
 	}
-	for i, name := range witnesses {
+	isSet := func(name string) bool {
 		found := patch.Lookup(value, "metadata", name)
-		m.has[i] = found != nil && !reflect.ValueOf(found).IsZero()
+		return found != nil && !reflect.ValueOf(found).IsZero()
+	}
+	m.has = witnesses{
+		uid: isSet("uid"), managedFields: isSet("managedFields"),
+		name: isSet("name"), generateName: isSet("generateName"), namespace: isSet("namespace"),
 	}
 	m.untyped, _ = patch.Lookup(value, "metadata").(map[string]any)
-	if m.Labels, err = stringMap(value, "labels"); err == nil {
-		m.Annotations, err = stringMap(value, "annotations")
+	m.Labels, err = stringMap(value, "labels")
+	if err != nil {
+		return m, err
 	}
+	m.Annotations, err = stringMap(value, "annotations")
 	return m, err
 }
 
-func stringMap(value any, name string) (texts map[string]string, _ error) {
+// stringMap returns a value's labels or annotations, in whatever Go type it keeps them.
+func stringMap(value any, name string) (map[string]string, error) {
 	found := patch.Lookup(value, "metadata", name)
 	if plain, ok := found.(map[string]string); ok || found == nil {
 		return plain, nil
 	}
 	data, err := codec.Marshal(found)
-	if err == nil {
-		if err = codec.Unmarshal(data, &texts); err != nil {
-			return nil, errors.Errorf("%s.%s", name, codec.NewMisfitError(err))
-		}
+	if err != nil {
+		return nil, errors.Wrapf(err, "read the %s of %T", name, value)
 	}
-	return texts, errors.Wrapf(err, "read the %s of %T", name, value)
+	var texts map[string]string
+	if err := codec.Unmarshal(data, &texts); err != nil {
+		return nil, errors.Errorf("%s.%s", name, codec.NewMisfitError(err))
+	}
+	return texts, nil
 }
 
 // restore puts back the keys of before that the function did not mean to delete,
-// and reports whether it found that there may be any.
+// and reports whether there may have been any.
 func (m *metadata) restore(before *metadata) (restored bool) {
-	m.has[1] = m.has[1] || m.has[0] // beside a UID, a function may clear managedFields
-	rebuilt := false
-	for i := range witnesses {
-		rebuilt = rebuilt || before.has[i] && !m.has[i]
-	}
-	editedInPlace := before.has[0] || before.has[1] ||
-		m.untyped != nil && reflect.ValueOf(m.untyped).Pointer() == reflect.ValueOf(before.untyped).Pointer()
+	rebuilt := m.has.anyLostFrom(before.has)
+	isSameMap := m.untyped != nil && reflect.ValueOf(m.untyped).Pointer() == reflect.ValueOf(before.untyped).Pointer()
+	editedInPlace := before.has.uid || before.has.managedFields || isSameMap
 	merged := func(before, after map[string]string) map[string]string {
-		if !rebuilt && (editedInPlace || after != nil || before == nil) {
+		// With no witness to tell, a map that has become nil was overwritten.
+		mayBeOverwritten := !editedInPlace && after == nil && before != nil
+		if !rebuilt && !mayBeOverwritten {
 			return after
 		}
 		restored = true
 		return withEdits(before, nil, after)
 	}
-	m.Labels, m.Annotations = merged(before.Labels, m.Labels), merged(before.Annotations, m.Annotations)
+	m.Labels = merged(before.Labels, m.Labels)
+	m.Annotations = merged(before.Annotations, m.Annotations)
 	return restored
 }

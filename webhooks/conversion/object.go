@@ -36,15 +36,18 @@ func (o *item) describe(index int) string {
 			Name      string `json:"name"`
 		} `json:"metadata"`
 	}
-	_ = codec.Unmarshal(o.data, &named) // of one that is cut short, it takes what there is
+	_ = codec.Unmarshal(o.data, &named) // an object that is cut short may still show its name
 	if named.Metadata.Name == "" {
 		return fmt.Sprintf("object %d (%.128s)", index, cmp.Or(o.Kind, "no kind"))
 	}
-	return fmt.Sprintf("%.128s %.320q from %.128s", o.Kind, path.Join(named.Metadata.Namespace, named.Metadata.Name), o.APIVersion)
+	name := path.Join(named.Metadata.Namespace, named.Metadata.Name)
+	return fmt.Sprintf("%.128s %.320q from %.128s", o.Kind, name, o.APIVersion)
 }
 
 // convert appends o in the desired version to out.
-func (o *object) convert(ctx context.Context, out []byte, all versions, desired schema.GroupVersion) (_ []byte, err error) {
+func (o *object) convert(
+	ctx context.Context, out []byte, all versions, desired schema.GroupVersion,
+) (_ []byte, err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = diag.NewPanic(value)
@@ -54,15 +57,24 @@ func (o *object) convert(ctx context.Context, out []byte, all versions, desired 
 	if source.Kind == "" || source.Version == "" {
 		return nil, errors.New("it is not an object with an apiVersion and a kind")
 	}
-	hub, from, to := all.hubOf(source), all[source], all[source.GroupKind().WithVersion(desired.Version)]
-	o.event = Event{Kind: keepIf(hub != nil, source.GroupKind()), From: keepIf(from != nil, source.Version), To: keepIf(to != nil, desired.Version)}
+	hub := all.hubOf(source)
+	from := all[source]
+	to := all[source.GroupKind().WithVersion(desired.Version)]
+	o.event = Event{
+		Kind: keepIf(hub != nil, source.GroupKind()),
+		From: keepIf(from != nil, source.Version),
+		To:   keepIf(to != nil, desired.Version),
+	}
+	const unknownVersion = "the version %.64q is unknown: link it with conversion.Add"
 	switch {
 	case source.GroupVersion() == desired:
 		return append(out, o.Raw...), nil
 	case hub == nil || desired.Group != source.Group:
 		return nil, errors.New("no conversion is registered for its kind in that group")
-	case from == nil || to == nil:
-		return nil, errors.Errorf("the version %.64q is unknown: link it with conversion.Add", cmp.Or(keepIf(from == nil, source.Version), desired.Version))
+	case from == nil:
+		return nil, errors.Errorf(unknownVersion, source.Version)
+	case to == nil:
+		return nil, errors.Errorf(unknownVersion, desired.Version)
 	}
 
 	o.doc = patch.NewDocument(o.Raw)
@@ -82,7 +94,8 @@ func (o *object) travel(ctx context.Context, from, hub, to *version) (err error)
 	}
 	arrived := o.Decoded.Value
 	if arrived == nil {
-		if arrived, err = from.objectType.Decode(o.Raw); err != nil {
+		arrived, err = from.objectType.Decode(o.Raw)
+		if err != nil {
 			return errors.Wrap(err, "it does not fit its Go type")
 		}
 	}
@@ -92,22 +105,27 @@ func (o *object) travel(ctx context.Context, from, hub, to *version) (err error)
 	}
 	if from != hub {
 		value, err = o.hop(ctx, from.toHub, arrived, value, hub, to != hub)
+		if err != nil {
+			return err
+		}
 	}
-	if to != hub && err == nil {
+	if to != hub {
 		value, err = o.hop(ctx, to.fromHub, arrived, value, to, false)
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = o.edited.check()
+	if err := o.edited.check(); err != nil {
+		return err
 	}
-	if err == nil {
-		err = o.doc.Convert(patch.Edit{Before: arrived, After: value, Marks: marks}, carried...)
+	if err := o.doc.Convert(patch.Edit{Before: arrived, After: value, Marks: marks}, carried...); err != nil {
+		return err
 	}
-	if err == nil {
-		err = o.doc.Convert(patch.Edit{Before: &metav1.TypeMeta{}, After: &metav1.TypeMeta{APIVersion: to.kind.GroupVersion().String()}})
-	}
-	return err
+	newVersion := &metav1.TypeMeta{APIVersion: to.kind.GroupVersion().String()}
+	return o.doc.Convert(patch.Edit{Before: &metav1.TypeMeta{}, After: newVersion})
 }
 
+// keepIf returns v if ok, and otherwise the zero value.
 func keepIf[T any](ok bool, v T) (kept T) {
 	if ok {
 		return v

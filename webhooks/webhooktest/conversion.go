@@ -49,28 +49,33 @@ func convert(t TB, h http.Handler, object any, version, remark string) *unstruct
 func WantRoundTrip(t TB, h http.Handler, object any, version string) {
 	t.Helper()
 	there := Convert(t, h, object, version)
-	e, _ := encode(object) // Convert has checked it
+	e, _ := encode(object) // Convert has checked the object
 	var sent map[string]any
 	_ = utiljson.Unmarshal(e.raw, &sent)
-	if found := differences(nil, sent, Convert(t, h, there, e.kind.Version).Object); found != nil {
-		t.Fatalf("want the %s unchanged after a trip to %s and back, got:\n%s", e.kind.Kind, version, strings.Join(found, "\n"))
+	back := Convert(t, h, there, e.kind.Version)
+	if found := differences(nil, sent, back.Object); found != nil {
+		list := strings.Join(found, "\n")
+		t.Fatalf("want the %s unchanged after a trip to %s and back, got:\n%s", e.kind.Kind, version, list)
 	}
-	for _, trip := range [][2]string{{e.kind.Version, version}, {version, e.kind.Version}} {
+	for _, trip := range []struct{ from, to string }{{e.kind.Version, version}, {version, e.kind.Version}} {
 		bare := &unstructured.Unstructured{Object: map[string]any{"metadata": sent["metadata"]}}
-		bare.SetGroupVersionKind(e.kind.GroupKind().WithVersion(trip[0]))
-		convert(t, h, bare, trip[1], " that has only metadata, as server-side apply sends,")
+		bare.SetGroupVersionKind(e.kind.GroupKind().WithVersion(trip.from))
+		convert(t, h, bare, trip.to, " that has only metadata, as server-side apply sends,")
 	}
 }
 
-// differences lets an empty object appear, as a Go struct cannot be absent. One
-// that disappears is a loss: {} may select something, as emptyDir does.
+// differences describes each field that did not come back as it was sent. An empty
+// object may appear, as a Go struct cannot be absent. An empty object that disappears
+// is a loss: {} may select something, as emptyDir does.
 func differences(path []string, sent, back any) (found []string) {
 	sentObject, wasObject := sent.(map[string]any)
 	backObject, isObject := back.(map[string]any)
 	sentList, _ := sent.([]any)
 	backList, _ := back.([]any)
+	cameBackAsObject := isObject && (wasObject || sent == nil)
+	lostAllMembers := len(sentObject) > 0 && back == nil
 	switch {
-	case (wasObject || sent == nil) && isObject, len(sentObject) > 0 && back == nil:
+	case cameBackAsObject || lostAllMembers:
 		names := slices.AppendSeq(slices.Collect(maps.Keys(sentObject)), maps.Keys(backObject))
 		slices.Sort(names)
 		for _, name := range slices.Compact(names) {

@@ -21,7 +21,10 @@ import (
 // that has to make sense.
 func Filled[T any](t TB, kind schema.GroupVersionKind, seed int64, valid ...any) *unstructured.Unstructured {
 	t.Helper()
-	f := filler{t, rand.New(rand.NewSource(seed)), map[reflect.Type]reflect.Value{}, map[reflect.Type]int{}}
+	f := filler{
+		t: t, random: rand.New(rand.NewSource(seed)),
+		valid: map[reflect.Type]reflect.Value{}, inside: map[reflect.Type]int{},
+	}
 	for _, v := range valid {
 		f.valid[reflect.TypeOf(v)] = reflect.ValueOf(v)
 	}
@@ -36,7 +39,9 @@ func Filled[T any](t TB, kind schema.GroupVersionKind, seed int64, valid ...any)
 		t.Fatalf("fill a %T: %v", value, err)
 	}
 	u.SetGroupVersionKind(kind)
-	u.Object["metadata"] = map[string]any{"name": "filled", "labels": map[string]any{"a": "b"}, "annotations": map[string]any{"c": "d"}}
+	u.Object["metadata"] = map[string]any{
+		"name": "filled", "labels": map[string]any{"a": "b"}, "annotations": map[string]any{"c": "d"},
+	}
 	return u
 }
 
@@ -51,7 +56,7 @@ func (f *filler) number() int  { return 1 + f.random.Intn(127) }
 func (f *filler) word() string { return "w" + strconv.Itoa(f.random.Intn(1e6)) }
 
 func (f *filler) fill(v reflect.Value) {
-	if !v.CanSet() { // an embedded struct of an unexported type has fields that can be
+	if !v.CanSet() { // an embedded struct of an unexported type may still have fields that can be set
 		if v.Kind() == reflect.Struct {
 			f.fillByKind(v)
 		}
@@ -72,13 +77,18 @@ func (f *filler) fill(v reflect.Value) {
 			return
 		}
 		f.fillByKind(v)
-		data, err := json.Marshal(pointer)
-		if err != nil || v.IsZero() || json.Unmarshal(data, reflect.New(v.Type()).Interface()) != nil {
+		if v.IsZero() || !survivesJSON(v) {
 			f.t.Fatalf("cannot make up a %s: pass a valid %[1]s to Filled", v.Type())
 		}
 	default:
 		f.fillByKind(v)
 	}
+}
+
+// survivesJSON reports whether v can be encoded, and decoded again.
+func survivesJSON(v reflect.Value) bool {
+	data, err := json.Marshal(v.Addr().Interface())
+	return err == nil && json.Unmarshal(data, reflect.New(v.Type()).Interface()) == nil
 }
 
 // fillFromJSON finds JSON that v's type keeps as it is: free-form JSON, an
@@ -87,11 +97,17 @@ func (f *filler) fillFromJSON(v reflect.Value) bool {
 	moment := time.Unix(1+f.random.Int63n(1<<31), 0).UTC()
 	either := []string{strconv.Itoa(f.number()), fmt.Sprintf(`"%d%%"`, f.number())} // an IntOrString's two forms
 	first := f.random.Intn(2)
-	for _, sample := range []string{
-		fmt.Sprintf(`{%q:1}`, f.word()), either[first], either[1-first], fmt.Sprintf(`"%d"`, f.number()), strconv.Quote(f.word()),
+	samples := []string{
+		fmt.Sprintf(`{%q:1}`, f.word()),
+		either[first],
+		either[1-first],
+		fmt.Sprintf(`"%d"`, f.number()),
+		strconv.Quote(f.word()),
 		strconv.Quote((time.Duration(f.number()) * time.Second).String()),
-		strconv.Quote(moment.Format(time.RFC3339)), strconv.Quote(moment.Format(metav1.RFC3339Micro)),
-	} {
+		strconv.Quote(moment.Format(time.RFC3339)),
+		strconv.Quote(moment.Format(metav1.RFC3339Micro)),
+	}
+	for _, sample := range samples {
 		candidate := reflect.New(v.Type())
 		if json.Unmarshal([]byte(sample), candidate.Interface()) != nil {
 			continue
@@ -104,9 +120,12 @@ func (f *filler) fillFromJSON(v reflect.Value) bool {
 	return false
 }
 
+// maxInside is how often a type that holds itself is filled, one inside the other.
+const maxInside = 2
+
 func (f *filler) fillByKind(v reflect.Value) {
 	t := v.Type()
-	if f.inside[t] == 2 { // enough of a type that holds itself
+	if f.inside[t] == maxInside {
 		return
 	}
 	f.inside[t]++
@@ -114,7 +133,7 @@ func (f *filler) fillByKind(v reflect.Value) {
 	switch kind := v.Kind(); {
 	case kind == reflect.Bool:
 		v.SetBool(true)
-	case v.CanInt(), v.CanUint(): // too large for any narrower type
+	case v.CanInt(), v.CanUint(): // the value is too large for any narrower type
 		least := int64(1) << (t.Bits() - 2)
 		v.Set(reflect.ValueOf(least + f.random.Int63n(least)).Convert(t))
 	case v.CanFloat():
@@ -129,7 +148,10 @@ func (f *filler) fillByKind(v reflect.Value) {
 		}
 	case kind == reflect.Array:
 		f.fillItems(v)
-	case kind != reflect.Pointer && kind != reflect.Slice && kind != reflect.Map || f.inside[t.Elem()] == 2:
+	case kind != reflect.Pointer && kind != reflect.Slice && kind != reflect.Map:
+		// JSON has nothing for a channel, a function or an interface with methods.
+	case f.inside[t.Elem()] == maxInside:
+		// A nil ends the recursion.
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(t.Elem()))
 		f.fill(v.Elem())
@@ -137,7 +159,8 @@ func (f *filler) fillByKind(v reflect.Value) {
 		v.Set(reflect.MakeSlice(t, 2, 2)) // one item would hide a change of order
 		f.fillItems(v)
 	default:
-		key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
+		key := reflect.New(t.Key()).Elem()
+		value := reflect.New(t.Elem()).Elem()
 		f.fill(key)
 		f.fill(value)
 		v.Set(reflect.MakeMap(t))
