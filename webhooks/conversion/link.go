@@ -71,7 +71,8 @@ func (h *Handler) add(l Link) error {
 		hub = &version{kind: l.Hub, objectType: codec.TypeOf(l.HubType)}
 	}
 	if hub.kind != l.Hub || hub.objectType.Go != l.HubType {
-		return errors.Errorf("the kind's hub is %s, as %s; link every version to that", hub.kind.Version, hub.objectType.Go)
+		return errors.Errorf("the kind's hub is %s, as %s; link every version to that",
+			hub.kind.Version, hub.objectType.Go)
 	}
 	kind := l.Hub.GroupKind()
 	spoke := &version{kind.WithVersion(l.SpokeVersion), codec.TypeOf(l.SpokeType), l.ToHub, l.FromHub}

@@ -38,7 +38,7 @@ type review struct {
 type objectList struct {
 	items []item
 
-	ahead   *review // as far as it has been read; nil to decode nothing ahead
+	ahead   *review // the review as far as it has been read; nil to decode nothing ahead
 	planned bool    // an object was decoded into a user's type
 }
 
@@ -51,7 +51,8 @@ type item struct {
 	tooLarge error
 }
 
-// peekItem reads no further than it must. The API server sorts keys, so that is not far.
+// peekItem reads an object's apiVersion and kind, and stops there. The API server
+// sorts keys, so they come early.
 func peekItem(data []byte) (o item) {
 	o.data = data
 	for name, value := range codec.Members(data) {
@@ -69,19 +70,15 @@ func peekItem(data []byte) (o item) {
 
 // UnmarshalJSONFrom implements json.UnmarshalerFrom.
 func (l *objectList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if l.items = nil; dec.PeekKind() != '[' {
+	l.items = nil
+	if dec.PeekKind() != '[' {
 		return json.UnmarshalDecode(dec, new([]wire.Raw)) // null, or the error for anything else
 	}
 	_, err := dec.ReadToken()
 	for err == nil && dec.PeekKind() != ']' {
 		l.items = append(l.items, peekItem(codec.Unread(dec)))
 		next := &l.items[len(l.items)-1]
-		var objectType *codec.Type
-		if in := l.ahead; in != nil && dec.InputOffset() < decodeAhead {
-			if t := in.typeOf(next); t != nil && in.body.HasRoom(t) {
-				objectType = t
-			}
-		}
+		objectType := l.typeAhead(next, dec.InputOffset())
 		l.planned = l.planned || objectType != nil
 		err = next.Read(dec, objectType)
 	}
@@ -89,6 +86,18 @@ func (l *objectList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		_, err = dec.ReadToken()
 	}
 	return err
+}
+
+// typeAhead returns the type in which to decode an item at once, or nil to leave it for later.
+func (l *objectList) typeAhead(o *item, offset int64) *codec.Type {
+	if l.ahead == nil || offset >= decodeAhead {
+		return nil
+	}
+	t := l.ahead.typeOf(o)
+	if t == nil || !l.ahead.body.HasRoom(t) {
+		return nil
+	}
+	return t
 }
 
 // typeOf returns the type in which an item is converted, or nil if it is not. The
@@ -137,7 +146,8 @@ func (in *review) decode(ahead bool) *wire.Refusal {
 	if refusal != nil && objects.planned {
 		return in.decode(false) // an object may only not fit its type
 	}
-	if r := &in.Request; refusal == nil && r.UID == "" && r.DesiredAPIVersion == "" && objects.items == nil {
+	isEmpty := in.Request.UID == "" && in.Request.DesiredAPIVersion == "" && objects.items == nil
+	if refusal == nil && isEmpty {
 		return wire.Malformed("the review has no request, or nothing in it")
 	}
 	return refusal
@@ -146,10 +156,13 @@ func (in *review) decode(ahead bool) *wire.Refusal {
 // beginAnswer is written by hand so that the objects are not scanned once more.
 func (in *review) beginAnswer(out []byte) []byte {
 	out = append(out, `{"kind":"`+reviewKind+`","apiVersion":`...)
-	out = append(codec.AppendString(out, cmp.Or(in.APIVersion, group+"/v1")), `,"response":{"uid":`...)
+	out = codec.AppendString(out, cmp.Or(in.APIVersion, group+"/v1"))
+	out = append(out, `,"response":{"uid":`...)
 	return codec.AppendString(out, in.Request.UID)
 }
 
 func (in *review) failure(err error) []byte {
-	return append(codec.AppendString(append(in.beginAnswer(nil), `,"result":{"status":"Failure","message":`...), err.Error()), `}}}`...)
+	out := append(in.beginAnswer(nil), `,"result":{"status":"Failure","message":`...)
+	out = codec.AppendString(out, err.Error())
+	return append(out, `}}}`...)
 }

@@ -54,7 +54,7 @@ func must[T any](v T, err error) T {
 		panic(abort{&Refusal{
 			Problem: "a value cannot be written as JSON",
 			Cause:   err,
-			Advice:  "have the function check for values that JSON cannot hold, such as NaN or an enum that has no text",
+			Advice:  "have the function check for values that have no JSON, such as NaN or an enum without a text",
 		}})
 	}
 	return v

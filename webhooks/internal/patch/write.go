@@ -76,7 +76,8 @@ func (wr writer) originOf(w view) *source {
 			"%s: more than %d items were moved or copied inside one another", wr.at, shallow)
 	case from.at.custom && !agrees(from.at.node, from.view):
 		refuse("use a plain slice",
-			"%s: the handler's type drops or reorders items as it decodes them, so they cannot be copied", from.at.parent)
+			"%s: the handler's type drops or reorders items as it decodes them, so they cannot be copied",
+			from.at.parent)
 	}
 	return from
 }
