@@ -3,4 +3,7 @@
 // [Renew] keeps a CA and a serving certificate current, as a function of the
 // time, and stores nothing; package cluster keeps its [State] in a Secret.
 // [Files] serves a key pair that something else, such as cert-manager, renews.
+//
+// renew.go decides what to renew, issue.go signs it, options.go has the defaults, and
+// files.go reads a folder.
 package certs

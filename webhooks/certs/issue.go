@@ -27,20 +27,32 @@ type keyPair struct {
 	keyPEM []byte
 }
 
+func (p *keyPair) isSignedBy(ca *keyPair, now time.Time) bool {
+	chain := &tls.Certificate{Certificate: [][]byte{p.Raw}, Leaf: p.Certificate}
+	return bundle.Bundle{ca.Certificate}.Verify(chain, "", now) == nil
+}
+
 func newCA(now time.Time, lifetime time.Duration) (*keyPair, error) {
 	return issue(&x509.Certificate{
 		// Distinct names keep the CAs of one bundle apart.
-		Subject:   pkix.Name{CommonName: bundle.OwnCAName + rand.Text()[:8]},
-		NotBefore: now.Add(-backdate), NotAfter: now.Add(lifetime),
-		KeyUsage: x509.KeyUsageCertSign, IsCA: true, MaxPathLenZero: true, BasicConstraintsValid: true,
+		Subject:               pkix.Name{CommonName: bundle.OwnCAName + rand.Text()[:8]},
+		NotBefore:             now.Add(-backdate),
+		NotAfter:              now.Add(lifetime),
+		KeyUsage:              x509.KeyUsageCertSign,
+		IsCA:                  true,
+		MaxPathLenZero:        true,
+		BasicConstraintsValid: true,
 	}, nil)
 }
 
 func newLeaf(ca *keyPair, hosts []string, now, notAfter time.Time) (*keyPair, error) {
 	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: "hookmux"},
-		NotBefore: now.Add(-backdate), NotAfter: notAfter,
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}, BasicConstraintsValid: true,
+		Subject:               pkix.Name{CommonName: "hookmux"},
+		NotBefore:             now.Add(-backdate),
+		NotAfter:              notAfter,
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		BasicConstraintsValid: true,
 	}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
@@ -71,7 +83,11 @@ func issue(template *x509.Certificate, issuer *keyPair) (*keyPair, error) {
 		return nil, errors.Wrap(err, "sign a certificate")
 	}
 	cert, err := x509.ParseCertificate(der)
-	return &keyPair{cert, key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})}, errors.Wrap(err, "read a new certificate")
+	if err != nil {
+		return nil, errors.Wrap(err, "read a new certificate")
+	}
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
+	return &keyPair{cert, key, keyPEM}, nil
 }
 
 // findPair returns the certificate that keyPEM belongs to, or nil.

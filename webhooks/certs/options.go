@@ -46,7 +46,8 @@ func (o Options) complete() (Options, error) {
 	}
 	for _, host := range o.Hosts {
 		if net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) > 0 {
-			return o, errors.Errorf("the host %q is neither a DNS name nor an IP address: give it without scheme, port or brackets",
+			return o, errors.Errorf("the host %q is neither a DNS name nor an IP address: "+
+				"give it without scheme, port or brackets",
 				host)
 		}
 	}

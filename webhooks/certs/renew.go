@@ -1,7 +1,6 @@
 package certs
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"slices"
 	"time"
@@ -30,27 +29,36 @@ type State struct {
 // first only joins the bundle, and takes over in a call with trusted set: pass
 // that once every client has s.CABundle.
 func Renew(s State, o Options, now time.Time, trusted bool) (renewed State, due time.Time, err error) {
-	if o, err = o.complete(); err != nil {
+	o, err = o.complete()
+	if err != nil {
 		return s, due, err
 	}
 	r := renewal{Options: o, now: now, trust: bundle.Parse(s.CABundle).Unexpired(now), retireAt: s.RetireAt}
-	r.ca, r.next = r.findCA(s.CAKey), r.findCA(s.NextCAKey)
+	r.ca = r.findCA(s.CAKey)
+	r.next = r.findCA(s.NextCAKey)
 	r.leaf = findPair(bundle.Parse(s.Cert), s.Key)
-	if err = r.renewCA(trusted); err == nil {
-		err = r.renewLeaf()
+	if err := r.renewCA(trusted); err != nil {
+		return s, due, err
 	}
-	if err != nil {
+	if err := r.renewLeaf(); err != nil {
 		return s, due, err
 	}
 	r.retire()
 
-	renewed = State{Cert: bundle.Bundle{r.leaf.Certificate}.PEM(), Key: r.leaf.keyPEM, CABundle: r.trust.PEM(), CAKey: r.ca.keyPEM, RetireAt: r.retireAt}
+	renewed = State{
+		Cert:     bundle.Bundle{r.leaf.Certificate}.PEM(),
+		Key:      r.leaf.keyPEM,
+		CABundle: r.trust.PEM(),
+		CAKey:    r.ca.keyPEM,
+		RetireAt: r.retireAt,
+	}
 	if r.next != nil {
 		renewed.NextCAKey = r.next.keyPEM
 	}
 	return renewed, r.due(), nil
 }
 
+// A renewal is a State that has been parsed, while Renew works on it. A pair that is missing or damaged is nil.
 type renewal struct {
 	Options
 	now            time.Time
@@ -70,7 +78,7 @@ func (r *renewal) findCA(keyPEM []byte) *keyPair {
 func (r *renewal) caRenewsAt() time.Time   { return r.ca.NotAfter.Add(-r.CALifetime / 3) }
 func (r *renewal) leafRenewsAt() time.Time { return r.leaf.NotAfter.Add(-r.Lifetime / 3) }
 
-func (r *renewal) renewCA(trusted bool) (err error) {
+func (r *renewal) renewCA(trusted bool) error {
 	if r.next != nil && (trusted || r.ca == nil) {
 		// A replica that has lost the API server serves the old leaf to its end.
 		if r.leaf == nil {
@@ -78,18 +86,23 @@ func (r *renewal) renewCA(trusted bool) (err error) {
 		} else if r.leaf.NotAfter.After(r.retireAt) {
 			r.retireAt = r.leaf.NotAfter
 		}
-		r.ca, r.next = r.next, nil
+		r.ca = r.next
+		r.next = nil
 	}
 	if r.next != nil || r.ca != nil && r.now.Before(r.caRenewsAt()) {
 		return nil
 	}
-	if r.next, err = newCA(r.now, r.CALifetime); err != nil {
+	ca, err := newCA(r.now, r.CALifetime)
+	if err != nil {
 		return err
 	}
-	r.trust = r.trust.With(r.next.Certificate)
-	if r.ca == nil {
-		r.ca, r.next, r.retireAt = r.next, nil, time.Time{}
+	r.trust = r.trust.With(ca.Certificate)
+	if r.ca != nil {
+		r.next = ca
+		return nil
 	}
+	r.ca = ca
+	r.retireAt = time.Time{}
 	return nil
 }
 
@@ -99,10 +112,11 @@ func (r *renewal) renewLeaf() (err error) {
 		notAfter = r.ca.NotAfter
 	}
 	hosts := r.Hosts
-	if r.leaf != nil && (bundle.Bundle{r.ca.Certificate}).Verify(&tls.Certificate{Certificate: [][]byte{r.leaf.Raw}, Leaf: r.leaf.Certificate}, "", r.now) == nil {
-		missing := slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return r.leaf.VerifyHostname(host) == nil })
+	if r.leaf != nil && r.leaf.isSignedBy(r.ca, r.now) {
+		isNamed := func(host string) bool { return r.leaf.VerifyHostname(host) == nil }
+		missing := slices.DeleteFunc(slices.Clone(hosts), isNamed)
 		if len(missing) > 0 {
-			// Keeping the others, two replicas with different hosts do not fight.
+			// The certificate keeps its other hosts, so that two replicas with different hosts do not fight.
 			hosts = append(hostsOf(r.leaf.Certificate), missing...)
 		} else if r.now.Before(r.leafRenewsAt()) || !notAfter.After(r.leaf.NotAfter) {
 			return nil
@@ -120,6 +134,7 @@ func hostsOf(cert *x509.Certificate) []string {
 	return hosts
 }
 
+// retire takes the CAs that no longer sign out of the bundle, once all that they signed has expired.
 func (r *renewal) retire() {
 	active := bundle.Bundle{r.ca.Certificate}
 	if r.next != nil {
@@ -128,10 +143,11 @@ func (r *renewal) retire() {
 	switch {
 	case len(r.trust) == len(active):
 		r.retireAt = time.Time{}
-	case r.retireAt.IsZero(): // what they signed is not known, but may be brand new
+	case r.retireAt.IsZero(): // what the old CAs signed is not known, but may be brand new
 		r.retireAt = r.now.Add(r.Lifetime).Truncate(time.Second)
 	case r.now.After(r.retireAt):
-		r.trust, r.retireAt = active, time.Time{}
+		r.trust = active
+		r.retireAt = time.Time{}
 	}
 }
 

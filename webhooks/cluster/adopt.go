@@ -63,7 +63,9 @@ func (m Mismatch) String() string {
 //
 // A missing configuration is an error if wh has routes of its type. Adopt refuses
 // to point an entry at c's Service while it calls another Service that exists.
-func Adopt(ctx context.Context, client kubernetes.Interface, wh *webhooks.WebHook, c manifest.Config, o AdoptOptions) error {
+func Adopt(
+	ctx context.Context, client kubernetes.Interface, wh *webhooks.WebHook, c manifest.Config, o AdoptOptions,
+) error {
 	config := registration.Config(c)
 	if err := config.Validate(); err != nil {
 		return errors.Wrap(err, "adopt the configurations")

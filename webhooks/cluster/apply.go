@@ -59,7 +59,7 @@ func applyGoals(claim claim, s *manifest.Set, spare sparing, newCA []byte) (goal
 	return goals
 }
 
-// merge makes live what want says, and keeps what others own. It changes want too.
+// merge makes live what want says, and keeps what others own.
 func merge(live, want *registration.Configuration, pathType webhooks.Type, spare sparing, newCA []byte) error {
 	var before applied
 	if err := readRecord(live, appliedAnnotation, &before); err != nil {
@@ -97,7 +97,9 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, spare
 
 // completeEntries returns want's entries with their defaults, a CA bundle, and the
 // expressions that others have put into live.
-func completeEntries(live, want *registration.Configuration, pathType webhooks.Type, before applied, newCA []byte) []registration.Entry {
+func completeEntries(
+	live, want *registration.Configuration, pathType webhooks.Type, before applied, newCA []byte,
+) []registration.Entry {
 	byName := map[string]registration.Entry{}
 	caByHost := map[string][]byte{}
 	for _, e := range live.Webhooks {

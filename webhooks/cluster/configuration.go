@@ -57,11 +57,15 @@ func (a validatingAPI) Get(ctx context.Context, name string, o metav1.GetOptions
 	return fromValidating(a.api.Get(ctx, name, o))
 }
 
-func (a validatingAPI) Create(ctx context.Context, c *registration.Configuration, o metav1.CreateOptions) (*registration.Configuration, error) {
+func (a validatingAPI) Create(
+	ctx context.Context, c *registration.Configuration, o metav1.CreateOptions,
+) (*registration.Configuration, error) {
 	return fromValidating(a.api.Create(ctx, registration.ToValidating(c), o))
 }
 
-func (a validatingAPI) Update(ctx context.Context, c *registration.Configuration, o metav1.UpdateOptions) (*registration.Configuration, error) {
+func (a validatingAPI) Update(
+	ctx context.Context, c *registration.Configuration, o metav1.UpdateOptions,
+) (*registration.Configuration, error) {
 	return fromValidating(a.api.Update(ctx, registration.ToValidating(c), o))
 }
 

@@ -101,7 +101,8 @@ func (s *fileSource) watch(ctx context.Context, wake func(), _ func(error)) {
 	for loop.Sleep(ctx, time.Second) {
 		pair, cas, _ := s.folder.Load(s.Dir, s.Logger) // the pass reports an error
 		if pair != lastPair || !slices.EqualFunc(cas, lastCAs, (*x509.Certificate).Equal) {
-			lastPair, lastCAs = pair, cas
+			lastPair = pair
+			lastCAs = cas
 			wake()
 		}
 	}

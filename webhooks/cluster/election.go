@@ -149,14 +149,18 @@ func (e *election) Get(ctx context.Context, name string, o metav1.GetOptions) (*
 
 // Create is a PUT, because RBAC can restrict that by name, and a POST not. With
 // no resource version it cannot replace a Lease that exists.
-func (e *election) Create(ctx context.Context, lease *coordinationv1.Lease, _ metav1.CreateOptions) (*coordinationv1.Lease, error) {
+func (e *election) Create(
+	ctx context.Context, lease *coordinationv1.Lease, _ metav1.CreateOptions,
+) (*coordinationv1.Lease, error) {
 	e.holder = ""
 	lease, err := e.Update(ctx, lease, metav1.UpdateOptions{})
 	e.created = e.created || err == nil
 	return lease, err
 }
 
-func (e *election) Update(ctx context.Context, lease *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+func (e *election) Update(
+	ctx context.Context, lease *coordinationv1.Lease, o metav1.UpdateOptions,
+) (*coordinationv1.Lease, error) {
 	if holderOf(lease) == e.identity && e.holder != e.identity {
 		e.freeSince = cmp.Or(e.freeSince, time.Now())
 		if time.Since(e.freeSince) < e.patience(ctx, e.wasHeld) {
@@ -167,7 +171,9 @@ func (e *election) Update(ctx context.Context, lease *coordinationv1.Lease, o me
 	return e.observe(ctx, "update", lease, err)
 }
 
-func (e *election) observe(ctx context.Context, verb string, lease *coordinationv1.Lease, err error) (*coordinationv1.Lease, error) {
+func (e *election) observe(
+	ctx context.Context, verb string, lease *coordinationv1.Lease, err error,
+) (*coordinationv1.Lease, error) {
 	if err != nil {
 		// Invalid is how the loser of a race to create the Lease is told.
 		expected := lostRace(err) || apierrors.IsInvalid(err) || verb == "get" && apierrors.IsNotFound(err)

@@ -14,7 +14,8 @@ import (
 )
 
 // errTaken marks entries that belong to another install.
-var errTaken = errors.New("give this webhook's configurations another name, or first delete that Service or its entries; " +
+var errTaken = errors.New("give this webhook's configurations another name, " +
+	"or first delete that Service or its entries; " +
 	"if you remove this webhook instead, leave the configurations to the other install")
 
 // A claim is the Services that a writer speaks for. With none, as on a laptop, it

@@ -66,7 +66,9 @@ func (r *adopted) restore(live *registration.Configuration, isServed func(path s
 }
 
 // park moves each entry whose path is not served from live to r.
-func (r *adopted) park(live *registration.Configuration, pathOf func(registration.Entry) string, isServed func(path string) bool) {
+func (r *adopted) park(
+	live *registration.Configuration, pathOf func(registration.Entry) string, isServed func(path string) bool,
+) {
 	order := r.Order
 	for _, e := range live.Webhooks {
 		if !slices.Contains(r.Order, e.Name) {

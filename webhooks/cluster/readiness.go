@@ -147,7 +147,9 @@ func dryRun(ctx context.Context, w wanted) error {
 }
 
 // answerLiveRules has the mux answer what another version has written, and says why if it cannot.
-func (g *gate) answerLiveRules(ctx context.Context, w wanted, live []*registration.Configuration) (due time.Time, conflict error) {
+func (g *gate) answerLiveRules(
+	ctx context.Context, w wanted, live []*registration.Configuration,
+) (due time.Time, conflict error) {
 	if g.handover == nil {
 		return due, nil
 	}

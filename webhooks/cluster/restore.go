@@ -15,7 +15,8 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
-var errNotLeading = errors.New("waiting for the Lease: stop the process that holds it, or scale the installed replicas to zero")
+var errNotLeading = errors.New("waiting for the Lease: " +
+	"stop the process that holds it, or scale the installed replicas to zero")
 
 // runAndRestore is RestoreOnExit. It wins the Lease first, and while it has that runs
 // a replica that needs no election.

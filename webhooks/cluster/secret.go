@@ -87,7 +87,9 @@ func (r *Reconciler) caKeyPlaces() []types.NamespacedName {
 }
 
 // dropCAKeys deletes the keys of the library's CA, which inUse has replaced.
-func dropCAKeys(ctx context.Context, client kubernetes.Interface, places []types.NamespacedName, inUse bundle.Bundle) error {
+func dropCAKeys(
+	ctx context.Context, client kubernetes.Interface, places []types.NamespacedName, inUse bundle.Bundle,
+) error {
 	drop := func(secret *corev1.Secret) error {
 		// Files may be a mount of a Secret that another Reconciler keeps.
 		stillSigns := foreignManager(secret) == "" && bundle.Parse(secret.Data[caBundleKey]).Has(inUse)

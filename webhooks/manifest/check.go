@@ -20,7 +20,8 @@ import (
 
 func checkPolicy(p webhooks.Policy) error {
 	if p.Name != "" && len(validation.IsFullyQualifiedName(nil, p.Name)) > 0 {
-		return errors.Errorf(`Policy.Name %q is not valid: use a lower-case DNS name of three or more parts, such as "pods.example.com"`, p.Name)
+		return errors.Errorf(`Policy.Name %q is not valid: `+
+			`use a lower-case DNS name of three or more parts, such as "pods.example.com"`, p.Name)
 	}
 	if p.Timeout < 0 || p.Timeout > 30*time.Second || p.Timeout%time.Second != 0 {
 		return errors.Errorf("Policy.Timeout is %s: use whole seconds from 1 to 30, such as 5*time.Second", p.Timeout)
@@ -29,14 +30,22 @@ func checkPolicy(p webhooks.Policy) error {
 		return errors.New("Policy.ReinvocationPolicy is only for mutating paths: leave it empty")
 	}
 	return cmp.Or(
-		oneOf("Policy.FailurePolicy", cmp.Or(p.FailurePolicy, v1.Fail), v1.Fail, v1.Ignore),
-		oneOf("Policy.MatchPolicy", cmp.Or(p.MatchPolicy, v1.Equivalent), v1.Equivalent, v1.Exact),
-		oneOf("Policy.SideEffects", cmp.Or(p.SideEffects, v1.SideEffectClassNone), v1.SideEffectClassNone, v1.SideEffectClassNoneOnDryRun),
-		oneOf("Policy.ReinvocationPolicy", cmp.Or(p.ReinvocationPolicy, v1.NeverReinvocationPolicy), v1.NeverReinvocationPolicy, v1.IfNeededReinvocationPolicy),
+		emptyOrOneOf("Policy.FailurePolicy", p.FailurePolicy, v1.Fail, v1.Ignore),
+		emptyOrOneOf("Policy.MatchPolicy", p.MatchPolicy, v1.Equivalent, v1.Exact),
+		emptyOrOneOf("Policy.SideEffects", p.SideEffects, v1.SideEffectClassNone, v1.SideEffectClassNoneOnDryRun),
+		emptyOrOneOf("Policy.ReinvocationPolicy", p.ReinvocationPolicy,
+			v1.NeverReinvocationPolicy, v1.IfNeededReinvocationPolicy),
 		checkSelector("NamespaceSelector", p.NamespaceSelector),
 		checkSelector("ObjectSelector", p.ObjectSelector),
 		checkConditions(p.MatchConditions),
 	)
+}
+
+func emptyOrOneOf[S ~string](what string, value S, allowed ...S) error {
+	if value == "" {
+		return nil
+	}
+	return oneOf(what, value, allowed...)
 }
 
 func oneOf[S ~string](what string, value S, allowed ...S) error {
@@ -47,13 +56,15 @@ func oneOf[S ~string](what string, value S, allowed ...S) error {
 }
 
 func checkSelector(name string, s *metav1.LabelSelector) error {
-	return metavalidation.ValidateLabelSelector(s, metavalidation.LabelSelectorValidationOptions{}, field.NewPath("Policy", name)).ToAggregate()
+	var strict metavalidation.LabelSelectorValidationOptions
+	return metavalidation.ValidateLabelSelector(s, strict, field.NewPath("Policy", name)).ToAggregate()
 }
 
 func checkConditions(conditions []v1.MatchCondition) error {
 	const maxConditions = 64
 	if len(conditions) > maxConditions {
-		return errors.Errorf("Policy.MatchConditions has %d items: combine them into %d at most", len(conditions), maxConditions)
+		return errors.Errorf("Policy.MatchConditions has %d items: combine them into %d at most",
+			len(conditions), maxConditions)
 	}
 	for i, c := range conditions {
 		if err := registration.Invalid("the match condition's name", c.Name, validation.IsQualifiedName(c.Name)); err != nil {
@@ -75,7 +86,8 @@ func (c Config) checkPath(path string) error {
 	}
 	for segment := range strings.SplitSeq(path[1:], "/") {
 		if len(validation.IsDNS1123Subdomain(segment)) > 0 {
-			return errors.Errorf("the API server takes no %q in a Service's path: use lower-case letters and digits, with '-' or '.' between them", segment)
+			return errors.Errorf("the API server takes no %q in a Service's path: "+
+				"use lower-case letters and digits, with '-' or '.' between them", segment)
 		}
 	}
 	return nil
@@ -91,8 +103,9 @@ func checkVersions(rules []rule) error {
 		}
 		for _, fixed := range rules {
 			if !isWild(fixed) && rulematch.RulesOverlap(wild.Rule, fixed.Rule) {
-				return errors.Errorf("%q is routed in version %s and, as %q, in any version, so the API server would stop converting it: "+
-					"name the version in both, or give one a path of its own", fixed.Resources, fixed.APIVersions[0], wild.Resources)
+				return errors.Errorf("%q is routed in version %s and, as %q, in any version, "+
+					"so the API server would stop converting it: name the version in both, or give one a path of its own",
+					fixed.Resources, fixed.APIVersions[0], wild.Resources)
 			}
 		}
 	}

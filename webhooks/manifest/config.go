@@ -47,7 +47,8 @@ type Config struct {
 // configurations call to targetPort on the pods that selector matches.
 func (c Config) NewService(selector map[string]string, targetPort int32) (*corev1.Service, error) {
 	config := registration.Config(c)
-	err := cmp.Or(config.Validate(), config.ValidateService(), registration.Invalid("the target port", targetPort, validation.IsValidPortNum(int(targetPort))))
+	portErr := registration.Invalid("the target port", targetPort, validation.IsValidPortNum(int(targetPort)))
+	err := cmp.Or(config.Validate(), config.ValidateService(), portErr)
 	if err == nil && len(selector) == 0 {
 		err = errors.New("the selector is empty: pass the labels of the webhook's pods")
 	}
@@ -62,7 +63,12 @@ func (c Config) NewService(selector map[string]string, targetPort int32) (*corev
 		ObjectMeta: metav1.ObjectMeta{Name: c.Service.Name, Namespace: c.Service.Namespace, Labels: maps.Clone(c.Labels)},
 		Spec: corev1.ServiceSpec{
 			Selector: maps.Clone(selector),
-			Ports:    []corev1.ServicePort{{Name: "https", Protocol: corev1.ProtocolTCP, Port: config.Port(), TargetPort: intstr.FromInt32(targetPort)}},
+			Ports: []corev1.ServicePort{{
+				Name:       "https",
+				Protocol:   corev1.ProtocolTCP,
+				Port:       config.Port(),
+				TargetPort: intstr.FromInt32(targetPort),
+			}},
 		},
 	}, nil
 }

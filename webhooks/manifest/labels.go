@@ -54,13 +54,15 @@ func checkObjectSelector(info webhooks.PathInfo, e *registration.Entry) error {
 	for _, r := range e.Rules {
 		for _, request := range unlabelledRequests {
 			if request.isSentBy(r) {
-				return errors.Errorf("for %s the API server sends %s, so the object selector never sees the labels of the object: %s",
+				return errors.Errorf("for %s the API server sends %s, "+
+					"so the object selector never sees the labels of the object: %s",
 					r.Resources, request.kind, mend)
 			}
 		}
 		coversPodMaker := slices.ContainsFunc(podMakers, func(t rulematch.Target) bool { return t.CoveredBy(r.Rule) })
 		if coversPodMaker && checksEveryWorkload(info) {
-			return errors.Errorf("the object selector sees the labels of a workload, such as a Deployment, and not those of its Pods: %s",
+			return errors.Errorf("the object selector sees the labels of a workload, such as a Deployment, "+
+				"and not those of its Pods: %s",
 				mend)
 		}
 	}
@@ -85,7 +87,8 @@ func (u unlabelled) isSentBy(r rule) bool {
 
 // scalesNothing spares "pods/*" and the like. In the core group only ReplicationControllers have a scale.
 func (u unlabelled) scalesNothing(named rulematch.Target) bool {
-	return u.target.Subresource == "scale" && named.Group == "" && !rulematch.Covers(named.Resource, "replicationcontrollers")
+	isCoreScale := u.target.Subresource == "scale" && named.Group == ""
+	return isCoreScale && !rulematch.Covers(named.Resource, "replicationcontrollers")
 }
 
 // checksEveryWorkload reports whether a path has a route for each of podMakers by

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	v1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -17,51 +17,56 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
-type rule = admissionregistrationv1.RuleWithOperations
+type rule = v1.RuleWithOperations
 
 // deriveRules gives each resource a rule of its own, so that no wildcard can
 // clash with a neighbour.
 func deriveRules(routes []webhooks.Route, mapper meta.RESTMapper) ([]rule, error) {
-	operations := map[schema.GroupVersionResource][]admissionregistrationv1.OperationType{}
+	operations := map[schema.GroupVersionResource][]v1.OperationType{}
 	for _, route := range routes {
 		resources := []schema.GroupVersionResource{route.Resource}
 		if route.Kind.Kind != "" {
-			var err error
-			if resources, err = resourcesOfKind(route, routes, mapper); err != nil {
+			mapped, err := resourcesOfKind(route, routes, mapper)
+			if err != nil {
 				return nil, err
 			}
+			resources = mapped
 		}
 		for _, resource := range resources {
 			operations[resource] = append(operations[resource], operationsOf(route)...)
 		}
 	}
 	var rules []rule
-	for _, r := range slices.SortedFunc(maps.Keys(operations), func(a, b schema.GroupVersionResource) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Version, b.Version))
-	}) {
+	for _, r := range slices.SortedFunc(maps.Keys(operations), compareResources) {
 		slices.Sort(operations[r])
 		rules = append(rules, ruleFor(r, withoutCovered(operations[r], isWildcard)))
 	}
 	return rules, nil
 }
 
-func ruleFor(r schema.GroupVersionResource, operations []admissionregistrationv1.OperationType) rule {
+func compareResources(a, b schema.GroupVersionResource) int {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Version, b.Version))
+}
+
+func ruleFor(r schema.GroupVersionResource, operations []v1.OperationType) rule {
 	return rule{
 		Operations: operations,
-		Rule:       admissionregistrationv1.Rule{APIGroups: []string{r.Group}, APIVersions: []string{r.Version}, Resources: []string{r.Resource}},
+		Rule:       v1.Rule{APIGroups: []string{r.Group}, APIVersions: []string{r.Version}, Resources: []string{r.Resource}},
 	}
 }
 
-func operationsOf(route webhooks.Route) (operations []admissionregistrationv1.OperationType) {
+func operationsOf(route webhooks.Route) (operations []v1.OperationType) {
 	for _, op := range route.Operations {
-		operations = append(operations, admissionregistrationv1.OperationType(op))
+		operations = append(operations, v1.OperationType(op))
 	}
 	return operations
 }
 
 // resourcesOfKind returns the main resource of own's kind: in its version, or else in
 // those that the path's typed handlers need it converted to, or else in every version.
-func resourcesOfKind(own webhooks.Route, routes []webhooks.Route, mapper meta.RESTMapper) (resources []schema.GroupVersionResource, err error) {
+func resourcesOfKind(
+	own webhooks.Route, routes []webhooks.Route, mapper meta.RESTMapper,
+) (resources []schema.GroupVersionResource, err error) {
 	const mend = "set Policy.Rules for the path, or register a typed handler, which names its resource"
 	kind := own.Kind
 	if kind.Kind == webhooks.Any {
@@ -119,7 +124,8 @@ func checkRule(r *rule) error {
 	}
 	for _, resource := range r.Resources {
 		if slices.Contains(strings.Split(resource, "/"), "") || resource != strings.ToLower(resource) {
-			return errors.Errorf(`no request has the resource %q: use the lower-case plural, such as "pods" or "pods/exec"`, resource)
+			return errors.Errorf(`no request has the resource %q: use the lower-case plural, such as "pods" or "pods/exec"`,
+				resource)
 		}
 	}
 	for _, op := range r.Operations {
@@ -128,7 +134,7 @@ func checkRule(r *rule) error {
 		}
 	}
 	if r.Scope != nil {
-		return oneOf("Scope", *r.Scope, admissionregistrationv1.AllScopes, admissionregistrationv1.ClusterScope, admissionregistrationv1.NamespacedScope)
+		return oneOf("Scope", *r.Scope, v1.AllScopes, v1.ClusterScope, v1.NamespacedScope)
 	}
 	return nil
 }
@@ -142,8 +148,8 @@ func resourceCovers(a, b string) bool {
 // withoutCovered drops repeats, and items that another one covers.
 func withoutCovered[S ~string](list []S, covers func(a, b string) bool) (kept []S) {
 	for _, item := range list {
-		covered := slices.ContainsFunc(list, func(other S) bool { return other != item && covers(string(other), string(item)) })
-		if !covered && !slices.Contains(kept, item) {
+		coversItem := func(other S) bool { return other != item && covers(string(other), string(item)) }
+		if !slices.ContainsFunc(list, coversItem) && !slices.Contains(kept, item) {
 			kept = append(kept, item)
 		}
 	}

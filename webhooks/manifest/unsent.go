@@ -32,7 +32,8 @@ func checkSent(info webhooks.PathInfo, e *registration.Entry) error {
 			case !rulematch.ListsOverlap(r.Operations, sent):
 				return errors.Errorf("the API server sends %s only with %s, never with %s: use that", resource, sent, r.Operations)
 			case selectsObjects(e) && slices.Equal(sent, []v1.OperationType{v1.Connect}):
-				return errors.Errorf("the API server never sends %s to a path with an object selector: give it a path without one", resource)
+				return errors.Errorf("the API server never sends %s to a path with an object selector: "+
+					"give it a path without one", resource)
 			}
 		}
 	}
@@ -43,7 +44,7 @@ func checkSent(info webhooks.PathInfo, e *registration.Entry) error {
 func operationsSent(group, resource string) []v1.OperationType {
 	name, subresource, _ := strings.Cut(resource, "/")
 	switch {
-	case group == v1.GroupName: // so that no webhook can block its own removal
+	case group == v1.GroupName: // the API server spares these, so that no webhook can block its own removal
 		return nil
 	case subresource == "":
 		return []v1.OperationType{v1.Create, v1.Update, v1.Delete}

@@ -1,5 +1,7 @@
 // Package metrics exports what a webhook does to Prometheus. No label takes its
 // value from the text of a request, so their number is bounded by the code.
+//
+// metrics.go has every metric, and alerts.yaml has Prometheus alerts on them.
 package metrics
 
 import (
@@ -19,7 +21,8 @@ import (
 
 // Metrics is the set of metrics in one registry. It is safe for concurrent use.
 type Metrics struct {
-	reviews, unmatched, nearTimeout, panics, malformed, waived, ratcheted, denials, conversions *prometheus.CounterVec
+	reviews, unmatched, nearTimeout, panics, malformed *prometheus.CounterVec
+	waived, ratcheted, denials, conversions            *prometheus.CounterVec
 
 	duration        *prometheus.HistogramVec
 	inFlight        *prometheus.GaugeVec
@@ -43,38 +46,55 @@ type series struct {
 
 type outcomeSeries struct {
 	count    prometheus.Counter
-	duration func() prometheus.Observer // made on first use: it has many series
+	duration func() prometheus.Observer // a histogram has many series, so it is made on first use
 }
 
 // New registers the metrics with registry.
 func New(registry prometheus.Registerer) (*Metrics, error) {
+	var collectors []prometheus.Collector
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		c := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		collectors = append(collectors, c)
+		return c
 	}
 	m := &Metrics{
-		reviews:     counter("hookmux_reviews_total", "Admission reviews answered.", "path", "operation", "outcome"),
-		unmatched:   counter("hookmux_unmatched_reviews_total", "Reviews for which no handler ran, whatever their outcome.", "path"),
-		nearTimeout: counter("hookmux_reviews_near_timeout_total", "Reviews that used over 80% of the time before their deadline.", "path"),
-		panics:      counter("hookmux_panics_total", "Reviews that failed with a panic.", "path"),
-		malformed:   counter("hookmux_malformed_requests_total", "Requests that could not be read as a review.", "path", "code"),
-		waived:      counter("hookmux_warn_only_total", "Denials that WarnOnly turned into warnings.", "path", "rule"),
-		ratcheted:   counter("hookmux_ratcheted_total", "Updates whose old violations OnlyNewViolations let through.", "path", "rule"),
-		denials:     counter("hookmux_rule_denials_total", "Reviews that a named rule denied.", "path", "rule"),
-		conversions: counter("hookmux_conversions_total", "Objects converted.", "kind", "from", "to", "outcome"),
+		reviews: counter("hookmux_reviews_total",
+			"Admission reviews answered.", "path", "operation", "outcome"),
+		unmatched: counter("hookmux_unmatched_reviews_total",
+			"Reviews for which no handler ran, whatever their outcome.", "path"),
+		nearTimeout: counter("hookmux_reviews_near_timeout_total",
+			"Reviews that used over 80% of the time before their deadline.", "path"),
+		panics: counter("hookmux_panics_total",
+			"Reviews that failed with a panic.", "path"),
+		malformed: counter("hookmux_malformed_requests_total",
+			"Requests that could not be read as a review.", "path", "code"),
+		waived: counter("hookmux_warn_only_total",
+			"Denials that WarnOnly turned into warnings.", "path", "rule"),
+		ratcheted: counter("hookmux_ratcheted_total",
+			"Updates whose old violations OnlyNewViolations let through.", "path", "rule"),
+		denials: counter("hookmux_rule_denials_total",
+			"Reviews that a named rule denied.", "path", "rule"),
+		conversions: counter("hookmux_conversions_total",
+			"Objects converted.", "kind", "from", "to", "outcome"),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "hookmux_review_duration_seconds", Help: "Time from a review's arrival to its verdict.",
+			Name:    "hookmux_review_duration_seconds",
+			Help:    "Time from a review's arrival to its verdict.",
 			Buckets: []float64{.0001, .00025, .001, .0025, .01, .025, .1, .25, 1, 2.5, 5, 10, 30},
 		}, []string{"path", "operation", "outcome"}),
-		inFlight: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "hookmux_reviews_in_flight", Help: "Reviews in their chain now."}, []string{"path"}),
+		inFlight: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "hookmux_reviews_in_flight",
+			Help: "Reviews in their chain now.",
+		}, []string{"path"}),
 		reconcileErrors: prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "hookmux_reconcile_errors_total", Help: "Failed attempts to keep the cluster current.",
+			Name: "hookmux_reconcile_errors_total",
+			Help: "Failed attempts to keep the cluster current.",
 		}),
-		expiry: expiry{desc: prometheus.NewDesc("hookmux_certificate_expiry_timestamp_seconds", "When the served certificate expires.", nil, nil)},
+		expiry: expiry{desc: prometheus.NewDesc("hookmux_certificate_expiry_timestamp_seconds",
+			"When the served certificate expires.", nil, nil)},
 		series: map[route]*series{},
 	}
-	for _, c := range []prometheus.Collector{
-		m.reviews, m.unmatched, m.nearTimeout, m.panics, m.malformed, m.waived, m.ratcheted, m.denials, m.conversions, m.duration, m.inFlight, m.reconcileErrors, &m.expiry,
-	} {
+	collectors = append(collectors, m.duration, m.inFlight, m.reconcileErrors, &m.expiry)
+	for _, c := range collectors {
 		if err := registry.Register(c); err != nil {
 			return nil, errors.Wrap(err, "register the webhook's metrics")
 		}
@@ -88,14 +108,18 @@ func (m *Metrics) ObserveWebHook(wh *webhooks.WebHook) {
 	wh.OnMalformed(func(path string, code int) { m.malformed.WithLabelValues(path, strconv.Itoa(code)).Inc() })
 }
 
-func (m *Metrics) observeReview(ctx context.Context, call *webhooks.Call, next func(context.Context) webhooks.Result) error {
-	path, received := call.Path, call.Received
+func (m *Metrics) observeReview(
+	ctx context.Context, call *webhooks.Call, next func(context.Context) webhooks.Result,
+) error {
+	path := call.Path
+	received := call.Received
 	s := m.seriesFor(route{path, call.Operation})
 	s.inFlight.Inc()
 	result := next(ctx)
 	s.inFlight.Dec()
 
-	took, outcome := time.Since(received), s.outcomes[result.Outcome]
+	took := time.Since(received)
+	outcome := s.outcomes[result.Outcome]
 	outcome.count.Inc()
 	outcome.duration().Observe(took.Seconds())
 	if deadline, ok := ctx.Deadline(); ok && took > deadline.Sub(received)/5*4 {
@@ -131,11 +155,13 @@ func (m *Metrics) seriesFor(r route) *series {
 	// Counters start at zero, or increase() would miss the first failure.
 	s = &series{m.inFlight.WithLabelValues(r.path), map[webhooks.Outcome]outcomeSeries{}}
 	for _, outcome := range [...]webhooks.Outcome{
-		webhooks.OutcomeAllowed, webhooks.OutcomePatched, webhooks.OutcomeDenied, webhooks.OutcomeUnmatched, webhooks.OutcomeFailed,
+		webhooks.OutcomeAllowed, webhooks.OutcomePatched, webhooks.OutcomeDenied,
+		webhooks.OutcomeUnmatched, webhooks.OutcomeFailed,
 	} {
 		labels := []string{r.path, string(r.operation), string(outcome)}
 		s.outcomes[outcome] = outcomeSeries{
-			m.reviews.WithLabelValues(labels...), sync.OnceValue(func() prometheus.Observer { return m.duration.WithLabelValues(labels...) }),
+			count:    m.reviews.WithLabelValues(labels...),
+			duration: sync.OnceValue(func() prometheus.Observer { return m.duration.WithLabelValues(labels...) }),
 		}
 	}
 	m.nearTimeout.WithLabelValues(r.path)
@@ -185,7 +211,11 @@ func (e *expiry) Collect(metrics chan<- prometheus.Metric) {
 	e.mu.Unlock()
 	var first time.Time
 	for _, get := range sources {
-		if pair, err := get(nil); err == nil && pair != nil && pair.Leaf != nil && (first.IsZero() || pair.Leaf.NotAfter.Before(first)) {
+		pair, err := get(nil)
+		if err != nil || pair == nil || pair.Leaf == nil {
+			continue
+		}
+		if first.IsZero() || pair.Leaf.NotAfter.Before(first) {
 			first = pair.Leaf.NotAfter
 		}
 	}

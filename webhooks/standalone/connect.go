@@ -1,10 +1,10 @@
 package standalone
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
-	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -31,17 +31,15 @@ type connection struct {
 	close   func()
 }
 
-func connect(o *Options) (c *connection, err error) {
-	config := o.RESTConfig
-	if config == nil {
-		if config, err = rest.InClusterConfig(); err != nil {
-			return nil, errors.Wrap(err, "find the cluster (outside one, set Options.RESTConfig and Options.URL)")
-		}
+func connect(o *Options) (*connection, error) {
+	config, err := restConfigOf(o)
+	if err != nil {
+		return nil, err
 	}
-	config = rest.CopyConfig(config)
-	config.Timeout = 0 // it would cut watches short
-	if config.QPS == 0 {
-		config.QPS, config.Burst = 50, 100 // the Lease must not queue behind a burst of passes
+	config.Timeout = 0   // a timeout would cut watches short
+	if config.QPS == 0 { // the Lease must not queue behind a burst of passes
+		config.QPS = 50
+		config.Burst = 100
 	}
 	if config.Dial == nil {
 		config.Dial = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
@@ -49,15 +47,23 @@ func connect(o *Options) (c *connection, err error) {
 	dialer := connrotation.NewDialer(config.Dial)
 	config.Dial = dialer.DialContext
 
-	c = &connection{host: config.Host, close: dialer.CloseAll}
-	var client *http.Client
-	if client, err = rest.HTTPClientFor(config); err == nil {
-		c.typed, err = kubernetes.NewForConfigAndClient(config, client)
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, errors.Wrap(err, "use Options.RESTConfig")
 	}
-	if err == nil {
-		c.dynamic, err = dynamic.NewForConfigAndClient(config, client)
+	typed, typedErr := kubernetes.NewForConfigAndClient(config, client)
+	untyped, untypedErr := dynamic.NewForConfigAndClient(config, client)
+	c := &connection{host: config.Host, typed: typed, dynamic: untyped, close: dialer.CloseAll}
+	return c, errors.Wrap(cmp.Or(typedErr, untypedErr), "use Options.RESTConfig")
+}
+
+// restConfigOf returns a config that the caller may change.
+func restConfigOf(o *Options) (*rest.Config, error) {
+	if o.RESTConfig != nil {
+		return rest.CopyConfig(o.RESTConfig), nil
 	}
-	return c, errors.Wrap(err, "use Options.RESTConfig")
+	config, err := rest.InClusterConfig()
+	return config, errors.Wrap(err, "find the cluster (outside one, set Options.RESTConfig and Options.URL)")
 }
 
 // check finds what Run cannot mend, and returns the port to call, as checkService does.
@@ -65,7 +71,8 @@ func (c *connection) check(ctx context.Context, o *Options) (port *int32, err er
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if err := c.typed.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
-		return nil, errors.Wrapf(err, "reach the cluster at %s (check that it runs, and the address and credentials in Options.RESTConfig)", c.host)
+		return nil, errors.Wrapf(err, "reach the cluster at %s "+
+			"(check that it runs, and the address and credentials in Options.RESTConfig)", c.host)
 	}
 	if err := c.checkPermissions(ctx, o); err != nil || o.URL != "" {
 		return nil, err
@@ -79,32 +86,41 @@ func (c *connection) checkPermissions(ctx context.Context, o *Options) error {
 	for _, p := range o.permissions() {
 		for _, name := range p.names {
 			for _, verb := range p.verbs {
-				review, err := c.typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-					Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-						Verb: verb, Group: p.resource.Group, Resource: p.resource.Resource, Namespace: p.namespace, Name: name,
-					}},
-				}, metav1.CreateOptions{})
+				allowed, err := c.isAllowed(ctx, p, verb, name)
 				if err != nil {
 					return nil //nolint:nilerr // a webhook that is down, this one even, can block access reviews
 				}
-				if !review.Status.Allowed {
+				if !allowed {
 					missing = append(missing, fmt.Sprintf("%s %s %q", verb, p.resource, path.Join(p.namespace, name)))
 				}
 			}
 		}
 	}
 	if missing != nil {
-		return errors.Errorf("permissions are missing (apply the RBAC from standalone.Install, or grant them): %s", strings.Join(missing, ", "))
+		return errors.Errorf("permissions are missing (apply the RBAC from standalone.Install, or grant them): %s",
+			strings.Join(missing, ", "))
 	}
 	return nil
 }
 
-// checkService returns nil for the default, which in an adopted entry is its own port.
+func (c *connection) isAllowed(ctx context.Context, p permission, verb, name string) (bool, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{}
+	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+		Verb: verb, Group: p.resource.Group, Resource: p.resource.Resource, Namespace: p.namespace, Name: name,
+	}
+	review, err := c.typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
+}
+
+func isDefaultPort(p corev1.ServicePort) bool { return p.Port == registration.DefaultPort }
+
+// checkService returns the port to call. Nil means 443, or in an adopted entry the port that it has.
 func (c *connection) checkService(ctx context.Context, o *Options) (port *int32, err error) {
 	service, err := c.typed.CoreV1().Services(o.Namespace).Get(ctx, o.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, errors.Wrapf(err, "find the Service %s/%s (apply the objects from standalone.Install, or set Options.URL)", o.Namespace, o.Name)
+		return nil, errors.Wrapf(err, "find the Service %s/%s "+
+			"(apply the objects from standalone.Install, or set Options.URL)", o.Namespace, o.Name)
 	case err != nil:
 		return nil, errors.Wrapf(err, "get the Service %s/%s", o.Namespace, o.Name)
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
@@ -112,7 +128,7 @@ func (c *connection) checkService(ctx context.Context, o *Options) (port *int32,
 		return nil, errors.Errorf("the API server cannot call the Service %s/%s: give it a cluster IP", o.Namespace, o.Name)
 	case o.Adopt != nil && len(service.Spec.Ports) == 1:
 		return &service.Spec.Ports[0].Port, nil
-	case o.Adopt == nil && !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == registration.DefaultPort }):
+	case o.Adopt == nil && !slices.ContainsFunc(service.Spec.Ports, isDefaultPort):
 		return nil, errors.Errorf("the API server cannot call the Service %s/%s: give it the port 443", o.Namespace, o.Name)
 	}
 	return nil, nil

@@ -54,14 +54,15 @@ func Install(wh *webhooks.WebHook, o Options, w Workload) ([]runtime.Object, err
 		return nil, err
 	}
 	if o.URL != "" || w.Image == "" || w.Replicas < 0 {
-		return nil, errors.New("build the install: set Workload.Image, and neither Options.URL nor a negative Workload.Replicas")
+		return nil, errors.New("build the install: " +
+			"set Workload.Image, and neither Options.URL nor a negative Workload.Replicas")
 	}
 	if w.CertSecret != "" && o.CertDir == "" {
 		return nil, errors.New("build the install: Workload.CertSecret has nowhere to be mounted: set Options.CertDir")
 	}
 	port, err := portOf(o.Addr)
 	opsPort, opsErr := portOf(o.OpsAddr)
-	if err = cmp.Or(err, opsErr, o.checkRoutes(wh, false)); err != nil {
+	if err := cmp.Or(err, opsErr, o.checkRoutes(wh, false)); err != nil {
 		return nil, err
 	}
 	service, err := o.config().NewService(o.labels(), port)
@@ -85,7 +86,9 @@ func Install(wh *webhooks.WebHook, o Options, w Workload) ([]runtime.Object, err
 	objects = append(objects, service, o.deployment(w, port, opsPort), &policyv1.PodDisruptionBudget{
 		ObjectMeta: o.meta(),
 		Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector: o.selector(), MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
+			Selector:                   o.selector(),
+			MaxUnavailable:             new(intstr.FromInt32(1)),
+			UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 		},
 	})
 	for _, object := range objects {
@@ -105,12 +108,13 @@ func (o *Options) configurations(wh *webhooks.WebHook) ([]runtime.Object, error)
 		if err != nil {
 			return nil, err
 		}
-		// An empty one too, so that applying it removes the entries of the version before.
+		// An empty configuration is printed too, so that applying it removes the entries of the version before.
 		return []runtime.Object{&set.Validating, &set.Mutating}, nil
 	}
+	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name, Labels: o.labels()} }
 	return []runtime.Object{
-		&admissionregistrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: config.Name, Labels: o.labels()}},
-		&admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: config.MutatingName, Labels: o.labels()}},
+		&admissionregistrationv1.ValidatingWebhookConfiguration{ObjectMeta: named(config.Name)},
+		&admissionregistrationv1.MutatingWebhookConfiguration{ObjectMeta: named(config.MutatingName)},
 	}, nil
 }
 
@@ -143,21 +147,27 @@ func (o *Options) deployment(w Workload, port, opsPort int32) *appsv1.Deployment
 		}
 	}
 	container := corev1.Container{
-		Name: "webhook", Image: w.Image, Args: slices.Clone(w.Args),
+		Name:           "webhook",
+		Image:          w.Image,
+		Args:           slices.Clone(w.Args),
 		Ports:          []corev1.ContainerPort{{Name: "https", ContainerPort: port}, {Name: "ops", ContainerPort: opsPort}},
-		ReadinessProbe: probe("/readyz", 1), LivenessProbe: probe("/healthz", 20),
+		ReadinessProbe: probe("/readyz", 1),
+		LivenessProbe:  probe("/healthz", 20),
 		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
 			corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi"),
 		}},
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		SecurityContext: &corev1.SecurityContext{
-			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
 	}
-	const finishAndRelease = 40 * time.Second // running handlers, and then the Lease
+	const finishAndRelease = 40 * time.Second // for running handlers to finish, and then to give up the Lease
+	grace := max(o.DrainDelay, 0) + finishAndRelease
 	pod := corev1.PodSpec{
 		ServiceAccountName:            o.Name,
-		TerminationGracePeriodSeconds: new(int64((max(o.DrainDelay, 0) + finishAndRelease + time.Second - 1) / time.Second)),
+		TerminationGracePeriodSeconds: new(int64((grace + time.Second - 1) / time.Second)),
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
@@ -166,13 +176,18 @@ func (o *Options) deployment(w Workload, port, opsPort int32) *appsv1.Deployment
 		}},
 	}
 	if o.CertDir != "" {
-		pod.Volumes = []corev1.Volume{{Name: "certs", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: cmp.Or(w.CertSecret, o.Name)}}}}
+		secret := &corev1.SecretVolumeSource{SecretName: cmp.Or(w.CertSecret, o.Name)}
+		pod.Volumes = []corev1.Volume{{Name: "certs", VolumeSource: corev1.VolumeSource{Secret: secret}}}
 		container.VolumeMounts = []corev1.VolumeMount{{Name: "certs", MountPath: o.CertDir, ReadOnly: true}}
 	}
 	pod.Containers = []corev1.Container{container}
 	return &appsv1.Deployment{ObjectMeta: o.meta(), Spec: appsv1.DeploymentSpec{
-		Replicas: new(cmp.Or(w.Replicas, 2)), Selector: o.selector(),
-		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromInt32(1))}},
+		Replicas: new(cmp.Or(w.Replicas, 2)),
+		Selector: o.selector(),
+		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
+			MaxUnavailable: new(intstr.FromInt32(0)),
+			MaxSurge:       new(intstr.FromInt32(1)),
+		}},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: o.labels()}, Spec: pod},
 	}}
 }

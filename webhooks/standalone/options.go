@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -85,26 +87,41 @@ const conversionPath = "/convert"
 
 // complete fills in the defaults, and finds every mistake that needs no cluster.
 func (o *Options) complete(wh *webhooks.WebHook) error {
-	o.Addr, o.OpsAddr, o.DrainDelay = cmp.Or(o.Addr, ":9443"), cmp.Or(o.OpsAddr, ":8080"), cmp.Or(o.DrainDelay, 5*time.Second)
-	o.Namespace = cmp.Or(o.Namespace, registration.PodNamespace())
+	o.Addr = cmp.Or(o.Addr, ":9443")
+	o.OpsAddr = cmp.Or(o.OpsAddr, ":8080")
+	o.DrainDelay = cmp.Or(o.DrainDelay, 5*time.Second)
+	o.Namespace = cmp.Or(o.Namespace, podNamespace())
 	switch {
 	case wh == nil:
 		return errors.New("the WebHook is nil: make one with webhooks.NewWebHook")
 	case o.Name == "":
 		return errors.New("the webhook has no name: set Options.Name")
 	case o.Namespace == "":
-		return errors.New("not in a cluster's pod, so there is no namespace: set Options.Namespace, and to run here also Options.RESTConfig and Options.URL")
+		return errors.New("not in a cluster's pod, so there is no namespace: " +
+			"set Options.Namespace, and to run here also Options.RESTConfig and Options.URL")
 	case o.ServeOnly && (o.CertDir == "" || o.URL != "" || o.Adopt != nil || len(o.CRDs) > 0):
 		return errors.New("Options.ServeOnly writes nothing: set Options.CertDir, and none of URL, Adopt and CRDs")
 	case len(o.CRDs) > 0 && o.Conversion == nil:
 		return errors.New("Options.CRDs would call a conversion handler that is not there: set Options.Conversion")
-	case o.Conversion != nil && slices.ContainsFunc(wh.Paths(), func(p webhooks.PathInfo) bool { return p.Path == conversionPath }):
+	case o.Conversion != nil && slices.ContainsFunc(wh.Paths(), isConversionPath):
 		return errors.Errorf("the path %s is for Options.Conversion: move its admission handlers to another", conversionPath)
 	}
 	// The name has to suit a Service even where none is called.
-	inCluster := registration.Config{Name: o.Name, Service: admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}}
+	inCluster := registration.Config{Name: o.Name, Service: o.service()}
 	certificate := certs.Options{Hosts: []string{inCluster.ServerName()}, CALifetime: o.CALifetime, Lifetime: o.Lifetime}
 	return cmp.Or(inCluster.Validate(), registration.Config(o.config()).Validate(), certificate.Validate())
+}
+
+func isConversionPath(p webhooks.PathInfo) bool { return p.Path == conversionPath }
+
+// podNamespace returns the namespace that the process runs in, or "" outside a pod.
+func podNamespace() string {
+	text, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	return strings.TrimSpace(string(text))
+}
+
+func (o *Options) service() admissionregistrationv1.ServiceReference {
+	return admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}
 }
 
 // checkRoutes finds the mistakes in the rules that Run is to write.
@@ -113,18 +130,23 @@ func (o *Options) checkRoutes(wh *webhooks.WebHook, lateHandlers bool) error {
 		return nil
 	}
 	config := o.config()
-	config.Mapper, config.LateHandlers = registration.Mapper{Find: refusableResource}, lateHandlers
+	config.Mapper = registration.Mapper{Find: refusableResource}
+	config.LateHandlers = lateHandlers
 	_, err := manifest.Build(wh, config)
 	return err
 }
 
 func (o *Options) config() manifest.Config {
 	c := manifest.Config{
-		Name: cmp.Or(o.ValidatingName, o.Name), MutatingName: cmp.Or(o.MutatingName, o.Name), URL: o.URL,
-		Labels: o.labels(), Annotations: o.Annotations, OwnPathsOnly: true,
+		Name:         cmp.Or(o.ValidatingName, o.Name),
+		MutatingName: cmp.Or(o.MutatingName, o.Name),
+		URL:          o.URL,
+		Labels:       o.labels(),
+		Annotations:  o.Annotations,
+		OwnPathsOnly: true,
 	}
 	if o.URL == "" {
-		c.Service = admissionregistrationv1.ServiceReference{Namespace: o.Namespace, Name: o.Name}
+		c.Service = o.service()
 	}
 	return c
 }
@@ -133,7 +155,8 @@ func (o *Options) config() manifest.Config {
 // Others are left to discovery.
 func refusableResource(kind schema.GroupKind) ([]*meta.RESTMapping, error) {
 	switch kind.String() {
-	case "PodExecOptions", "PodAttachOptions", "PodPortForwardOptions", "PodProxyOptions", "ServiceProxyOptions", "NodeProxyOptions",
+	case "PodExecOptions", "PodAttachOptions", "PodPortForwardOptions",
+		"PodProxyOptions", "ServiceProxyOptions", "NodeProxyOptions",
 		"Eviction.policy", "Scale.autoscaling", "TokenRequest.authentication.k8s.io":
 		return nil, errors.New("it comes only as a subresource")
 	}

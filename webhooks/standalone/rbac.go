@@ -31,30 +31,36 @@ func (o *Options) permissions() []permission {
 	if o.ServeOnly {
 		return nil
 	}
-	keep, adopt := []string{"get", "watch", "update"}, cmp.Or(o.Adopt, &cluster.AdoptOptions{})
+	keep := []string{"get", "watch", "update"}
+	adopt := cmp.Or(o.Adopt, &cluster.AdoptOptions{})
 	names := registration.Config(o.config()).Names(adopt.ValidatingNames, adopt.MutatingNames)
-	own := []string{o.Name}
+	own := func(resource schema.GroupResource, verbs []string, optional ...string) permission {
+		return permission{resource, o.Namespace, []string{o.Name}, verbs, optional}
+	}
 	list := []permission{
-		{admissionregistrationv1.Resource("validatingwebhookconfigurations"), "", names[0], keep, nil},
-		{admissionregistrationv1.Resource("mutatingwebhookconfigurations"), "", names[1], keep, nil},
+		{resource: admissionregistrationv1.Resource("validatingwebhookconfigurations"), names: names[0], verbs: keep},
+		{resource: admissionregistrationv1.Resource("mutatingwebhookconfigurations"), names: names[1], verbs: keep},
 		// With "create", an object that was deleted is replaced.
-		{coordinationv1.Resource("leases"), o.Namespace, own, []string{"get", "update"}, []string{"create"}},
+		own(coordinationv1.Resource("leases"), []string{"get", "update"}, "create"),
 	}
 	if o.URL == "" {
-		list = append(list, permission{corev1.Resource("services"), o.Namespace, own, []string{"get"}, nil},
-			// To see whether the Service that an entry calls is another install's, or gone.
-			permission{corev1.Resource("services"), "", nil, nil, []string{"get"}})
+		list = append(list, own(corev1.Resource("services"), []string{"get"}))
+		// This tells whether the Service that an entry calls is another install's, or gone.
+		list = append(list, permission{resource: corev1.Resource("services"), optional: []string{"get"}})
 	}
-	if o.Adopt == nil { // to remove the rules along with the namespace
-		list = append(list, permission{corev1.Resource("namespaces"), "", []string{o.Namespace}, nil, []string{"get", "watch"}})
+	if o.Adopt == nil { // the replicas remove their rules along with their namespace
+		list = append(list, permission{
+			resource: corev1.Resource("namespaces"), names: []string{o.Namespace}, optional: []string{"get", "watch"},
+		})
 	}
 	if o.CertDir == "" {
-		list = append(list, permission{corev1.Resource("secrets"), o.Namespace, own, keep, []string{"create", "patch"}})
-	} else { // to delete the key of a CA that the files have replaced
-		list = append(list, permission{corev1.Resource("secrets"), o.Namespace, own, nil, []string{"get", "update"}})
+		list = append(list, own(corev1.Resource("secrets"), keep, "create", "patch"))
+	} else { // the replicas delete the key of a CA that the files have replaced
+		list = append(list, own(corev1.Resource("secrets"), nil, "get", "update"))
 	}
 	if len(o.CRDs) > 0 {
-		list = append(list, permission{schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}, "", o.CRDs, keep, nil})
+		crds := schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
+		list = append(list, permission{resource: crds, names: o.CRDs, verbs: keep})
 	}
 	return list
 }
@@ -84,12 +90,16 @@ func (o *Options) rbac(w Workload) []runtime.Object {
 	objects := []runtime.Object{&corev1.ServiceAccount{ObjectMeta: o.meta()}}
 	if rules := slices.Concat(clusterWide, w.Rules); len(rules) > 0 {
 		objects = append(objects, &rbacv1.ClusterRole{ObjectMeta: clusterMeta(), Rules: rules}, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: clusterMeta(), Subjects: subjects(), RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterMeta().Name},
+			ObjectMeta: clusterMeta(),
+			Subjects:   subjects(),
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterMeta().Name},
 		})
 	}
 	if rules := slices.Concat(namespaced, w.NamespacedRules); len(rules) > 0 {
 		objects = append(objects, &rbacv1.Role{ObjectMeta: o.meta(), Rules: rules}, &rbacv1.RoleBinding{
-			ObjectMeta: o.meta(), Subjects: subjects(), RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: o.Name},
+			ObjectMeta: o.meta(),
+			Subjects:   subjects(),
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: o.Name},
 		})
 	}
 	return objects

@@ -4,6 +4,9 @@
 // its configurations current. [Install] returns the objects that run it in a
 // cluster. Both only wire the other packages together, so a controller with its
 // own server or certificates can take just the parts that it lacks.
+//
+// options.go checks the options, standalone.go runs, and connect.go checks the cluster
+// first. install.go makes the objects, and rbac.go lists the rights, for both calls.
 package standalone
 
 import (
@@ -48,13 +51,15 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 		return err
 	}
 	defer c.close()
-	reconciler := o.newReconciler(c, wh)
-	if reconciler.Config.Service.Port, err = c.check(ctx, &o); err != nil {
+	port, err := c.check(ctx, &o)
+	if err != nil {
 		if ctx.Err() != nil {
 			return nil
 		}
 		return err
 	}
+	reconciler := o.newReconciler(c, wh)
+	reconciler.Config.Service.Port = port
 	srv, m, err := o.listen(wh, reconciler.GetCertificate, reconciler.Ready)
 	if err != nil {
 		return err
@@ -74,11 +79,12 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 func (o *Options) serveOnly(ctx context.Context, wh *webhooks.WebHook) error {
 	files := &certs.Files{Dir: o.CertDir, Logger: wh.Logger}
 	pair, err := files.GetCertificate(nil)
-	if err == nil {
-		err = errors.Wrapf(pair.Leaf.VerifyHostname(registration.Config(o.config()).ServerName()), "the certificate in %q", o.CertDir)
-	}
 	if err != nil {
 		return err
+	}
+	host := registration.Config(o.config()).ServerName()
+	if err := pair.Leaf.VerifyHostname(host); err != nil {
+		return errors.Wrapf(err, "the certificate in %q", o.CertDir)
 	}
 	var ready func(*http.Request) error
 	if o.Ready != nil {
@@ -106,13 +112,19 @@ func runUntilAfter(ctx context.Context, first, second func(context.Context) erro
 
 func (o *Options) newReconciler(c *connection, wh *webhooks.WebHook) *cluster.Reconciler {
 	r := &cluster.Reconciler{
-		Client: c.typed, WebHook: wh, Config: o.config(), Adopt: o.Adopt, HandlersReady: o.Ready,
-		Lease: types.NamespacedName{Namespace: o.Namespace, Name: o.Name}, RestoreOnExit: o.URL != "",
+		Client:        c.typed,
+		WebHook:       wh,
+		Config:        o.config(),
+		Adopt:         o.Adopt,
+		HandlersReady: o.Ready,
+		Lease:         types.NamespacedName{Namespace: o.Namespace, Name: o.Name},
+		RestoreOnExit: o.URL != "",
 	}
 	if o.CertDir != "" {
 		r.Files = &certs.Files{Dir: o.CertDir, Logger: wh.Logger}
 	} else {
-		r.Secret = &cluster.Secret{Namespace: o.Namespace, Name: o.Name, Options: certs.Options{CALifetime: o.CALifetime, Lifetime: o.Lifetime}}
+		lifetimes := certs.Options{CALifetime: o.CALifetime, Lifetime: o.Lifetime}
+		r.Secret = &cluster.Secret{Namespace: o.Namespace, Name: o.Name, Options: lifetimes}
 	}
 	if len(o.CRDs) > 0 {
 		r.CRDs = &cluster.CRDs{Client: c.dynamic, Names: o.CRDs, Path: conversionPath}
@@ -133,7 +145,9 @@ func (o *Options) newHandler(wh *webhooks.WebHook) http.Handler {
 
 // listen returns a server whose ports are open, and the metrics that it shows.
 func (o *Options) listen(
-	wh *webhooks.WebHook, getCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), ready func(*http.Request) error,
+	wh *webhooks.WebHook,
+	getCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error),
+	ready func(*http.Request) error,
 ) (*server.Server, *metrics.Metrics, error) {
 	registry := o.Registry
 	if registry == nil {

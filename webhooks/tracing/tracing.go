@@ -21,10 +21,11 @@ import (
 func Middleware(provider trace.TracerProvider) webhooks.Middleware {
 	tracer := provider.Tracer("github.com/hookmux/hookmux/webhooks/tracing")
 	return func(ctx context.Context, call *webhooks.Call, next func(context.Context) webhooks.Result) error {
-		if !trace.SpanContextFromContext(ctx).IsValid() { // else an HTTP wrapper has joined the trace
+		if !trace.SpanContextFromContext(ctx).IsValid() { // a valid one means that an HTTP wrapper has joined the trace
 			ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(call.Header))
 		}
-		ctx, span := tracer.Start(ctx, "admission "+call.Path, trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(call.Received))
+		ctx, span := tracer.Start(ctx, "admission "+call.Path,
+			trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(call.Received))
 		defer span.End()
 		if span.IsRecording() {
 			span.SetAttributes(
@@ -43,14 +44,18 @@ func Middleware(provider trace.TracerProvider) webhooks.Middleware {
 		if result.Denial != nil {
 			span.SetAttributes(attribute.Int("admission.code", int(result.Denial.Code)))
 		}
-		for key, rules := range map[string][]string{"admission.rules": result.Rules, "admission.waived": result.Waived, "admission.ratcheted": result.Ratcheted} {
-			if len(rules) > 0 {
-				span.SetAttributes(attribute.StringSlice(key, rules))
-			}
-		}
+		setRules(span, "admission.rules", result.Rules)
+		setRules(span, "admission.waived", result.Waived)
+		setRules(span, "admission.ratcheted", result.Ratcheted)
 		if result.Err != nil {
 			span.SetStatus(codes.Error, result.Err.Error())
 		}
 		return nil
+	}
+}
+
+func setRules(span trace.Span, key string, rules []string) {
+	if len(rules) > 0 {
+		span.SetAttributes(attribute.StringSlice(key, rules))
 	}
 }

@@ -1,4 +1,5 @@
 // Package bundle reads key pairs, and handles lists of trusted certificates.
+// bundle.go does that in memory, and folder.go follows the files in a folder.
 package bundle
 
 import (
@@ -74,7 +75,8 @@ func KeyPair(certPEM, keyPEM []byte, now time.Time) (*tls.Certificate, error) {
 		return nil, err
 	}
 	// X509KeyPair fills Leaf in only under a GODEBUG setting.
-	if pair.Leaf, err = x509.ParseCertificate(pair.Certificate[0]); err != nil {
+	pair.Leaf, err = x509.ParseCertificate(pair.Certificate[0])
+	if err != nil {
 		return nil, err
 	}
 	if now.After(pair.Leaf.NotAfter) {

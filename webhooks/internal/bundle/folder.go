@@ -39,27 +39,29 @@ func (f *Folder) Load(dir string, logger logrus.FieldLogger) (*tls.Certificate, 
 		if err != nil && (f.err == nil || f.err.Error() != err.Error()) {
 			diag.Logger(logger).WithError(err).Warn("keeping the last good certificate")
 		}
-		f.checked, f.err = time.Now(), err
+		f.checked = time.Now()
+		f.err = err
 	}
 	return f.pair, f.cas, nil
 }
 
 // reload may read the files on both sides of a swap. They do not match then.
 func (f *Folder) reload(dir string) error {
-	var text [3][]byte
-	for i, name := range [...]string{"tls.crt", "tls.key", "ca.crt"} {
-		var err error
-		text[i], err = userfile.ReadText(filepath.Join(dir, name))
-		if err != nil && (name != "ca.crt" || !errors.Is(err, fs.ErrNotExist)) {
+	text := map[string][]byte{}
+	for _, name := range [...]string{"tls.crt", "tls.key", "ca.crt"} {
+		content, err := userfile.ReadText(filepath.Join(dir, name))
+		isLeftOut := name == "ca.crt" && errors.Is(err, fs.ErrNotExist)
+		if err != nil && !isLeftOut {
 			return errors.Wrap(err, name)
 		}
+		text[name] = content
 	}
-	pair, err := KeyPair(text[0], text[1], time.Now())
+	pair, err := KeyPair(text["tls.crt"], text["tls.key"], time.Now())
 	if err != nil {
 		return err
 	}
-	cas := Parse(text[2])
-	if len(cas) == 0 && len(bytes.TrimSpace(text[2])) > 0 {
+	cas := Parse(text["ca.crt"])
+	if len(cas) == 0 && len(bytes.TrimSpace(text["ca.crt"])) > 0 {
 		return errors.New("ca.crt holds no certificate in PEM")
 	}
 	if f.pair == nil || !slices.EqualFunc(f.pair.Certificate, pair.Certificate, bytes.Equal) {

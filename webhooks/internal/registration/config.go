@@ -55,13 +55,20 @@ func (c Config) Validate() error {
 		return errors.New("both Service and URL are set: keep one")
 	case hasService:
 		return c.ValidateService()
-	case c.URL != "":
-		if u, err := url.Parse(c.URL); err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(c.URL, "?#") ||
-			strings.Contains(u.Hostname(), ":") && !strings.HasPrefix(u.Host, "[") {
-			return errors.New(`URL must be https with a host and no user, query or fragment, such as "https://192.0.2.1:9443" or "https://[::1]:9443"`)
-		}
+	case c.URL != "" && !isCallable(c.URL):
+		return errors.New("URL must be https with a host and no user, query or fragment, " +
+			`such as "https://192.0.2.1:9443" or "https://[::1]:9443"`)
 	}
 	return nil
+}
+
+func isCallable(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || strings.ContainsAny(address, "?#") {
+		return false
+	}
+	isBareIPv6 := strings.Contains(u.Hostname(), ":") && !strings.HasPrefix(u.Host, "[")
+	return u.Scheme == "https" && u.Hostname() != "" && u.User == nil && !isBareIPv6
 }
 
 // ValidateService is the part of Validate for a Service, and fails if c has none.
@@ -84,7 +91,7 @@ func Invalid(what string, value any, problems []string) error {
 	return errors.Errorf("%s %#v is not valid: %s", what, value, problems[0])
 }
 
-// Port returns the Service's.
+// Port returns the port of c's Service.
 func (c Config) Port() int32 { return *cmp.Or(c.Service.Port, new(DefaultPort)) }
 
 // ClientConfig returns how the API server reaches path, for a valid c with an

@@ -1,14 +1,16 @@
 // Package registration lets one piece of logic serve validating and mutating
 // webhook configurations. It works in the mutating types, which have one field
 // more, and converts at the edge.
+//
+// registration.go has those types and their defaults, config.go the webhook's address,
+// paths.go which paths need an entry, essentials.go what a webhook needs in order to
+// restart, and mapper.go a RESTMapper made of one function.
 package registration
 
 import (
 	"cmp"
 	"net/url"
-	"os"
 	"path"
-	"strings"
 
 	v1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,9 +34,17 @@ func FromValidating(c *v1.ValidatingWebhookConfiguration) *Configuration {
 	out := &Configuration{TypeMeta: c.TypeMeta, ObjectMeta: c.ObjectMeta}
 	for _, w := range c.Webhooks {
 		out.Webhooks = append(out.Webhooks, Entry{
-			Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules, FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy,
-			NamespaceSelector: w.NamespaceSelector, ObjectSelector: w.ObjectSelector, SideEffects: w.SideEffects,
-			TimeoutSeconds: w.TimeoutSeconds, AdmissionReviewVersions: w.AdmissionReviewVersions, MatchConditions: w.MatchConditions,
+			Name:                    w.Name,
+			ClientConfig:            w.ClientConfig,
+			Rules:                   w.Rules,
+			FailurePolicy:           w.FailurePolicy,
+			MatchPolicy:             w.MatchPolicy,
+			NamespaceSelector:       w.NamespaceSelector,
+			ObjectSelector:          w.ObjectSelector,
+			SideEffects:             w.SideEffects,
+			TimeoutSeconds:          w.TimeoutSeconds,
+			AdmissionReviewVersions: w.AdmissionReviewVersions,
+			MatchConditions:         w.MatchConditions,
 		})
 	}
 	return out
@@ -45,9 +55,17 @@ func ToValidating(c *Configuration) *v1.ValidatingWebhookConfiguration {
 	out := &v1.ValidatingWebhookConfiguration{TypeMeta: c.TypeMeta, ObjectMeta: c.ObjectMeta}
 	for _, w := range c.Webhooks {
 		out.Webhooks = append(out.Webhooks, v1.ValidatingWebhook{
-			Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules, FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy,
-			NamespaceSelector: w.NamespaceSelector, ObjectSelector: w.ObjectSelector, SideEffects: w.SideEffects,
-			TimeoutSeconds: w.TimeoutSeconds, AdmissionReviewVersions: w.AdmissionReviewVersions, MatchConditions: w.MatchConditions,
+			Name:                    w.Name,
+			ClientConfig:            w.ClientConfig,
+			Rules:                   w.Rules,
+			FailurePolicy:           w.FailurePolicy,
+			MatchPolicy:             w.MatchPolicy,
+			NamespaceSelector:       w.NamespaceSelector,
+			ObjectSelector:          w.ObjectSelector,
+			SideEffects:             w.SideEffects,
+			TimeoutSeconds:          w.TimeoutSeconds,
+			AdmissionReviewVersions: w.AdmissionReviewVersions,
+			MatchConditions:         w.MatchConditions,
 		})
 	}
 	return out
@@ -96,10 +114,4 @@ func HostOf(c v1.WebhookClientConfig) string {
 		}
 	}
 	return ""
-}
-
-// PodNamespace returns the namespace that the process runs in, or "" outside a pod.
-func PodNamespace() string {
-	text, _ := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-	return strings.TrimSpace(string(text))
 }

@@ -161,7 +161,9 @@ func (c *Catalog) WarnOfUnknown(ctx context.Context, entries []registration.Entr
 	for _, e := range entries {
 		for _, rule := range e.Rules {
 			for _, resource := range rule.Resources {
-				c.warnIfUnknown(ctx, v1.Rule{APIGroups: rule.APIGroups, APIVersions: rule.APIVersions, Resources: []string{resource}})
+				single := rule.Rule
+				single.Resources = []string{resource}
+				c.warnIfUnknown(ctx, single)
 			}
 		}
 	}
@@ -176,7 +178,8 @@ func (c *Catalog) warnIfUnknown(ctx context.Context, rule v1.Rule) {
 		return
 	}
 	c.unknown[name] = true
-	c.warn("rule", strings.TrimSpace(name), "the cluster has no such resource, so this rule matches nothing: check its spelling")
+	c.warn("rule", strings.TrimSpace(name),
+		"the cluster has no such resource, so this rule matches nothing: check its spelling")
 }
 
 func (c *Catalog) knows(rule v1.Rule) bool {

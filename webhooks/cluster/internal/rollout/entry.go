@@ -77,7 +77,9 @@ func NewEntry(e registration.Entry, mutates bool) Entry {
 // Corrections returns, sorted, where e.Handlers differs from the path's handlers.
 // Most routes have one handler and one rule, and need none. resources has those of
 // AddHandler's kinds.
-func (e *Entry) Corrections(info webhooks.PathInfo, resources map[schema.GroupKind]schema.GroupResource) (counts []Count) {
+func (e *Entry) Corrections(
+	info webhooks.PathInfo, resources map[schema.GroupKind]schema.GroupResource,
+) (counts []Count) {
 	actual := map[Route]int{}
 	for route := range e.Handlers {
 		actual[route] = 0
@@ -103,7 +105,11 @@ func (e *Entry) Corrections(info webhooks.PathInfo, resources map[schema.GroupKi
 		}
 	}
 	slices.SortFunc(counts, func(a, b Count) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Operation, b.Operation))
+		return cmp.Or(
+			cmp.Compare(a.Group, b.Group),
+			cmp.Compare(a.Resource, b.Resource),
+			cmp.Compare(a.Operation, b.Operation),
+		)
 	})
 	return counts
 }

@@ -85,7 +85,8 @@ func (p plan) changeFor(q request) (change, error) {
 		case slices.Contains(p.awaited, was.path):
 			return c, errors.Errorf("%s has a policy, but no handler yet: register it, or remove the policy too", was)
 		case stays && !takesAll(now.versions, was.versions):
-			return c, errors.Errorf("%s takes %s in version %s, and before in %s: give the new version a path of its own, and %s",
+			return c, errors.Errorf("%s takes %s in version %s, and before in %s: "+
+				"give the new version a path of its own, and %s",
 				was, q, now.versions, was.versions, additionFirst)
 		// Code may have moved unseen, and a path with another policy cannot be made to run in its place.
 		case stays && comes && !now.hasPolicyOf(was):
@@ -136,11 +137,13 @@ func (c change) check(q request, awaited []string) error {
 				return errors.Errorf("a handler for %s appears at %s, and the running version does not say whether it left %s: "+
 					"first upgrade hookmux with the same routes", q, to, from)
 			}
-			return errors.Errorf("a handler for %s leaves %s, and one appears at %s, which differs in type, selectors, failure policy or version: %s",
+			return errors.Errorf("a handler for %s leaves %s, and one appears at %s, which differs in type, selectors, "+
+				"failure policy or version: %s",
 				q, from, to, additionFirst)
 		}
 		if len(awaited) > 0 && c.growth[from.class()] < 0 {
-			return errors.Errorf("a handler for %s leaves %s, and %s has a policy, but no handler yet: register it, or remove the policy",
+			return errors.Errorf("a handler for %s leaves %s, and %s has a policy, but no handler yet: "+
+				"register it, or remove the policy",
 				q, from, awaited[0])
 		}
 	}
