@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -152,4 +154,58 @@ func TestAnOldViolatorGetsItsPodsAndANewOneIsDenied(t *testing.T) {
 
 	c.startControllers()
 	c.awaitPods(pods)
+}
+
+func TestAMutatorOfWorkloadsStartsNoRolloutAndConfusesNoController(t *testing.T) {
+	c := newManagedCluster(t)
+	var release atomic.Int32
+	wh := webhooks.NewWebHook(nil)
+	wh.SetPolicy(path, webhooks.Policy{NamespaceSelector: only(managedNamespace)})
+	// It edits what the controllers compare and select by, and differently in each release.
+	workload.Mutate(wh, path, func(_ context.Context, r *templateRequest) error {
+		for _, container := range workload.Containers(&r.New.Spec) {
+			container.Image = fmt.Sprint("app:", release.Load())
+		}
+		r.New.Labels = map[string]string{"app": "other"}
+		return nil
+	})
+	c.serve(wh)
+	spec := corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}}
+	eventually(t, "Pods are edited", func() bool {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: spec}
+		return must(c.CoreV1().Pods(managedNamespace).Create(ctx, pod, dryRun)).Spec.Containers[0].Image == "app:0"
+	})
+	pods := c.createWorkloads(spec)
+
+	release.Store(1)
+	c.startControllers()
+	for _, pod := range c.awaitPods(pods) {
+		wantEqual(t, pod.Spec.Containers[0].Image, "app:1")
+	}
+
+	release.Store(2)
+	kubectl := func(args ...string) {
+		t.Helper()
+		cmd := exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), args...)
+		cmd.Env = append(os.Environ(), "KUBECONFIG="+c.kubeconfig, "KUBECACHEDIR="+c.kubeconfig+".cache")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("%s: %s", args, out)
+		}
+	}
+	templatesOfReplicaSets := func() (images []string) {
+		for _, set := range must(c.AppsV1().ReplicaSets(managedNamespace).List(ctx, metav1.ListOptions{})).Items {
+			images = append(images, set.Spec.Template.Spec.Containers[0].Image)
+		}
+		return slices.Sorted(slices.Values(images))
+	}
+	kubectl("annotate", "pods,jobs,cronjobs,deployments,replicasets,statefulsets,daemonsets,replicationcontrollers", "--all", "a=b")
+	kubectl("patch", "deployment/deployment", "-p", `{"spec":{"replicas":2}}`)
+	c.awaitPods(pods + 1)
+	wantEqual(t, templatesOfReplicaSets(), []string{"app:0"})
+
+	kubectl("set", "env", "deployment/deployment", "A=b")
+	c.awaitPods(pods + 2) // no Pod turns ready, so the rollout stays at its surge of one
+	time.Sleep(2 * time.Second)
+	wantEqual(t, templatesOfReplicaSets(), []string{"app:0", "app:2"})
+	c.awaitPods(pods + 2)
 }

@@ -32,6 +32,7 @@ func kinds() []kind {
 // A view registers a rule with a Go type that decodes only the template of an object.
 type view interface {
 	validate(wh *webhooks.WebHook, route webhooks.Route, fn rule) (remove func())
+	mutate(wh *webhooks.WebHook, route webhooks.Route, fn rule) (remove func())
 }
 
 type viewOf[T any] struct {
@@ -41,6 +42,10 @@ type viewOf[T any] struct {
 
 func (v viewOf[T]) validate(wh *webhooks.WebHook, route webhooks.Route, fn rule) (remove func()) {
 	return webhooks.Validate(wh, route, webhooks.Within(v.field, v.template, fn))
+}
+
+func (v viewOf[T]) mutate(wh *webhooks.WebHook, route webhooks.Route, fn rule) (remove func()) {
+	return webhooks.Mutate(wh, route, webhooks.Within(v.field, v.template, fn))
 }
 
 type (

@@ -1,4 +1,3 @@
-// Package workload applies one rule to every built-in kind that makes Pods.
 package workload
 
 import (
@@ -42,7 +41,7 @@ func Validate(wh *webhooks.WebHook, path string, fn func(context.Context, *webho
 		if keepsTemplate(r) {
 			return nil
 		}
-		if r.Resource.Resource != "pods" {
+		if !isPod(r) {
 			applyPodDefaults(r)
 		}
 		r.Copied = isCreatedByController(r.AdmissionRequest)
@@ -58,6 +57,10 @@ func Validate(wh *webhooks.WebHook, path string, fn func(context.Context, *webho
 		route := webhooks.On(path, corev1.SchemeGroupVersion.WithResource(subresource), admissionv1.Update)
 		removers = append(removers, podView().validate(wh, route, judge))
 	}
+	return removeAll(removers)
+}
+
+func removeAll(removers []func()) func() {
 	return func() {
 		for _, remove := range removers {
 			remove()
@@ -75,6 +78,8 @@ func keepsTemplate(r *request) bool {
 		maps.Equal(r.Old.Annotations, r.New.Annotations) &&
 		reflect.DeepEqual(&r.Old.Spec, &r.New.Spec)
 }
+
+func isPod(r *request) bool { return r.Resource.Resource == "pods" }
 
 func applyPodDefaults(r *request) {
 	poddefaults.Apply(&r.New.Spec)
