@@ -85,8 +85,8 @@ func (wh *WebHook) Paths() []PathInfo {
 	return paths
 }
 
-// Changed returns a channel that is closed at the next change to a route or a
-// policy. Call it before [WebHook.Paths] to miss nothing.
+// Changed returns a channel that is closed at the next change to a route, a policy
+// or the dependencies. Call it before [WebHook.Paths] to miss nothing.
 func (wh *WebHook) Changed() <-chan struct{} {
 	wh.mu.Lock()
 	defer wh.mu.Unlock()
@@ -135,6 +135,10 @@ func (wh *WebHook) update(path string, pathType Type, change func(*endpoint)) {
 	}
 	e.listed = true
 	wh.store(e)
+	wh.signalChange()
+}
+
+func (wh *WebHook) signalChange() {
 	if wh.changed != nil {
 		close(wh.changed)
 		wh.changed = nil

@@ -38,11 +38,12 @@ type WebHook struct {
 	muxOnce sync.Once
 	mux     *http.ServeMux
 
-	mu          sync.RWMutex
-	endpoints   map[string]*endpoint
-	changed     chan struct{}
-	middleware  []Middleware
-	onMalformed []func(path string, code int)
+	mu           sync.RWMutex
+	endpoints    map[string]*endpoint
+	changed      chan struct{}
+	middleware   []Middleware
+	onMalformed  []func(path string, code int)
+	dependencies []Dependency
 
 	intake                     wire.Intake
 	unmatchedLog, malformedLog diag.Throttle

@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/lookup"
+)
+
+// startCache runs a Cache until the test ends, or until stop returns what Start did.
+func startCache(t testing.TB, wh *webhooks.WebHook, config *rest.Config) (cache *lookup.Cache, stop func() error) {
+	cache = &lookup.Cache{WebHook: wh, RESTConfig: config}
+	running, cancel := context.WithCancel(ctx)
+	result := make(chan error, 1)
+	go func() { result <- cache.Start(running) }()
+	t.Cleanup(cancel)
+	return cache, func() error {
+		cancel()
+		return <-result
+	}
+}
+
+func TestACacheFollowsTheClusterAndAsksAfterAMiss(t *testing.T) {
+	namespace := newNamespace()
+	api := admin.CoreV1().ConfigMaps(namespace)
+	must(api.Create(ctx, configMap("a"), metav1.CreateOptions{}))
+	wh := webhooks.NewWebHook(nil)
+	objects := lookup.For[corev1.ConfigMap](wh, configMaps, namespace)
+	cache, stop := startCache(t, wh, env.Config)
+	eventually(t, "the cache is full", func() bool { return cache.Ready(nil) == nil })
+	await := func(want string) {
+		t.Helper()
+		eventually(t, "the cache holds "+want, func() bool {
+			var got []string
+			for _, object := range must(objects.List(ctx, namespace)) {
+				got = append(got, object.Name+object.Data["version"])
+			}
+			return strings.Join(got, " ") == want
+		})
+	}
+	wantEqual(t, len(must(objects.List(ctx, ""))), 1)
+
+	b := must(api.Create(ctx, configMap("b"), metav1.CreateOptions{}))
+	await("a b")
+	b.Data = map[string]string{"version": "2"}
+	must(api.Update(ctx, b, metav1.UpdateOptions{}))
+	await("a b2")
+	check(t, api.Delete(ctx, "a", metav1.DeleteOptions{}))
+	await("b2")
+
+	check(t, stop())
+	must(api.Create(ctx, configMap("newer"), metav1.CreateOptions{}))
+	await("b2")
+	wantEqual(t, must(objects.Get(ctx, namespace, "newer")).Name, "newer")
+	for _, name := range []string{"a", "", "..", "a/b", "a%2Fb", "a?watch=1", "\x00", "\xff", strings.Repeat("a", 2<<20)} {
+		if object, err := objects.Get(ctx, namespace, name); object != nil || err != nil {
+			t.Errorf("%.20q: got %v and %.200v", name, object, err)
+		}
+	}
+}
+
+func TestACacheWaitsForItsResourceAndTakesLateDeclarations(t *testing.T) {
+	wh := webhooks.NewWebHook(nil)
+	cache, stop := startCache(t, wh, env.Config)
+	wantEqual(t, cache.Ready(nil), nil)
+
+	resource := schema.GroupVersionResource{Group: "lookup.example.com", Version: "v1", Resource: "exceptions"}
+	exceptions := lookup.For[unstructured.Unstructured](wh, resource, "")
+	eventually(t, "the reason is known", func() bool { return says(cache.Ready(nil), "could not find the requested resource") })
+	wantError(t, errOf(exceptions.List(ctx, "")), "the cache is not filled yet")
+	installCRD(t, resource, "Exception")
+	eventually(t, "the cache is full", func() bool { return cache.Ready(nil) == nil })
+	wantEqual(t, len(must(exceptions.List(ctx, ""))), 0)
+	check(t, stop())
+}
+
+func TestACacheNamesTheRightThatItLacks(t *testing.T) {
+	for missing, granted := range map[string]string{"get": "list,watch", "list": "get,watch", "watch": "get,list"} {
+		namespace := newNamespace()
+		must(kubectl("", "-n", namespace, "create", "role", "reader", "--resource=configmaps", "--verb="+granted))
+		must(kubectl("", "-n", namespace, "create", "rolebinding", "reader", "--role=reader", "--user=reader"))
+		config := rest.CopyConfig(env.Config)
+		config.Impersonate.UserName = "reader"
+		wh := webhooks.NewWebHook(nil)
+		lookup.For[corev1.ConfigMap](wh, configMaps, namespace)
+		eventually(t, "Start names the verb "+missing, func() bool {
+			err := (&lookup.Cache{WebHook: wh, RESTConfig: config}).Start(t.Context())
+			return says(err, "a right is missing") && says(err, fmt.Sprintf(`cannot %s resource "configmaps"`, missing))
+		})
+	}
+}
+
+func TestACacheRefusesATypeOfAnotherKind(t *testing.T) {
+	namespace := newNamespace()
+	must(admin.CoreV1().ConfigMaps(namespace).Create(ctx, configMap("a"), metav1.CreateOptions{}))
+	wh := webhooks.NewWebHook(nil)
+	lookup.For[corev1.Secret](wh, configMaps, namespace)
+	wantError(t, (&lookup.Cache{WebHook: wh, RESTConfig: env.Config}).Start(t.Context()), "would pass as an empty v1.Secret")
+}

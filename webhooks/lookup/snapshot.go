@@ -1,0 +1,54 @@
+package lookup
+
+import (
+	"context"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A Snapshot answers look-ups from objects that do not change, in place of a [Cache].
+// It is safe for concurrent use.
+type Snapshot struct {
+	// List calls add with the JSON of each object of a resource. It may leave out those
+	// that are not in namespace, unless that is "". It is called when a declaration is
+	// first read, and its result stands, also if that is an error.
+	List func(ctx context.Context, resource schema.GroupVersionResource, namespace string, add func(object []byte) error) error
+
+	tables sync.Map // of *lazyTable, by *declaration
+}
+
+type lazyTable struct {
+	once  sync.Once
+	table table
+	err   error
+}
+
+type snapshotKey struct{}
+
+// WithSnapshot returns a context in which look-ups read s. Use it as the context of a
+// review's HTTP request, or pass it to next in middleware.
+func WithSnapshot(ctx context.Context, s *Snapshot) context.Context {
+	return context.WithValue(ctx, snapshotKey{}, s)
+}
+
+func snapshotIn(ctx context.Context) *Snapshot {
+	s, _ := ctx.Value(snapshotKey{}).(*Snapshot)
+	return s
+}
+
+func (s *Snapshot) tableOf(ctx context.Context, d *declaration) (*table, error) {
+	held, _ := s.tables.LoadOrStore(d, &lazyTable{})
+	lazy := held.(*lazyTable)
+	lazy.once.Do(func() {
+		// The list is for all reviews, so it does not end with the first one.
+		lazy.err = s.List(context.WithoutCancel(ctx), d.resource, d.namespace, func(object []byte) error {
+			e, err := d.decode(object)
+			if err == nil && (d.namespace == "" || e.namespace == d.namespace) {
+				lazy.table.put(e)
+			}
+			return err
+		})
+	})
+	return &lazy.table, lazy.err
+}
