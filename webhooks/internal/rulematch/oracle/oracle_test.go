@@ -1,4 +1,6 @@
-package rulematch_test
+// Package oracle tests package rulematch against the API server's matcher. In that package, the test
+// would put k8s.io/apiserver into the go.sum of every module that imports package webhooks.
+package oracle
 
 import (
 	"testing"
