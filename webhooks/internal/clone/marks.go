@@ -3,6 +3,7 @@ package clone
 import (
 	"encoding/binary"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
@@ -16,9 +17,10 @@ import (
 // returns, is therefore a new string, although a prefix keeps the address.
 type Marks struct {
 	// The marked strings lie in blocks, each string after its length.
-	blocks []block
-	last   strings.Builder // of the last block
-	placed int
+	full        []block
+	last        strings.Builder
+	lastAddress uintptr
+	placed      int
 }
 
 type block struct {
@@ -64,43 +66,54 @@ func Marked(original any, data []byte) (copied any, _ *Marks, err error) {
 func (m *Marks) place(text string) string {
 	size := lengthSize + max(len(text), 1)
 	if m.last.Cap()-m.last.Len() < size {
-		grown := max(2*m.last.Cap(), size, 512)
-		m.last.Reset()
-		m.last.Grow(grown)
-		m.blocks = append(m.blocks, block{})
+		m.startBlock(size)
 	}
 	var length [lengthSize]byte
 	binary.LittleEndian.PutUint32(length[:], uint32(len(text)))
 	m.last.Write(length[:])
 	start := m.last.Len()
-	m.last.WriteString(text)
+	if start == lengthSize {
+		m.lastAddress = reflect.ValueOf(m.last.String()).Pointer()
+	}
 	if text == "" {
 		m.last.WriteByte(0) // an empty slice of this byte keeps its address
+	} else {
+		m.last.WriteString(text)
 	}
 	m.placed++
-
-	b := &m.blocks[len(m.blocks)-1]
-	b.content = m.last.String()
-	if b.address == 0 {
-		b.address = reflect.ValueOf(b.content).Pointer()
-	}
-	return b.content[start:][:len(text)]
+	return m.last.String()[start:][:len(text)]
 }
+
+// startBlock begins a block with room for at least size bytes.
+func (m *Marks) startBlock(size int) {
+	if m.last.Len() > 0 {
+		m.full = append(m.full, m.lastBlock())
+	}
+	size = max(size, 2*m.last.Cap(), 512)
+	m.last.Reset()
+	m.last.Grow(size)
+}
+
+func (m *Marks) lastBlock() block { return block{m.lastAddress, m.last.String()} }
 
 // addressOf returns the address of a string that place returned, and 0 for any other string.
 func (m *Marks) addressOf(text reflect.Value) uintptr {
-	address := text.Pointer()
-	for _, b := range m.blocks {
-		if address < b.address+lengthSize || address >= b.address+uintptr(len(b.content)) {
-			continue
-		}
-		start := address - b.address
-		length := binary.LittleEndian.Uint32([]byte(b.content[start-lengthSize : start]))
-		if int(length) == text.Len() {
-			return address
-		}
+	address, length := text.Pointer(), text.Len()
+	hasText := func(b block) bool { return b.has(address, length) }
+	if hasText(m.lastBlock()) || slices.ContainsFunc(m.full, hasText) {
+		return address
 	}
 	return 0
+}
+
+// has reports whether a string of this length was placed at this address.
+func (b block) has(address uintptr, length int) bool {
+	start := address - b.address // huge for an address before the block
+	if start < lengthSize || start >= uintptr(len(b.content)) {
+		return false
+	}
+	placedLength := binary.LittleEndian.Uint32([]byte(b.content[start-lengthSize : start]))
+	return int(placedLength) == length
 }
 
 // count returns how many strings have been marked. m may be nil.

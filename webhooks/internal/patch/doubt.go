@@ -25,8 +25,9 @@ func (m *matcher) settleDoubts() {
 			newcomers = m.cluesOf(m.unexplained())
 		}
 		lost := loss{item: m.read(old), list: m.at, unknown: m.at.item(i).unknown(old.view), faint: m.isFaint(i)}
+		mayBeEdited := lost.faint && anyPairedByText
 		// A conversion may lose no unknown field, not even with an item that it drops.
-		mayBeDropped := !old.isPaired() && !m.converting && !(lost.faint && anyPairedByText)
+		mayBeDropped := !old.isPaired() && !m.converting && !mayBeEdited
 		if mayBeDropped && m.isGone(lost, newcomers) {
 			if lost.unknown != nil {
 				m.lost = append(m.lost, lost)

@@ -65,7 +65,8 @@ func TestWhatIsNotBuiltAnewKeepsItsUnknownFields(t *testing.T) {
 		"no item stays": edits(containers(debug),
 			func(p *podView) { p.Containers[0] = container{Name: "debug", Image: "x", Policy: "Always"} }, containers(withImage), 1),
 		"the list is rebuilt, and then gets an item": edits(containers(app, debug), func(p *podView) {
-			p.Containers = append(decode[podView](t, containers(app, withImage)).Containers, container{Name: "other", Image: "o"})
+			*p = *decode[podView](t, containers(app, withImage))
+			p.Containers = append(p.Containers, container{Name: "other", Image: "o"})
 		}, containers(app, withImage, other), 2),
 		"the name is the item's own string": edits(containers(other, debug),
 			func(p *podView) {
