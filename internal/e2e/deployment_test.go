@@ -67,10 +67,12 @@ func install(t *testing.T, o standalone.Options) *deployment {
 	return d
 }
 
-func (d *deployment) apply(w standalone.Workload) {
+func (d *deployment) apply(w standalone.Workload) { d.applyFor(guarding(d.target), w) }
+
+func (d *deployment) applyFor(wh *webhooks.WebHook, w standalone.Workload) {
 	var text strings.Builder
 	w.Image = "example.com/guard:1"
-	check(d.t, manifest.WriteYAML(&text, must(standalone.Install(guarding(d.target), d.options, w))...))
+	check(d.t, manifest.WriteYAML(&text, must(standalone.Install(wh, d.options, w))...))
 	d.printed = text.String()
 	check(d.t, errOf(kubectl(d.printed, "apply", "-f", "-")))
 }

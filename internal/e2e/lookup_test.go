@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/lookup"
+	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
 // startCache runs a Cache until the test ends, or until stop returns what Start did.
@@ -105,4 +108,48 @@ func TestACacheRefusesATypeOfAnotherKind(t *testing.T) {
 	wh := webhooks.NewWebHook(nil)
 	lookup.For[corev1.Secret](wh, configMaps, namespace)
 	wantError(t, (&lookup.Cache{WebHook: wh, RESTConfig: env.Config}).Start(t.Context()), "would pass as an empty v1.Secret")
+}
+
+func TestAnInstallGrantsItsLookUpsAndIsUnreadyUntilTheyAreCached(t *testing.T) {
+	d := install(t, standalone.Options{})
+	elsewhere := newNamespace()
+	bans := schema.GroupVersionResource{Group: "lookup.example.com", Version: "v1", Resource: "bans"}
+	release := func() *webhooks.WebHook {
+		wh := guarding(d.target)
+		banned := lookup.For[corev1.ConfigMap](wh, configMaps, elsewhere)
+		lookup.For[unstructured.Unstructured](wh, bans, "")
+		route := webhooks.On(path, configMaps, admissionv1.Create)
+		webhooks.Validate(wh, route, func(ctx context.Context, r *webhooks.Request[corev1.ConfigMap]) error {
+			twin, err := banned.Get(ctx, elsewhere, r.Name)
+			if twin != nil {
+				return errors.New("the name is banned")
+			}
+			return err
+		})
+		return wh
+	}
+	o := d.options
+	o.Addr, o.OpsAddr = "127.0.0.1:0", "127.0.0.1:0"
+	wantError(t, standalone.Run(t.Context(), release(), o), "a right is missing")
+
+	d.applyFor(release(), standalone.Workload{})
+	may := func(args ...string) bool {
+		account := "system:serviceaccount:" + o.Namespace + ":" + o.Name
+		return errOf(kubectl("", append([]string{"auth", "can-i", "--as", account}, args...)...)) == nil
+	}
+	eventually(t, "the Role takes effect", func() bool { return may("watch", "configmaps", "-n", elsewhere) })
+	wantEqual(t, [2]bool{may("list", "configmaps", "-n", d.target), may("update", "configmaps", "-n", elsewhere)}, [2]bool{})
+
+	r := d.start(release())
+	eventually(t, "the probe names the look-up", func() bool {
+		return strings.Contains(fetch(r.ops+"/readyz"), "look up bans.lookup.example.com: the cache is not filled yet: ")
+	})
+	wantEqual(t, len(validating(o.Name).Webhooks), 0)
+	installCRD(t, bans, "Ban")
+	d.await(r)
+	eventually(t, "the rule is enforced", enforced(d.target))
+
+	check(t, tryConfigMap(d.target, "shop"))
+	must(admin.CoreV1().ConfigMaps(elsewhere).Create(ctx, configMap("shop"), metav1.CreateOptions{}))
+	wantError(t, tryConfigMap(d.target, "shop"), "the name is banned")
 }

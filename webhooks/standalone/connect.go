@@ -25,7 +25,7 @@ import (
 
 // A connection is Run's own, so that closing it affects nobody else.
 type connection struct {
-	host    string
+	config  *rest.Config
 	typed   kubernetes.Interface
 	dynamic dynamic.Interface
 	close   func()
@@ -53,7 +53,7 @@ func connect(o *Options) (*connection, error) {
 	}
 	typed, typedErr := kubernetes.NewForConfigAndClient(config, client)
 	untyped, untypedErr := dynamic.NewForConfigAndClient(config, client)
-	c := &connection{host: config.Host, typed: typed, dynamic: untyped, close: dialer.CloseAll}
+	c := &connection{config: config, typed: typed, dynamic: untyped, close: dialer.CloseAll}
 	return c, errors.Wrap(cmp.Or(typedErr, untypedErr), "use Options.RESTConfig")
 }
 
@@ -72,7 +72,7 @@ func (c *connection) check(ctx context.Context, o *Options) (port *int32, err er
 	defer cancel()
 	if err := c.typed.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
 		return nil, errors.Wrapf(err, "reach the cluster at %s "+
-			"(check that it runs, and the address and credentials in Options.RESTConfig)", c.host)
+			"(check that it runs, and the address and credentials in Options.RESTConfig)", c.config.Host)
 	}
 	if err := c.checkPermissions(ctx, o); err != nil || o.URL != "" {
 		return nil, err

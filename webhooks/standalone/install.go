@@ -76,7 +76,7 @@ func Install(wh *webhooks.WebHook, o Options, w Workload) ([]runtime.Object, err
 	if err != nil {
 		return nil, err
 	}
-	objects = append(objects, o.rbac(w)...)
+	objects = append(objects, o.rbac(wh, w)...)
 	if o.CertDir == "" {
 		objects = append(objects, &corev1.Secret{ObjectMeta: o.meta()})
 	}

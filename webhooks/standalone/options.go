@@ -47,9 +47,9 @@ type Options struct {
 	// CertDir, if set, holds tls.crt, tls.key and optionally ca.crt, which are used
 	// in place of the library's own CA.
 	CertDir string
-	// ServeOnly has Run serve from CertDir, and never contact the cluster. It is for
-	// clusters where cert-manager and GitOps own everything: Install then prints the
-	// configurations with their rules.
+	// ServeOnly has Run serve from CertDir, and contact the cluster only for look-ups.
+	// It is for clusters where cert-manager and GitOps own everything:
+	// Install then prints the configurations with their rules.
 	ServeOnly bool
 
 	// ConfigureTLS, if set, may change any TLS setting of Addr, as in [server.Server].

@@ -2,6 +2,7 @@ package standalone
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cluster"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
@@ -65,42 +67,64 @@ func (o *Options) permissions() []permission {
 	return list
 }
 
-// rbac leaves out a role that would have no rules.
-func (o *Options) rbac(w Workload) []runtime.Object {
-	var namespaced, clusterWide []rbacv1.PolicyRule
-	for _, p := range o.permissions() {
-		rule := rbacv1.PolicyRule{
-			APIGroups: []string{p.resource.Group}, Resources: []string{p.resource.Resource},
-			ResourceNames: slices.Clone(p.names), Verbs: slices.Concat(p.verbs, p.optional),
-		}
-		if p.namespace != "" {
-			namespaced = append(namespaced, rule)
-		} else {
-			clusterWide = append(clusterWide, rule)
+// lookUps returns the rights to read what the handlers have declared. The cache checks those itself.
+func lookUps(wh *webhooks.WebHook) (list []permission) {
+	for _, dependency := range wh.Dependencies() {
+		resource, namespace := dependency.Reads()
+		p := permission{resource: resource.GroupResource(), namespace: namespace, verbs: []string{"get", "list", "watch"}}
+		repeats := func(earlier permission) bool { return earlier.resource == p.resource && earlier.namespace == namespace }
+		if !slices.ContainsFunc(list, repeats) {
+			list = append(list, p)
 		}
 	}
-	// The prefix keeps a webhook called "view" from replacing the cluster's role, and
-	// the namespace keeps two installs apart.
-	clusterMeta := func() metav1.ObjectMeta {
-		return metav1.ObjectMeta{Name: "hookmux:" + o.Namespace + ":" + o.Name, Labels: o.labels()}
+	return list
+}
+
+// rbac returns the ServiceAccount, and a role for the cluster and for each namespace in which it has rights.
+func (o *Options) rbac(wh *webhooks.WebHook, w Workload) []runtime.Object {
+	rules := map[string][]rbacv1.PolicyRule{} // by namespace
+	for _, p := range slices.Concat(o.permissions(), lookUps(wh)) {
+		rules[p.namespace] = append(rules[p.namespace], rbacv1.PolicyRule{
+			APIGroups:     []string{p.resource.Group},
+			Resources:     []string{p.resource.Resource},
+			ResourceNames: slices.Clone(p.names),
+			Verbs:         slices.Concat(p.verbs, p.optional),
+		})
 	}
-	subjects := func() []rbacv1.Subject {
-		return []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: o.Name, Namespace: o.Namespace}}
-	}
+	rules[""] = append(rules[""], w.Rules...)
+	rules[o.Namespace] = append(rules[o.Namespace], w.NamespacedRules...)
+
 	objects := []runtime.Object{&corev1.ServiceAccount{ObjectMeta: o.meta()}}
-	if rules := slices.Concat(clusterWide, w.Rules); len(rules) > 0 {
-		objects = append(objects, &rbacv1.ClusterRole{ObjectMeta: clusterMeta(), Rules: rules}, &rbacv1.ClusterRoleBinding{
-			ObjectMeta: clusterMeta(),
-			Subjects:   subjects(),
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterMeta().Name},
-		})
-	}
-	if rules := slices.Concat(namespaced, w.NamespacedRules); len(rules) > 0 {
-		objects = append(objects, &rbacv1.Role{ObjectMeta: o.meta(), Rules: rules}, &rbacv1.RoleBinding{
-			ObjectMeta: o.meta(),
-			Subjects:   subjects(),
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: o.Name},
-		})
+	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
+		if len(rules[namespace]) > 0 {
+			objects = append(objects, o.grant(namespace, rules[namespace])...)
+		}
 	}
 	return objects
+}
+
+// grant returns a role with rules, and its binding. With no namespace, they are for the cluster.
+func (o *Options) grant(namespace string, rules []rbacv1.PolicyRule) []runtime.Object {
+	// The prefix keeps a webhook called "view" from replacing a role of that name, and
+	// the install's namespace keeps two installs apart.
+	name := "hookmux:" + o.Namespace + ":" + o.Name
+	if namespace == o.Namespace {
+		name = o.Name
+	}
+	meta := func() metav1.ObjectMeta {
+		return metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: o.labels()}
+	}
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: o.Name, Namespace: o.Namespace}}
+	role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name}
+	if namespace == "" {
+		role.Kind = "ClusterRole"
+		return []runtime.Object{
+			&rbacv1.ClusterRole{ObjectMeta: meta(), Rules: rules},
+			&rbacv1.ClusterRoleBinding{ObjectMeta: meta(), Subjects: subjects, RoleRef: role},
+		}
+	}
+	return []runtime.Object{
+		&rbacv1.Role{ObjectMeta: meta(), Rules: rules},
+		&rbacv1.RoleBinding{ObjectMeta: meta(), Subjects: subjects, RoleRef: role},
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
+	"time"
 
 	"github.com/pkg/errors"
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,11 +21,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/metrics"
 	"github.com/hookmux/hookmux/webhooks/server"
 )
@@ -32,8 +35,9 @@ import (
 // Run serves wh until ctx ends, and returns nil after a clean stop, with no
 // goroutine left. An error at start-up says what to do.
 //
-// Every replica serves. It turns ready once it listens, its checks are enforced or
-// will be when the rollout is over, and the live CA bundles trust its certificate.
+// Every replica serves. It turns ready once it listens, the caches of its look-ups are
+// full, its checks are enforced or will be when the rollout is over, and the live CA
+// bundles trust its certificate.
 // One replica at a time, the holder of a Lease, writes the rules. Run creates what
 // is missing, where RBAC lets it, and adds middleware to wh.
 func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
@@ -60,20 +64,48 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 	}
 	reconciler := o.newReconciler(c, wh)
 	reconciler.Config.Service.Port = port
-	srv, m, err := o.listen(wh, reconciler.GetCertificate, reconciler.Ready)
+	cache := &lookup.Cache{WebHook: wh, RESTConfig: c.config}
+	srv, m, err := o.listen(wh, reconciler.GetCertificate, allReady(cache.Ready, reconciler.Ready))
 	if err != nil {
 		return err
 	}
 	reconciler.OnError = m.CountReconcileError
 
-	if o.URL != "" {
-		// Calls stop coming only once the configurations are restored.
-		return runUntilAfter(ctx, reconciler.Start, srv.Start)
+	// Rules that are written before the caches are full would make requests fail.
+	reconcile := func(ctx context.Context) error {
+		if !awaitCache(ctx, cache) {
+			return nil
+		}
+		return reconciler.Start(ctx)
 	}
-	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return reconciler.Start(running) })
-	group.Go(func() error { return srv.Start(running) })
-	return group.Wait()
+	serve := func(ctx context.Context) error {
+		if o.URL != "" {
+			// Calls stop coming only once the configurations are restored.
+			return runUntilAfter(ctx, reconcile, srv.Start)
+		}
+		group, running := errgroup.WithContext(ctx)
+		group.Go(func() error { return reconcile(running) })
+		group.Go(func() error { return srv.Start(running) })
+		return group.Wait()
+	}
+	return runUntilAfter(ctx, serve, cache.Start)
+}
+
+func allReady(checks ...func(*http.Request) error) func(*http.Request) error {
+	return func(r *http.Request) error {
+		for _, check := range checks {
+			if err := check(r); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// awaitCache reports whether the cache was full before ctx ended.
+func awaitCache(ctx context.Context, cache *lookup.Cache) bool {
+	isFull := func(context.Context) (bool, error) { return cache.Ready(nil) == nil, nil }
+	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, isFull) == nil
 }
 
 func (o *Options) serveOnly(ctx context.Context, wh *webhooks.WebHook) error {
@@ -86,15 +118,27 @@ func (o *Options) serveOnly(ctx context.Context, wh *webhooks.WebHook) error {
 	if err := pair.Leaf.VerifyHostname(host); err != nil {
 		return errors.Wrapf(err, "the certificate in %q", o.CertDir)
 	}
-	var ready func(*http.Request) error
+	cache := &lookup.Cache{WebHook: wh}
+	ready := cache.Ready
 	if o.Ready != nil {
-		ready = func(r *http.Request) error { return o.Ready(r.Context()) }
+		ready = allReady(cache.Ready, func(r *http.Request) error { return o.Ready(r.Context()) })
+	}
+	if len(wh.Dependencies()) > 0 {
+		c, err := connect(o)
+		if err != nil {
+			return err
+		}
+		defer c.close()
+		cache.RESTConfig = c.config
 	}
 	srv, _, err := o.listen(wh, files.GetCertificate, ready)
 	if err != nil {
 		return err
 	}
-	return srv.Start(ctx)
+	if cache.RESTConfig == nil {
+		return srv.Start(ctx)
+	}
+	return runUntilAfter(ctx, srv.Start, cache.Start)
 }
 
 // runUntilAfter runs both until ctx ends or either fails, and stops second only
