@@ -54,6 +54,11 @@ func BenchmarkConversion(b *testing.B) {
 	}
 }
 
+func BenchmarkPolicy(b *testing.B) {
+	in := captured("deployment-create")
+	runEach(b, in, []job{policyJob(in, 1, false), policyJob(in, 10, false)})
+}
+
 func runEach(b *testing.B, in fmt.Stringer, jobs []job) {
 	for _, j := range jobs {
 		for side, h := range map[string]http.Handler{"ours": j.ours, "peer": j.peer} {
