@@ -6,7 +6,6 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	scopepkg "github.com/hookmux/hookmux/webhooks/internal/scope"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -26,18 +25,6 @@ func (x *exchange) replyTo(v verdict) reply {
 	}
 	for _, warning := range taken.warnings {
 		response.Warnings = append(response.Warnings, warning.Text)
-	}
-	if response.Warnings != nil || v.denial != nil {
-		if take := scopepkg.ReportTaker(x.post.Context()); take != nil {
-			var report scopepkg.Report
-			for _, violation := range v.violations() {
-				report.Violations = append(report.Violations, scopepkg.Violation(violation))
-			}
-			for _, w := range taken.warnings {
-				report.Warnings = append(report.Warnings, scopepkg.Warning{Rule: w.Rule, Message: w.Message, Sent: w.Text})
-			}
-			take(report)
-		}
 	}
 	if response.Allowed && v.failure == nil && x.object.Changed() {
 		response.Patch = x.object.Patch()

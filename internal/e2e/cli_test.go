@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,8 +12,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
 )
 
 // buildPolicy returns the program of examples/policy.
@@ -25,10 +29,10 @@ func buildPolicy(t testing.TB) string {
 }
 
 type ran struct {
-	status  int
-	out     string
-	seconds float64
-	peakMiB float64
+	status              int
+	out                 string
+	seconds, cpuSeconds float64
+	peakMiB             float64
 }
 
 func runProgram(t testing.TB, program string, args ...string) (r ran) {
@@ -45,6 +49,7 @@ func runProgram(t testing.TB, program string, args ...string) (r ran) {
 				t.Fatal(err)
 			}
 			r.status, r.out, r.seconds = cmd.ProcessState.ExitCode(), out.String(), time.Since(start).Seconds()
+			r.cpuSeconds = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 			return r
 		case <-time.After(20 * time.Millisecond):
 			// Unlike getrusage, this leaves out the parent's memory at the fork.
@@ -131,7 +136,7 @@ func TestAuditFindsWhatTheWebhookWouldDeny(t *testing.T) {
 		"host-network: 1 denied\nowner: 1 denied\npinned-images: 3 denied\n251 objects: 4 denied, 247 allowed\n")
 	check(t, errOf(kubectl("", "label", "namespace", namespace, "owner=shop")))
 	audit("-o", "json").want(t, 1, `"namespace":"`+namespace+`","name":"web-1","outcome":"denied","violations":[{"path":"/pods","rule":"owner"`)
-	audit("-n", newNamespace()).want(t, 2, "found no objects")
+	audit("-n", newNamespace()).want(t, 0, "0 objects")
 	audit("-n", "no-such-namespace").want(t, 2, "not found")
 
 	// A user who may list only Deployments gets those checked, and an error for the rest.
@@ -145,30 +150,60 @@ func TestAuditFindsWhatTheWebhookWouldDeny(t *testing.T) {
 	audit("-n", namespace, "--kubeconfig", limited).want(t, 2, "error: list cronjobs.batch: ", "250 objects: 250 denied; 7 errors")
 }
 
+func TestAuditLeavesOutOldReplicaSetsAndNamesControllers(t *testing.T) {
+	program, namespace := buildPolicy(t), newNamespace()
+	const set = `{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: %s, ownerReferences: [%s]}, spec: {replicas: %d,
+		selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}`
+	const owner = "{apiVersion: apps/v1, kind: Deployment, name: web, uid: a, controller: true}"
+	for _, text := range []string{fmt.Sprintf(set, "old", owner, 0), fmt.Sprintf(set, "new", owner, 1), fmt.Sprintf(set, "bare", "", 0)} {
+		check(t, errOf(kubectl("---\n"+strings.ReplaceAll(text, "\t", " "), "create", "-n", namespace, "-f", "-")))
+	}
+	runProgram(t, program, "audit", "--kubeconfig", kubeconfig, "-n", namespace).
+		want(t, 1, "/bare: denied", "/new (of Deployment web): denied", "2 objects: 2 denied")
+}
+
+// capturedManifests writes n copies of the object in a captured review, as YAML.
+func capturedManifests(b *testing.B, capture string, n int) (file string, mebibytes float64) {
+	var review admissionv1.AdmissionReview
+	check(b, json.Unmarshal(must(os.ReadFile("../fixture/testdata/reviews/"+capture+".json")), &review))
+	var object unstructured.Unstructured
+	check(b, object.UnmarshalJSON(review.Request.Object.Raw))
+	object.SetManagedFields(nil)
+	object.SetNamespace("")
+	object.SetName("the-name")
+	one := string(must(yaml.Marshal(object.Object)))
+	var text strings.Builder
+	for i := range n {
+		text.WriteString("---\n" + strings.Replace(one, "the-name", fmt.Sprint("web-", i), 1))
+	}
+	file = filepath.Join(b.TempDir(), capture+".yaml")
+	check(b, os.WriteFile(file, []byte(text.String()), 0o600))
+	return file, float64(text.Len()) / (1 << 20)
+}
+
 func BenchmarkCheck(b *testing.B) {
-	program, namespace := buildPolicy(b), newNamespace()
-	manifests := func(n int) string {
-		var text strings.Builder
-		for i := range n {
-			text.WriteString(deploymentNumber(i))
-		}
-		file := filepath.Join(b.TempDir(), "deployments.yaml")
-		check(b, os.WriteFile(file, []byte(text.String()), 0o600))
-		return file
+	program := buildPolicy(b)
+	for _, capture := range []string{"pod-create-realistic", "deployment-create"} {
+		b.Run(capture, func(b *testing.B) {
+			file, size := capturedManifests(b, capture, 5000)
+			for b.Loop() {
+				r := runProgram(b, program, "check", file).want(b, 1, "5000 objects: 5000 denied\n")
+				b.ReportMetric(size, "MiB-input")
+				b.ReportMetric(r.peakMiB, "MiB-peak")
+				b.ReportMetric(r.seconds, "s")
+				b.ReportMetric(r.cpuSeconds, "s-CPU")
+			}
+		})
 	}
-	few, many := manifests(2000), manifests(20_000)
-	for b.Loop() {
-		start := time.Now()
-		check(b, errOf(kubectl("", "apply", "--dry-run=server", "-n", namespace, "-f", few))) // with no webhook to wait for
-		server := time.Since(start).Seconds()
-		small := runProgram(b, program, "check", few).want(b, 1, "2000 objects: 20 denied")
-		large := runProgram(b, program, "check", many).want(b, 1, "20000 objects: 200 denied")
-		for unit, value := range map[string]float64{
-			"s/kubectl": server, "s/2000": small.seconds, "s/20000": large.seconds, "times-as-fast": server / small.seconds, "MiB/20000": large.peakMiB,
-		} {
-			b.ReportMetric(value, unit)
+	b.Run("against-kubectl", func(b *testing.B) {
+		file, _ := capturedManifests(b, "deployment-create", 1000)
+		for b.Loop() {
+			start := time.Now()
+			check(b, errOf(kubectl("", "apply", "--dry-run=server", "-n", newNamespace(), "-f", file))) // with no webhook to wait for
+			b.ReportMetric(time.Since(start).Seconds(), "s/kubectl")
+			b.ReportMetric(runProgram(b, program, "check", file).want(b, 1, "1000 objects").seconds, "s/check")
 		}
-	}
+	})
 }
 
 func BenchmarkAudit(b *testing.B) {
@@ -188,6 +223,7 @@ func BenchmarkAudit(b *testing.B) {
 		b.ReportMetric(time.Since(start).Seconds(), "s/listing")
 		audit := runProgram(b, program, "audit", "--kubeconfig", kubeconfig, "-n", namespace).want(b, 1, "50000 objects: 500 denied")
 		b.ReportMetric(audit.seconds, "s/audit")
+		b.ReportMetric(audit.cpuSeconds, "s-CPU/audit")
 		b.ReportMetric(audit.peakMiB, "MiB")
 	}
 }

@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
+	"runtime/debug"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,12 +11,14 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/discovery"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/cli/internal/report"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
 	"github.com/hookmux/hookmux/webhooks/simulate"
@@ -27,9 +28,11 @@ type audit struct {
 	flags     clusterFlags
 	namespace string
 	as        requester
-	report    report
+	output    report.Options
 
-	client rest.Interface
+	client  rest.Interface
+	cluster *simulate.Cluster
+	report  *report.Report
 }
 
 func auditCommand(wh *webhooks.WebHook) *cobra.Command {
@@ -37,71 +40,57 @@ func auditCommand(wh *webhooks.WebHook) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Show the objects of a cluster that the validators would not let be created",
-		Long:  "Lists every resource that a validator covers, and sends each object to the validators as a dry-run CREATE.\nIt only reads.\n\n" + aboutExitStatus,
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return a.run(cmd, wh) },
+		Long: "Lists every resource that a validator covers, and sends each object to the validators as a dry-run CREATE.\n" +
+			"They see it as it is stored, with what the scheduler and others have added. It only reads.\n\n" +
+			report.AboutExitStatus,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.run(cmd, wh) },
 	}
 	a.flags.addTo(cmd, "kubectl's")
-	cmd.Flags().StringVarP(&a.namespace, "namespace", "n", "", "only the objects in this namespace (default: the whole cluster)")
+	cmd.Flags().StringVarP(&a.namespace, "namespace", "n", "",
+		"only the objects in this namespace (default: the whole cluster)")
 	a.as.addTo(cmd)
-	a.report.addFlag(cmd)
+	a.output.AddFlags(cmd)
 	return cmd
 }
 
 func (a *audit) run(cmd *cobra.Command, wh *webhooks.WebHook) error {
-	if err := a.report.open(cmd, wh); err != nil {
+	var err error
+	a.report, err = report.Open(cmd, wh, a.output)
+	if err != nil {
 		return err
 	}
 	config, err := a.flags.load()
 	if err != nil {
 		return err
 	}
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 	ctx := withConfig(cmd.Context(), config)
-	finder, err := discovery.NewDiscoveryClientForConfig(config)
+	a.client, err = rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
 	if err != nil {
 		return err
 	}
-	if a.client, err = rest.UnversionedRESTClientFor(dynamic.ConfigFor(config)); err != nil {
-		return err
-	}
-	groups, lists, err := finder.ServerGroupsAndResources()
-	unavailable, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
-	if err != nil && !partial {
-		return errors.Wrap(err, "ask the cluster for its resources")
-	}
-	options := simulate.Options{Discovered: lists}
-	if options.Namespaces, err = a.namespaces(ctx); err != nil {
-		if apierrors.IsNotFound(err) || selectsByLabels(wh) {
-			return errors.Wrap(err, "read the namespaces")
-		}
-		cmd.PrintErrln("note: going on without the labels of the namespaces:", inert(err.Error(), ""))
-	}
-	cluster, err := simulate.New(wh, options)
+	served, err := discover(config)
 	if err != nil {
 		return err
 	}
-	targets, problems := targetsOf(cluster.ValidatingRules(), groups, lists, unavailable)
-	for _, problem := range problems {
-		a.report.add(record{problem: problem})
+	namespaces, err := a.namespaces(ctx)
+	if apierrors.IsNotFound(err) || err != nil && selectsByLabels(wh) {
+		return errors.Wrap(err, "read the namespaces")
 	}
-	for _, t := range targets {
-		if !t.namespaced && a.namespace != "" {
-			continue
-		}
-		if err := a.judgeAll(ctx, cluster, t); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			a.report.add(record{problem: errors.Wrapf(err, "list %s", t.resource.GroupResource())})
-		}
+	if err != nil {
+		cmd.PrintErrln("note: going on without the labels of the namespaces:", report.Inert(err.Error(), ""))
 	}
-	if a.report.objects+a.report.problems == 0 {
-		return errors.New("found no objects that a validator covers")
+	mapper := restmapper.NewDiscoveryRESTMapper(served.groups)
+	a.cluster, err = simulate.New(wh, simulate.Options{Namespaces: namespaces, Mapper: mapper, ReportAll: true})
+	if err != nil {
+		return err
 	}
-	return a.report.close()
+	return a.judgeCluster(ctx, served)
 }
 
-// selectsByLabels reports whether a selector needs more of a namespace than its name.
+// selectsByLabels reports whether a validator's selector needs more of a namespace than its name.
 func selectsByLabels(wh *webhooks.WebHook) bool {
 	return slices.ContainsFunc(wh.Paths(), func(p webhooks.PathInfo) bool {
 		_, usesLabels := splitSelector(p.Policy)
@@ -110,17 +99,19 @@ func selectsByLabels(wh *webhooks.WebHook) bool {
 }
 
 func (a *audit) namespaces(ctx context.Context) (all []corev1.Namespace, err error) {
-	add := func(items ...jsontext.Value) (err error) {
+	add := func(items ...jsontext.Value) error {
 		for _, item := range items {
-			var n corev1.Namespace
-			err = cmp.Or(err, json.Unmarshal(item, &n))
-			n.ManagedFields = nil
-			all = append(all, n)
+			var namespace corev1.Namespace
+			if err := codec.Unmarshal(item, &namespace); err != nil {
+				return err
+			}
+			namespace.ManagedFields = nil
+			all = append(all, namespace)
 		}
-		return err
+		return nil
 	}
 	if a.namespace == "" {
-		err = list(ctx, a.client, corev1.SchemeGroupVersion.WithResource("namespaces"), "", add)
+		err = listing{client: a.client, resource: corev1.SchemeGroupVersion.WithResource("namespaces")}.each(ctx, add)
 		return all, err
 	}
 	item, err := get(ctx, a.client.Get().AbsPath("api/v1").Resource("namespaces").Name(a.namespace))
@@ -130,29 +121,83 @@ func (a *audit) namespaces(ctx context.Context) (all []corev1.Namespace, err err
 	return all, err
 }
 
-func (a *audit) judgeAll(ctx context.Context, cluster *simulate.Cluster, t target) error {
-	// The items of a built-in kind's list do not say what they are.
-	head := fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,`, codec.AppendString(nil, t.resource.GroupVersion().String()), codec.AppendString(nil, t.kind))
-	judge := func(item jsontext.Value) record {
-		object := slices.Concat(head, item[1:])
-		result, err := cluster.Send(ctx, simulate.Request{Object: object, User: a.as.user(), DryRun: true, Resource: t.resource, Paths: t.paths})
-		if err == nil {
-			return a.report.recordOf(result.Sent, result, nil)
-		}
-		var u unstructured.Unstructured
-		_ = u.UnmarshalJSON(object) // for its name
-		return a.report.recordOf(&u, nil, err)
+func (a *audit) judgeCluster(ctx context.Context, served catalog) error {
+	// Only a page or two are alive at a time, so collecting less often costs little memory.
+	defer debug.SetGCPercent(debug.SetGCPercent(300))
+	targets, problems := served.targetsOf(a.cluster.Configurations().Validating.Webhooks)
+	for _, problem := range problems {
+		a.report.AddProblem(problem)
 	}
-	seen := map[[2]string]bool{} // a list may have to start again
-	return list(ctx, a.client, t.resource, a.namespace, func(items ...jsontext.Value) error {
-		records := parallel.Map(items, judge)
+	for _, t := range targets {
+		if !t.namespaced && a.namespace != "" {
+			continue
+		}
+		err := a.judgeResource(ctx, t)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			a.report.AddProblem(errors.Wrapf(err, "list %s", t.resource.GroupResource()))
+		}
+	}
+	return a.report.Close()
+}
+
+func (a *audit) judgeResource(ctx context.Context, t target) error {
+	seen := map[types.NamespacedName]bool{} // a list may have to start again
+	objects := listing{client: a.client, resource: t.resource, namespace: a.namespace}
+	return objects.each(ctx, func(items ...jsontext.Value) error {
+		records := parallel.Map(items, func(item jsontext.Value) *report.Record { return a.judge(ctx, t, item) })
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		for _, r := range records {
-			if key := [2]string{r.Namespace, r.Name}; !seen[key] && ctx.Err() == nil {
+			if r == nil {
+				continue
+			}
+			if key := (types.NamespacedName{Namespace: r.Namespace, Name: r.Name}); !seen[key] {
 				seen[key] = true
-				a.report.add(r)
+				a.report.Add(r)
 			}
 		}
-		a.report.progress(t.resource.GroupResource().String())
-		return ctx.Err()
+		a.report.Progress(t.resource.GroupResource().String())
+		return nil
 	})
+}
+
+// judge returns nil for an object that the audit leaves out.
+func (a *audit) judge(ctx context.Context, t target, item []byte) *report.Record {
+	subject := report.Subject{APIVersion: t.resource.GroupVersion().String(), Kind: t.kind}
+	subject.ReadMetadata(item)
+	if isOldReplicaSet(t, subject, item) {
+		return nil
+	}
+	// The items of a built-in kind's list do not say what they are.
+	head := fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,`,
+		codec.AppendString(nil, subject.APIVersion), codec.AppendString(nil, subject.Kind))
+	result, err := a.cluster.Send(ctx, simulate.Request{
+		Object:   slices.Concat(head, item[1:]),
+		User:     a.as.user(),
+		DryRun:   true,
+		Resource: t.resource,
+		Stored:   true,
+		Paths:    t.paths,
+	})
+	return a.report.Record(subject, result, err)
+}
+
+// isOldReplicaSet finds one that a Deployment keeps for a rollback, and that runs no Pod.
+func isOldReplicaSet(t target, subject report.Subject, item []byte) bool {
+	isReplicaSet := t.resource.GroupResource() == schema.GroupResource{Group: "apps", Resource: "replicasets"}
+	if !isReplicaSet || subject.Controller == nil || subject.Controller.Kind != "Deployment" {
+		return false
+	}
+	type count struct {
+		Replicas int `json:"replicas"`
+	}
+	var set struct {
+		Spec   count `json:"spec"`
+		Status count `json:"status"`
+	}
+	return codec.Unmarshal(item, &set) == nil && set.Spec.Replicas == 0 && set.Status.Replicas == 0
 }

@@ -1,24 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/crd"
+	"github.com/hookmux/hookmux/webhooks/cli/internal/report"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
 	"github.com/hookmux/hookmux/webhooks/internal/userfile"
 	"github.com/hookmux/hookmux/webhooks/simulate"
@@ -27,32 +22,38 @@ import (
 
 type check struct {
 	files     []string
-	recursive bool
+	reader    reader
 	namespace string
+	validate  bool
 	as        requester
-	report    report
+	output    report.Options
 
-	inInput       map[string]bool            // namespaces
-	nameSelectors map[string]labels.Selector // by path
+	cluster    *simulate.Cluster
+	namespaces *namespaces
+	report     *report.Report
 }
 
 func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
-	c := &check{report: report{listsAll: true}}
+	c := &check{output: report.Options{ListsAll: true}}
 	cmd := &cobra.Command{
 		Use:   "check FILE|DIR|- ...",
 		Short: "Judge manifests as a cluster would judge their creation, with no cluster",
-		Long: "Sends each object through the webhook as a dry-run CREATE. Namespaces and CRDs anywhere in the input count.\n" +
-			"Objects get no defaults and no built-in validation.\n\n" + aboutExitStatus,
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd, wh, o, append(c.files, args...)) },
+		Long: "Sends each object through the webhook as a dry-run CREATE, with the defaults that a cluster gives it.\n" +
+			"Namespaces and CRDs anywhere in the input count.\n\n" + report.AboutExitStatus,
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd, wh, o, slices.Concat(c.files, args)) },
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&c.files, "filename", "f", nil, "a file, a folder or -, as if it were an argument")
-	flags.BoolVarP(&c.recursive, "recursive", "R", true, "read the folders inside a folder too")
-	flags.StringVarP(&c.namespace, "namespace", "n", "", `the namespace of the objects (default: their own, or "default")`)
+	flags.BoolVarP(&c.reader.recursive, "recursive", "R", true, "read the folders inside a folder too")
+	flags.StringArrayVar(&c.reader.exclude, "exclude", nil,
+		"leave out the files and folders whose paths end in this glob; may be repeated")
+	flags.StringVarP(&c.namespace, "namespace", "n", "", `the namespace of the objects that name none (default "default")`)
+	flags.BoolVar(&c.validate, "validate", true,
+		"refuse an unknown field; turn it off for manifests that are newer than this program")
 	c.as.addTo(cmd)
-	flags.BoolVar(&c.report.explain, "explain", false, "show for every object what each path did, or why it was not called")
-	flags.BoolVar(&c.report.diff, "diff", false, "show what the mutators change")
-	c.report.addFlag(cmd)
+	flags.BoolVar(&c.output.Explain, "explain", false, "show for every object what each path did, or why it was not called")
+	flags.BoolVar(&c.output.Diff, "diff", false, "show what the mutators change")
+	c.output.AddFlags(cmd)
 	return cmd
 }
 
@@ -60,135 +61,120 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	if len(sources) == 0 {
 		return errors.New("name the files or folders to check, or - for standard input")
 	}
-	if err := c.report.open(cmd, wh); err != nil {
-		return err
-	}
-	// The job is short and keeps its input alive, so collecting often gains little.
-	defer debug.SetGCPercent(debug.SetGCPercent(200))
-	var documents []userfile.Document
-	for _, source := range sources {
-		documents = append(documents, c.read(cmd, source)...)
-	}
-	// Like kubectl, it passes over a file with only comments, as Helm writes them.
-	documents = slices.DeleteFunc(documents, func(d userfile.Document) bool { return errors.Is(d.Err, userfile.ErrEmpty) })
-	if len(documents) == 0 {
-		return errors.Errorf("found no objects in %s", strings.Join(sources, ", "))
-	}
-	options := optionsFrom(documents)
-	if o.Conversion != nil {
-		o.Conversion.Logger, options.Conversion = wh.Logger, o.Conversion
-	}
-	cluster, err := simulate.New(wh, options)
+	var err error
+	c.report, err = report.Open(cmd, wh, c.output)
 	if err != nil {
 		return err
 	}
-	c.inInput, c.nameSelectors = map[string]bool{}, map[string]labels.Selector{}
-	for _, n := range options.Namespaces {
-		c.inInput[n.Name] = true
+	ctx := cmd.Context()
+	c.reader.stdin = cmd.InOrStdin()
+	in, err := c.reader.read(ctx, sources)
+	if err != nil {
+		return err
 	}
-	for _, p := range wh.Paths() {
-		c.nameSelectors[p.Path], _ = splitSelector(p.Policy)
+	if len(in.documents) == 0 {
+		return errors.Errorf("found no objects in %s", strings.Join(sources, ", "))
 	}
-	for batch := range slices.Chunk(documents, 500) {
-		results := parallel.Map(batch, func(d userfile.Document) record { return c.judge(cmd.Context(), cluster, d) })
-		if err := cmd.Context().Err(); err != nil {
-			return err
-		}
-		c.report.add(results...)
-		c.report.progress("objects")
-		clear(batch)
+	c.report.AddSkippedFiles(in.skipped)
+
+	options := simulate.Options{CRDs: crdsIn(in.documents), AllowUnknownFields: !c.validate, ReportAll: true}
+	if o.Conversion != nil {
+		o.Conversion.Logger = wh.Logger
+		options.Conversion = o.Conversion
 	}
-	return c.report.close()
+	judged, err := c.applyNamespaces(ctx, wh, options, in.documents)
+	if err != nil {
+		return err
+	}
+	options.Namespaces = c.namespaces.all()
+	c.cluster, err = simulate.New(wh, options)
+	if err != nil {
+		return err
+	}
+	return c.judgeAll(ctx, in.documents, judged)
 }
 
-func (c *check) read(cmd *cobra.Command, source string) []userfile.Document {
-	if source == "-" {
-		data, err := readAll(cmd.Context(), cmd.InOrStdin())
-		if err != nil {
-			return []userfile.Document{{File: "stdin", Err: err}}
-		}
-		return userfile.ParseManifest("stdin", data)
+// crdsIn decodes only the CRDs of the groups that have objects in documents, as CRDs are
+// large. It leaves out a part of a CRD, such as a patch for kustomize.
+func crdsIn(documents []userfile.Document) (crds []*unstructured.Unstructured) {
+	groups := map[string]bool{}
+	for _, d := range documents {
+		group, _, _ := strings.Cut(d.APIVersion, "/")
+		groups[group] = true
 	}
-	if info, err := os.Stat(source); err != nil || !info.IsDir() {
-		return userfile.ReadManifest(source)
-	}
-	var documents []userfile.Document
-	_ = fs.WalkDir(os.DirFS(source), ".", func(name string, entry fs.DirEntry, err error) error { // it returns no error
-		file := filepath.Join(source, name)
-		switch {
-		case err != nil:
-			documents = append(documents, userfile.Document{File: file, Err: err})
-		case entry.IsDir() && name != "." && (!c.recursive || entry.Name() == ".git"):
-			return fs.SkipDir
-		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			documents = append(documents, userfile.ReadManifest(file)...)
-		}
-		return nil
-	})
-	return documents
-}
-
-// readAll gives up when ctx ends, as on Ctrl-C.
-func readAll(ctx context.Context, r io.Reader) ([]byte, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = io.ReadAll(r)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return data, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-// optionsFrom takes the Namespaces and the CRDs, and marks a CRD that is no use as an error.
-func optionsFrom(documents []userfile.Document) (o simulate.Options) {
-	for i, d := range documents {
-		if d.Err != nil {
+	for _, d := range documents {
+		if d.APIVersion != "apiextensions.k8s.io/v1" || d.Kind != "CustomResourceDefinition" {
 			continue
 		}
-		switch d.Object.GroupVersionKind().GroupKind() {
-		case schema.GroupKind{Kind: "Namespace"}:
-			o.Namespaces = append(o.Namespaces, corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: d.Object.GetName(), Labels: d.Object.GetLabels(), Annotations: d.Object.GetAnnotations()}})
-		case schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}:
-			if _, documents[i].Err = crd.Read(d.Object); documents[i].Err == nil {
-				o.CRDs = append(o.CRDs, d.Object)
+		var head struct {
+			Spec struct {
+				Group string `json:"group"`
+				Scope string `json:"scope"`
+				Names struct {
+					Kind   string `json:"kind"`
+					Plural string `json:"plural"`
+				} `json:"names"`
+			} `json:"spec"`
+		}
+		err := codec.Unmarshal(d.JSON, &head)
+		spec := head.Spec
+		hasScope := spec.Scope == "Namespaced" || spec.Scope == "Cluster"
+		isWhole := hasScope && spec.Group != "" && spec.Names.Kind != "" && spec.Names.Plural != ""
+		crd := &unstructured.Unstructured{}
+		if err == nil && isWhole && groups[spec.Group] && utiljson.Unmarshal(d.JSON, &crd.Object) == nil {
+			crds = append(crds, crd)
+		}
+	}
+	return crds
+}
+
+// judgeAll reports on documents in order. judged has the records of those that are done, by index.
+func (c *check) judgeAll(ctx context.Context, documents []userfile.Document, judged map[int]*report.Record) error {
+	const batchSize = 500
+	for first := 0; first < len(documents); first += batchSize {
+		batch := documents[first:min(first+batchSize, len(documents))]
+		records := parallel.Map(batch, func(d userfile.Document) *report.Record {
+			if d.Err != nil || isNamespace(d) {
+				return nil
+			}
+			record, _ := c.judge(ctx, d, nil)
+			return record
+		})
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		for i, d := range batch {
+			if d.Err != nil {
+				c.report.AddProblem(errors.Wrap(d.Err, d.Place()))
+			} else {
+				c.report.Add(cmp.Or(records[i], judged[first+i]))
 			}
 		}
+		c.report.Progress("objects")
+		clear(batch) // to free the objects
 	}
-	return o
+	return c.report.Close()
 }
 
-func (c *check) judge(ctx context.Context, cluster *simulate.Cluster, d userfile.Document) record {
-	if d.Err != nil {
-		return record{problem: errors.Wrap(d.Err, d.Place())}
-	}
-	result, err := cluster.Send(ctx, simulate.Request{Object: d.Object, User: c.as.user(), DryRun: true, Namespace: c.namespace})
-	if err == nil && c.namespace != "" && !slices.Contains([]string{"", c.namespace}, result.Sent.GetNamespace()) {
-		err = errors.Errorf("its namespace is not %s, which -n names", c.namespace)
-	}
-	if err == nil {
-		c.failGuessedSkips(result)
-	}
-	r := c.report.recordOf(d.Object, result, err)
-	r.File, r.Line = d.File, d.Line
-	return r
-}
+// judge sends d as a CREATE, or as an UPDATE if there is an old object. The result is nil
+// if the object could not be judged.
+func (c *check) judge(ctx context.Context, d userfile.Document, old any) (*report.Record, *simulate.Result) {
+	subject := report.Subject{File: d.File, Line: d.Line, APIVersion: d.APIVersion, Kind: d.Kind}
+	subject.ReadMetadata(d.JSON)
+	request := simulate.Request{Object: d.JSON, OldObject: old, User: c.as.user(), DryRun: true, Namespace: c.namespace}
+	result, err := c.cluster.Send(ctx, request)
 
-// failGuessedSkips marks each path that was skipped only because the labels of the
-// object's namespace are not known. In a cluster, that path might deny the object.
-func (c *check) failGuessedSkips(result *simulate.Result) {
-	namespace := result.Sent.GetNamespace()
-	if namespace == "" || c.inInput[namespace] {
-		return
+	var unknown *simulate.UnknownFieldsError
+	switch {
+	case errors.As(err, &unknown):
+		err = errors.Errorf("%v (if the manifest is newer than this program, pass --validate=false)", err)
+	case err != nil:
+	case subject.Name == "" && result.Outcome != webhooks.OutcomeUnmatched:
+		err = errors.New("a cluster would refuse the object: it has no metadata.name")
+	default:
+		subject.Namespace = result.Sent.GetNamespace()
+		c.namespaces.failGuessedSkips(result)
+		return c.report.Record(subject, result, nil), result
 	}
-	for i, p := range result.Paths {
-		if p.SkippedBy == simulate.ByNamespaceSelector && c.nameSelectors[p.Path].Matches(labels.Set{corev1.LabelMetadataName: namespace}) {
-			result.Paths[i].Failure = "its namespaceSelector needs the labels of the namespace " + namespace + ": add that Namespace to the input"
-		}
-	}
+	return c.report.Record(subject, nil, err), nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -155,9 +156,9 @@ func verdicts(t *testing.T, stdout string) (all []string) {
 }
 
 func TestCheckPrintsOneJSONObjectALine(t *testing.T) {
-	got := run(configMaps("good", "bad", "boom")+exempt+"---\n{apiVersion: v1, kind: Secret, stringData: {a: b}}\n---\n[", "check", "-", "-o", "json").want(t, 2)
+	got := run(configMaps("good", "bad", "boom")+exempt+"---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: b}}\n---\n[", "check", "-", "-o", "json").want(t, 2)
 	wantEqual(t, verdicts(t, got.Stdout), []string{
-		"ConfigMap default/good allowed", "ConfigMap default/bad denied", "ConfigMap default/boom failed", "Namespace /free unmatched", "Secret default/ patched",
+		"ConfigMap default/good allowed", "ConfigMap default/bad denied", "ConfigMap default/boom failed", "Namespace /free unmatched", "Secret default/s patched",
 	})
 }
 
@@ -165,7 +166,7 @@ func TestCheckGoesOnPastTroubleAndEndsWithTwo(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		"a.yaml": configMaps("good") + "---\nkind: ConfigMap\n\tname: a\n" + configMaps("bad-1"), "b/c.YML": configMaps("bad-2"),
-		"d.json":     `{"apiVersion":"v1","kind":"ConfigMapList","items":[` + "\n{},\n" + `{"metadata":{"name":"bad-3"}}]}` + "\n{\n,",
+		"d.json":     `{"apiVersion":"v1","kind":"ConfigMapList","items":[` + "\n{\"metadata\":{\"name\":\"a\"}},\n" + `{"metadata":{"name":"bad-3"}}]}` + "\n{\n,",
 		"empty.yaml": "# nothing\n", "notes.txt": "[", ".git/a.yml": "[", ".hidden/a.yml": configMaps("good"),
 	} {
 		file := filepath.Join(dir, name)
@@ -189,10 +190,8 @@ func TestCheckGoesOnPastTroubleAndEndsWithTwo(t *testing.T) {
 		configMaps("boom"):                      "panic: private",
 		configMaps("lookup"):                    "this command has no cluster",
 		configMaps("a, labels: {b: 1}"):         "metadata.labels.b: the number does not fit string",
-		configMaps("a, namespace: other"):       "its namespace is not shop",
-		"{apiVersion: v1, kind: Configmap}":     "add its CRD",
+		"{apiVersion: v1, kind: Configmap}":     "the built-in kind is ConfigMap",
 		configMaps("good") + "--- a\n":          `stdin:5: only a comment may follow "---"`,
-		"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}": "stdin:1: the CRD",
 	} {
 		run(stdin, "check", "-", "-n", "shop").want(t, 2, text)
 	}
@@ -201,7 +200,7 @@ func TestCheckGoesOnPastTroubleAndEndsWithTwo(t *testing.T) {
 func TestAnObjectCannotWriteToTheTerminal(t *testing.T) {
 	const hostile = `\u001b[2J\u009b31m\r\u202e\u007f`
 	stdin := `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"bad-` + hostile + `\n"},"data":{"echo":"` + hostile + `"}}
-		{"apiVersion":"v1","kind":"Secret","metadata":{"annotations":{"a":"` + hostile + `"}},"data":{"` + hostile + `":""}} {"apiVersion":"` + hostile + `","kind":"` + hostile + `"}`
+		{"apiVersion":"v1","kind":"Secret","metadata":{"name":"a","annotations":{"a":"` + hostile + `"}},"data":{"` + hostile + `":""}} {"apiVersion":"` + hostile + `","kind":"` + hostile + `"}`
 	for _, format := range []string{"", "json"} {
 		got := run(stdin, "check", "-", "--diff", "--explain", "-o", format)
 		if text := got.Stdout + got.Stderr; strings.ContainsAny(text, "\x1b\u009b\r\u202e\x7f") || !strings.Contains(text, `\u009b31m`) {
@@ -211,7 +210,7 @@ func TestAnObjectCannotWriteToTheTerminal(t *testing.T) {
 }
 
 func TestADiffHidesASecretsValues(t *testing.T) {
-	const secret = "{apiVersion: v1, kind: Secret, metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter0, copy: hunter5}}, stringData: {a: hunter1, b: hunter2}}"
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter0, copy: hunter5}}, stringData: {a: hunter1, b: hunter2}}"
 	got := run(secret, "check", "-", "--diff").want(t, 0, "  -  b: (hidden)\n  +  b: (hidden, and changed)\n  +  c: (hidden)\n")
 	if text := got.Stdout + run(secret, "check", "-", "--diff", "--explain", "-ojson").Stdout; strings.Contains(text, "hunter") || strings.Contains(text, "aHVudGVy") {
 		t.Errorf("got %s", text)
@@ -243,15 +242,17 @@ func TestAProgramAddsFlagsAndCommands(t *testing.T) {
 }
 
 func TestOnlySimulateAndCLILinkTheAPIServer(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", "{{.Name}} {{.Deps}}", "../...").Output()
+	out, err := exec.Command("go", "list", "-f", "{{.ImportPath}} {{.Deps}}", "../...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	var linking []string
 	for line := range strings.Lines(string(out)) {
+		pkg, _, _ := strings.Cut(line, " ")
 		if strings.Contains(line, "k8s.io/apiserver/") {
-			linking = append(linking, strings.Fields(line)[0])
+			owner, _, _ := strings.Cut(pkg[strings.Index(pkg, "/webhooks"):], "/internal/")
+			linking = append(linking, owner)
 		}
 	}
-	wantEqual(t, linking, []string{"cli", "simulate"})
+	wantEqual(t, slices.Compact(linking), []string{"/webhooks/cli", "/webhooks/simulate"})
 }

@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,65 +16,98 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
-// A page is sized to hold about pageBytes, going by the one before.
-const firstPage, largestPage, pageBytes = 20, 500, 4 << 20
+// A page is sized to hold about pageBytes, going by the page before it.
+const (
+	firstPage   = 20
+	largestPage = 500
+	pageBytes   = 4 << 20
+	// maxExpiries is how often a list goes on after its continue token has expired.
+	maxExpiries = 10
+)
 
-// list passes the items of a resource to take, a page at a time, while it fetches
-// the next. If its continue token expires it goes on, and may repeat items.
-func list(ctx context.Context, client rest.Interface, resource schema.GroupVersionResource, namespace string, take func(items ...jsontext.Value) error) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	pages := make(chan []jsontext.Value)
-	var fetchErr error
-	go func() {
-		defer close(pages)
-		fetchErr = fetch(ctx, client, resource, namespace, pages)
-	}()
-	var err error
-	for items := range pages {
-		if err == nil {
-			if err = take(items...); err != nil {
-				stop()
-			}
-		}
-	}
-	return cmp.Or(err, fetchErr)
+// A listing is the objects of one resource, in a namespace or with "" in all of them.
+type listing struct {
+	client    rest.Interface
+	resource  schema.GroupVersionResource
+	namespace string
 }
 
-func fetch(ctx context.Context, client rest.Interface, resource schema.GroupVersionResource, namespace string, pages chan<- []jsontext.Value) error {
-	const maxExpiries = 10
-	root := path.Join("apis", resource.Group, resource.Version)
-	if resource.Group == "" {
-		root = path.Join("api", resource.Version)
-	}
-	for limit, token, expiries := firstPage, "", 0; ; {
-		request := client.Get().AbsPath(root).NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource).Param("limit", strconv.Itoa(limit))
-		if token != "" {
-			request.Param("continue", token)
+// each passes the items to take, a page at a time, while it fetches the next page.
+// If the continue token expires, items may come twice.
+func (l listing) each(ctx context.Context, take func(items ...jsontext.Value) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	pages := make(chan []jsontext.Value)
+	group.Go(func() error {
+		defer close(pages)
+		return l.fetch(ctx, pages)
+	})
+	group.Go(func() error {
+		for items := range pages {
+			if err := take(items...); err != nil {
+				return err
+			}
 		}
-		body, err := get(ctx, request)
-		var expired *apierrors.StatusError
-		if (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) && errors.As(err, &expired) && expiries < maxExpiries {
-			// The server may offer to go on from the same place, in a newer list.
-			token, expiries = expired.ErrStatus.Continue, expiries+1
+		return nil
+	})
+	return group.Wait()
+}
+
+func (l listing) fetch(ctx context.Context, pages chan<- []jsontext.Value) error {
+	limit, token, expiries := firstPage, "", 0
+	for {
+		body, err := get(ctx, l.request(limit, token))
+		if next, expired := afterExpiry(err); expired && expiries < maxExpiries {
+			token = next
+			expiries++
 			continue
+		}
+		if err != nil {
+			return err
 		}
 		var page struct {
 			Metadata metav1.ListMeta  `json:"metadata"`
 			Items    []jsontext.Value `json:"items"`
 		}
-		if err == nil {
-			err = codec.Unmarshal(body, &page)
-		}
-		if err != nil {
+		if err := codec.Unmarshal(body, &page); err != nil {
 			return err
 		}
-		pages <- page.Items
-		if token = page.Metadata.Continue; token == "" {
+		select {
+		case pages <- page.Items:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		token = page.Metadata.Continue
+		if token == "" {
 			return nil
 		}
-		limit = min(max(pageBytes*len(page.Items)/len(body), 1), 4*limit, largestPage)
+		fitting := max(pageBytes*len(page.Items)/len(body), 1)
+		limit = min(fitting, 4*limit, largestPage)
 	}
+}
+
+func (l listing) request(limit int, token string) *rest.Request {
+	root := path.Join("apis", l.resource.Group, l.resource.Version)
+	if l.resource.Group == "" {
+		root = path.Join("api", l.resource.Version)
+	}
+	request := l.client.Get().AbsPath(root).Resource(l.resource.Resource).Param("limit", strconv.Itoa(limit))
+	if l.namespace != "" {
+		request.Namespace(l.namespace)
+	}
+	if token != "" {
+		request.Param("continue", token)
+	}
+	return request
+}
+
+// afterExpiry returns the token with which the server offers to go on from the same
+// place in a newer list, or "" to start again.
+func afterExpiry(err error) (token string, expired bool) {
+	var status *apierrors.StatusError
+	if !errors.As(err, &status) || !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+		return "", false
+	}
+	return status.ErrStatus.Continue, true
 }
 
 // get returns the body, or the error that the server's Status holds.

@@ -14,39 +14,53 @@ import (
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
+type serve struct {
+	cluster            clusterFlags
+	address, namespace string
+}
+
 func serveCommand(wh *webhooks.WebHook, options *standalone.Options) *cobra.Command {
-	var cluster clusterFlags
-	var address, namespace string
+	s := &serve{}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve reviews, and keep the certificate and the configurations current",
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return errors.Errorf("serve takes no arguments, but got %q", args)
 			}
-			o := *options
-			o.Namespace, o.URL = cmp.Or(namespace, o.Namespace), cmp.Or(address, o.URL)
-			if parsed, err := url.Parse(address); err == nil && o.Addr == "" && parsed.Port() != "" {
-				o.Addr = ":" + parsed.Port()
-			}
-			if cluster != (clusterFlags{}) {
-				if o.RESTConfig, err = cluster.load(); err != nil {
-					return err
-				}
-			}
-			inPod, err := rest.InClusterConfig()
-			// Without an address, the rules would call a Service that does not lead here, and stay.
-			if errors.Is(err, rest.ErrNotInCluster) && !o.ServeOnly && (o.RESTConfig == nil || cluster != clusterFlags{} && o.URL == "") {
-				return errors.Errorf("not in a cluster: pass --kubeconfig and --url to serve from here, or see %s --help", cmd.Root().Name())
-			}
-			config := cmp.Or(o.RESTConfig, inPod)
-			return standalone.Run(withConfig(cmd.Context(), config), wh, o)
+			return s.run(cmd, wh, *options)
 		},
 	}
-	cluster.addTo(cmd, "the cluster that the pod is in")
-	cmd.Flags().StringVar(&address, "url", "", "outside a cluster, the address at which the API server reaches this program, such as https://192.0.2.1:9443")
-	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the namespace of the install")
+	s.cluster.addTo(cmd, "the cluster that the pod is in")
+	cmd.Flags().StringVar(&s.address, "url", "",
+		"outside a cluster, the address at which the API server reaches this program, such as https://192.0.2.1:9443")
+	cmd.Flags().StringVarP(&s.namespace, "namespace", "n", "", "the namespace of the install")
 	return cmd
+}
+
+func (s *serve) run(cmd *cobra.Command, wh *webhooks.WebHook, o standalone.Options) error {
+	o.Namespace = cmp.Or(s.namespace, o.Namespace)
+	o.URL = cmp.Or(s.address, o.URL)
+	if parsed, err := url.Parse(s.address); err == nil && o.Addr == "" && parsed.Port() != "" {
+		o.Addr = ":" + parsed.Port()
+	}
+	flagsNameCluster := s.cluster != clusterFlags{}
+	if flagsNameCluster {
+		config, err := s.cluster.load()
+		if err != nil {
+			return err
+		}
+		o.RESTConfig = config
+	}
+	inPod, err := rest.InClusterConfig()
+	needsPod := errors.Is(err, rest.ErrNotInCluster) && !o.ServeOnly
+	// Without an address, the rules would call a Service that does not lead here, and stay.
+	lacksAddress := flagsNameCluster && o.URL == ""
+	if needsPod && (o.RESTConfig == nil || lacksAddress) {
+		return errors.Errorf("not in a cluster: pass --kubeconfig and --url to serve from here, or see %s --help",
+			cmd.Root().Name())
+	}
+	return standalone.Run(withConfig(cmd.Context(), cmp.Or(o.RESTConfig, inPod)), wh, o)
 }
 
 func installCommand(wh *webhooks.WebHook, options *standalone.Options, workload *standalone.Workload) *cobra.Command {
@@ -60,7 +74,8 @@ func installCommand(wh *webhooks.WebHook, options *standalone.Options, workload 
 			if namespace != "" && o.Namespace != "" && namespace != o.Namespace {
 				w.Args = append(slices.Clip(w.Args), "--namespace="+namespace) // or the pods would go by their code
 			}
-			o.Namespace, w.Image = cmp.Or(namespace, o.Namespace), cmp.Or(image, w.Image)
+			o.Namespace = cmp.Or(namespace, o.Namespace)
+			w.Image = cmp.Or(image, w.Image)
 			switch {
 			case w.Image == "":
 				return errors.New("pass --image, with an image of this program")

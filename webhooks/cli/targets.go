@@ -11,8 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
 // A target is a resource to list, and the paths that want it in that version.
@@ -20,8 +24,9 @@ type target struct {
 	resource   schema.GroupVersionResource
 	kind       string
 	namespaced bool
-	listable   bool
-	paths      []string
+	// stored is false for a resource that cannot be both created and listed, such as PodMetrics.
+	stored bool
+	paths  []string
 }
 
 func (t *target) isCoveredBy(rule v1.RuleWithOperations) bool {
@@ -29,26 +34,78 @@ func (t *target) isCoveredBy(rule v1.RuleWithOperations) bool {
 	if t.namespaced {
 		namespace = metav1.NamespaceDefault
 	}
-	create := admission.NewAttributesRecord(nil, nil, schema.GroupVersionKind{}, namespace, "", t.resource, "", admission.Create, nil, true, nil)
+	create := admission.NewAttributesRecord(
+		nil, nil, schema.GroupVersionKind{}, namespace, "", t.resource, "", admission.Create, nil, true, nil)
 	return (&rules.Matcher{Rule: rule, Attr: create}).Matches()
+}
+
+// A catalog is what a cluster says that it serves.
+type catalog struct {
+	groups      []*restmapper.APIGroupResources
+	unavailable map[schema.GroupVersion]error
+}
+
+func discover(config *rest.Config) (catalog, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return catalog{}, err
+	}
+	groups, lists, err := client.ServerGroupsAndResources()
+	unavailable, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return catalog{}, errors.Wrap(err, "ask the cluster for its resources")
+	}
+	resources := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		resources[list.GroupVersion] = list.APIResources
+	}
+	c := catalog{unavailable: unavailable}
+	for _, group := range groups {
+		byVersion := map[string][]metav1.APIResource{}
+		for _, version := range group.Versions {
+			byVersion[version.Version] = resources[version.GroupVersion]
+		}
+		c.groups = append(c.groups, &restmapper.APIGroupResources{Group: *group, VersionedResources: byVersion})
+	}
+	return c, nil
+}
+
+// resources lists the versions of a group in the server's order of preference.
+func (c catalog) resources() (all []target) {
+	for _, g := range c.groups {
+		for _, version := range g.Group.Versions {
+			for _, r := range g.VersionedResources[version.Version] {
+				if strings.Contains(r.Name, "/") {
+					continue
+				}
+				all = append(all, target{
+					resource:   schema.GroupVersionResource{Group: g.Group.Name, Version: version.Version, Resource: r.Name},
+					kind:       r.Kind,
+					namespaced: r.Namespaced,
+					stored:     slices.Contains(r.Verbs, "create") && slices.Contains(r.Verbs, "list"),
+				})
+			}
+		}
+	}
+	return all
 }
 
 // targetsOf gives each path the most preferred version of each resource that its
 // rules cover. It also returns what they cover that cannot be listed.
-func targetsOf(
-	rulesByPath map[string][]v1.RuleWithOperations, groups []*metav1.APIGroup, lists []*metav1.APIResourceList, unavailable map[schema.GroupVersion]error,
-) (targets []target, problems []error) {
-	targets = servedResources(groups, lists)
+func (c catalog) targetsOf(hooks []v1.ValidatingWebhook) (targets []target, problems []error) {
+	targets = c.resources()
 	missing := map[string]error{}
-	for _, path := range slices.Sorted(maps.Keys(rulesByPath)) {
+	for _, hook := range hooks {
 		taken := map[schema.GroupResource]bool{}
 		for i := range targets {
-			if t := &targets[i]; t.listable && !taken[t.resource.GroupResource()] && slices.ContainsFunc(rulesByPath[path], t.isCoveredBy) {
-				t.paths, taken[t.resource.GroupResource()] = append(t.paths, path), true
+			t := &targets[i]
+			if t.stored && !taken[t.resource.GroupResource()] && slices.ContainsFunc(hook.Rules, t.isCoveredBy) {
+				t.paths = append(t.paths, registration.PathOf(hook.ClientConfig))
+				taken[t.resource.GroupResource()] = true
 			}
 		}
-		for _, rule := range rulesByPath[path] {
-			maps.Copy(missing, unlistable(rule, targets, unavailable))
+		for _, rule := range hook.Rules {
+			maps.Copy(missing, c.unlistable(rule, targets))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
@@ -61,27 +118,8 @@ func targetsOf(
 	return targets, problems
 }
 
-// servedResources lists the versions of a group in the server's order of preference.
-func servedResources(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) (all []target) {
-	for _, group := range groups {
-		for _, version := range group.Versions {
-			i := slices.IndexFunc(lists, func(l *metav1.APIResourceList) bool { return l.GroupVersion == version.GroupVersion })
-			if i < 0 {
-				continue
-			}
-			for _, r := range lists[i].APIResources {
-				if !strings.Contains(r.Name, "/") {
-					resource := schema.GroupVersionResource{Group: group.Name, Version: version.Version, Resource: r.Name}
-					all = append(all, target{resource: resource, kind: r.Kind, namespaced: r.Namespaced, listable: slices.Contains(r.Verbs, "list")})
-				}
-			}
-		}
-	}
-	return all
-}
-
 // unlistable returns why the cluster does not serve something that rule names.
-func unlistable(rule v1.RuleWithOperations, served []target, unavailable map[schema.GroupVersion]error) map[string]error {
+func (c catalog) unlistable(rule v1.RuleWithOperations, served []target) map[string]error {
 	missing := map[string]error{}
 	if !slices.Contains(rule.Operations, v1.Create) && !slices.Contains(rule.Operations, v1.OperationAll) {
 		return missing
@@ -92,15 +130,18 @@ func unlistable(rule v1.RuleWithOperations, served []target, unavailable map[sch
 			continue
 		}
 		narrowed := rule
-		narrowed.Resources, narrowed.Scope = []string{resource}, nil
-		for version, err := range unavailable {
+		narrowed.Resources = []string{resource}
+		narrowed.Scope = nil
+		for version, err := range c.unavailable {
 			if t := (target{resource: version.WithResource(resource)}); t.isCoveredBy(narrowed) {
 				missing[version.String()] = err
 			}
 		}
-		if resource != webhooks.Any && !slices.ContainsFunc(served, func(t target) bool { return t.isCoveredBy(narrowed) }) {
+		isServed := slices.ContainsFunc(served, func(t target) bool { return t.isCoveredBy(narrowed) })
+		if resource != webhooks.Any && !isServed {
 			name := schema.GroupResource{Group: strings.Join(rule.APIGroups, ","), Resource: resource}
-			missing[name.String()] = errors.Errorf("the cluster does not serve it in version %s", strings.Join(rule.APIVersions, " or "))
+			versions := strings.Join(rule.APIVersions, " or ")
+			missing[name.String()] = errors.Errorf("the cluster does not serve it in version %s", versions)
 		}
 	}
 	return missing

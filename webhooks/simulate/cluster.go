@@ -3,11 +3,10 @@ package simulate
 import (
 	"context"
 	"net/http"
-	"slices"
 
 	"github.com/pkg/errors"
-	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -24,77 +23,114 @@ type Options struct {
 	// Namespaces have the labels that selectors see. Any other namespace has only
 	// kubernetes.io/metadata.name, which every one gets.
 	Namespaces []corev1.Namespace
-	// CRDs give the resource, the scope and the versions of custom kinds. Without
-	// its CRD, a kind is namespaced, and has the resource of a route whose handler's
-	// type has the kind's name.
+	// CRDs give the resource, the scope, the versions and the schemas of custom kinds.
+	// Without its CRD, a kind is namespaced. Its resource is that of a route whose
+	// handler's type has the kind's name, or else its regular plural.
 	CRDs []*unstructured.Unstructured
-	// Discovered is what a real cluster says that it serves, and stands in for its CRDs.
-	Discovered []*metav1.APIResourceList
+	// Mapper, such as a real cluster's, gives the resource and the scope of the kinds
+	// that are neither built in nor among the CRDs.
+	Mapper meta.RESTMapper
 	// Conversion is the handler for CRDs with the strategy Webhook.
 	Conversion http.Handler
 	// Authorize answers the authorizer in match conditions. If it is nil, a
 	// request that needs it is an error.
 	Authorize func(authorizer.Attributes) bool
+
+	// AllowUnknownFields is kubectl's --validate=false. A built-in kind then keeps the fields
+	// that the program's libraries lack, and a custom resource loses those that its CRD
+	// lacks. By default, such a field is an error.
+	AllowUnknownFields bool
+	// ReportAll runs every validator, whatever [webhooks.Policy.ReportAll] says, and
+	// also where a match condition of another validating path has failed.
+	ReportAll bool
 }
 
 // A Cluster has the configurations of one WebHook, as they were when it was made.
 // It is safe for concurrent use.
 type Cluster struct {
+	handler              http.Handler
 	options              Options
-	kinds                kinds
+	kinds                *kinds
 	namespaces           cache.Indexer
+	configurations       *manifest.Set
 	mutating, validating []*entry
 }
 
 // New returns an error for any configuration that Build refuses, and for a match
-// condition that does not compile.
+// condition that does not compile. It adds a middleware to wh, which passes every
+// review through but the Cluster's own.
 func New(wh *webhooks.WebHook, o Options) (*Cluster, error) {
 	known, err := kindsOf(wh, o)
 	if err != nil {
 		return nil, err
 	}
-	set, err := manifest.Build(wh, manifest.Config{Name: "simulated", URL: "https://localhost", Mapper: registration.Mapper{Find: known.mappings}})
+	mapper := registration.Mapper{Find: known.mappings}
+	set, err := manifest.Build(wh, manifest.Config{Name: "simulated", URL: "https://localhost", Mapper: mapper})
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{options: o, kinds: known, namespaces: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)}
-	for _, n := range o.Namespaces {
-		c.addNamespace(n.DeepCopy())
+	c := &Cluster{
+		handler:        wh,
+		options:        o,
+		kinds:          known,
+		namespaces:     cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil),
+		configurations: set,
 	}
-	for _, hook := range set.Mutating.Webhooks {
-		c.mutating = append(c.mutating, &entry{hook: hook, mutates: true})
+	for _, namespace := range o.Namespaces {
+		c.addNamespace(namespace.DeepCopy())
 	}
-	for _, hook := range registration.FromValidating(&set.Validating).Webhooks {
-		c.validating = append(c.validating, &entry{hook: hook})
+	c.mutating, err = entriesOf(&set.Mutating, webhooks.Mutating)
+	if err != nil {
+		return nil, err
 	}
-	for _, e := range slices.Concat(c.mutating, c.validating) {
-		if err := e.load(wh, listers.NewNamespaceLister(c.namespaces)); err != nil {
-			return nil, errors.Wrapf(err, "the path %s", e.path)
-		}
+	c.validating, err = entriesOf(registration.FromValidating(&set.Validating), webhooks.Validating)
+	if err != nil {
+		return nil, err
 	}
+	wh.UseOutermost(c.observe)
 	return c, nil
 }
 
-func (c *Cluster) addNamespace(n *corev1.Namespace) {
-	n.Namespace = ""
-	metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelMetadataName, n.Name)
-	_ = c.namespaces.Add(n) // its key cannot fail
+func entriesOf(configuration *registration.Configuration, t webhooks.Type) (entries []*entry, err error) {
+	for _, hook := range configuration.Webhooks {
+		e, err := newEntry(hook, t)
+		if err != nil {
+			return nil, errors.Wrapf(err, "the path %s", registration.PathOf(hook.ClientConfig))
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
 }
 
-// ValidatingRules returns the rules of each validating path, which are only to be read.
-func (c *Cluster) ValidatingRules() map[string][]v1.RuleWithOperations {
-	rules := map[string][]v1.RuleWithOperations{}
-	for _, e := range c.validating {
-		rules[e.path] = e.hook.Rules
+// Configurations returns a copy of the webhook configurations that the cluster has.
+func (c *Cluster) Configurations() manifest.Set {
+	return manifest.Set{
+		Validating: *c.configurations.Validating.DeepCopy(),
+		Mutating:   *c.configurations.Mutating.DeepCopy(),
 	}
-	return rules
+}
+
+func (c *Cluster) addNamespace(namespace *corev1.Namespace) {
+	namespace.Namespace = ""
+	metav1.SetMetaDataLabel(&namespace.ObjectMeta, corev1.LabelMetadataName, namespace.Name)
+	_ = c.namespaces.Add(namespace) // its key cannot fail
+}
+
+// namespace returns the Namespace of that name, and creates it if the cluster lacks it.
+func (c *Cluster) namespace(name string) *corev1.Namespace {
+	if found, exists, _ := c.namespaces.GetByKey(name); exists {
+		return found.(*corev1.Namespace)
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	c.addNamespace(namespace)
+	return namespace
 }
 
 // Namespaces returns those of the simulated cluster, to a handler that gets ctx
 // from [Cluster.Send]. In a real review it returns nil.
 func Namespaces(ctx context.Context) listers.NamespaceLister {
-	if r := runOf(ctx); r != nil {
-		return listers.NewNamespaceLister(r.cluster.namespaces)
+	if w := witnessOf(ctx); w != nil {
+		return listers.NewNamespaceLister(w.cluster.namespaces)
 	}
 	return nil
 }

@@ -3,15 +3,24 @@
 //	cluster, err := simulate.New(wh, simulate.Options{})
 //	result, err := cluster.Send(ctx, simulate.Request{Object: pod})
 //
-// The request goes through all of a WebHook's paths, by way of the API server's own
-// admission plugins and the configurations from [manifest.Build]. So rules,
-// selectors, match conditions, failure policies, order and reinvocation all count.
-// It opens no socket, and writes nothing to klog.
+// The request goes through all of a WebHook's paths, by the configurations from
+// [manifest.Build]. So rules, selectors, match conditions, failure policies, order and
+// reinvocation all count. Handlers get the object as a cluster would give it to them:
+// with its defaults and, for a custom resource, pruned and validated by its CRD.
+// The package opens no socket, and writes nothing to klog.
 //
-// # What it cannot do
+// # What needs a running cluster
 //
-// The rest of the API server plays no part: built-in admission, other webhooks,
-// validation, and the defaults of built-in kinds and of CRDs. A handler sees a Pod
-// as it was written, with no imagePullPolicy, and nothing is pruned. Built-in kinds
-// cannot be converted to another version.
+// Other webhooks play no part, nor does admission that reads other objects, such as a
+// LimitRange. A Service gets no addresses, and built-in kinds are not validated beyond
+// the names and the types of their fields.
+//
+// # Files
+//
+//   - cluster.go makes a Cluster, and kinds.go finds the resource of each kind.
+//   - request.go starts a run, and send.go takes it through the mutators and the validators.
+//   - entry.go and conditions.go decide whether a path is called, and call.go calls it.
+//   - object.go reads and defaults an object, unknown.go finds the fields that its
+//     Go type lacks, and versions.go converts and patches it in the version that a rule asks for.
+//   - internal/builtin knows the built-in kinds, and internal/custom applies a CRD.
 package simulate

@@ -2,172 +2,164 @@ package simulate
 
 import (
 	"cmp"
-	"context"
-	"net/http"
+	"slices"
 
 	"github.com/pkg/errors"
 	v1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apiserver/pkg/admission"
-	"k8s.io/apiserver/pkg/admission/plugin/cel"
-	"k8s.io/apiserver/pkg/admission/plugin/webhook"
-	"k8s.io/apiserver/pkg/admission/plugin/webhook/generic"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
-	"k8s.io/apiserver/pkg/admission/plugin/webhook/mutating"
-	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/namespace"
-	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/object"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
-	"k8s.io/apiserver/pkg/admission/plugin/webhook/validating"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/apiserver/pkg/cel/environment"
-	webhookutil "k8s.io/apiserver/pkg/util/webhook"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
-	listers "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
-// An entry is one path, in a plugin of its own. The plugin does not say why it
-// skips an entry, so the selectors and conditions are taken out of it, and the API
-// server's matchers for those are asked one by one.
+// An entry is one path of a configuration.
 type entry struct {
-	hook    registration.Entry
-	mutates bool
+	hook registration.Entry // with its defaults
+	path string
 
-	path       string
-	whole      webhook.WebhookAccessor
-	rulesOnly  webhook.WebhookAccessor
-	plugin     *generic.Webhook
-	namespaces namespace.Matcher
-	conditions matchconditions.Matcher // nil if there are none
+	namespaces, objects labels.Selector
+	conditions          matchconditions.Matcher // nil if there are none
 }
 
-func (e *entry) load(handler http.Handler, namespaces listers.NamespaceLister) error {
-	// The informers never start: their stores are filled in by hand.
-	noClient := struct{ kubernetes.Interface }{}
-	factory := informers.NewSharedInformerFactory(noClient, 0)
-	e.path = registration.PathOf(e.hook.ClientConfig)
-	if err := e.newPlugin(factory); err != nil {
-		return err
-	}
-	e.namespaces = namespace.Matcher{NamespaceLister: namespaces, Client: noClient}
-	e.plugin.SetExternalKubeClientSet(noClient)
-	e.plugin.SetExternalKubeInformerFactory(factory)
-	e.plugin.SetAuthenticationInfoResolverWrapper(func(webhookutil.AuthenticationInfoResolver) webhookutil.AuthenticationInfoResolver {
-		return &webhookutil.AuthenticationInfoResolverDelegator{ClientConfigForFunc: func(string) (*rest.Config, error) {
-			return &rest.Config{WrapTransport: func(http.RoundTripper) http.RoundTripper { return transport{handler} }}, nil
-		}}
-	})
-	if err := e.plugin.ValidateInitialization(); err != nil {
-		return err
-	}
-	e.plugin.SetReadyFunc(func() bool { return true })
-	return e.compileConditions()
-}
-
-func (e *entry) newPlugin(factory informers.SharedInformerFactory) error {
-	registration.SetDefaults(&e.hook, e.mutates)
-	bare := e.hook
-	bare.NamespaceSelector, bare.ObjectSelector, bare.MatchConditions = &metav1.LabelSelector{}, &metav1.LabelSelector{}, nil
-	e.whole, e.rulesOnly = webhook.NewMutatingWebhookAccessor("", "", &e.hook), webhook.NewMutatingWebhookAccessor("", "", &bare)
-	configuration, stores := &registration.Configuration{Webhooks: []registration.Entry{bare}}, factory.Admissionregistration().V1()
-	if e.mutates {
-		plugin, err := mutating.NewMutatingWebhook(nil)
-		if err != nil {
-			return err
-		}
-		e.plugin = plugin.Webhook
-		return stores.MutatingWebhookConfigurations().Informer().GetStore().Add(configuration)
-	}
-	plugin, err := validating.NewValidatingAdmissionWebhook(nil)
+func newEntry(hook registration.Entry, t webhooks.Type) (*entry, error) {
+	namespaces, err := metav1.LabelSelectorAsSelector(hook.NamespaceSelector)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	e.plugin = plugin.Webhook
-	return stores.ValidatingWebhookConfigurations().Informer().GetStore().Add(registration.ToValidating(configuration))
+	objects, err := metav1.LabelSelectorAsSelector(hook.ObjectSelector)
+	if err != nil {
+		return nil, err
+	}
+	conditions, err := compileConditions(hook, t)
+	if err != nil {
+		return nil, err
+	}
+	path := registration.PathOf(hook.ClientConfig)
+	return &entry{hook: hook, path: path, namespaces: namespaces, objects: objects, conditions: conditions}, nil
 }
 
 func (e *entry) failsOpen() bool { return *e.hook.FailurePolicy == v1.Ignore }
 
-func (e *entry) compileConditions() error {
-	var expressions []cel.ExpressionAccessor
-	for _, c := range e.hook.MatchConditions {
-		expressions = append(expressions, (*matchconditions.MatchCondition)(&c))
+func (e *entry) wantsSecondCall() bool {
+	return *e.hook.ReinvocationPolicy == v1.IfNeededReinvocationPolicy
+}
+
+// screen returns what the path would be sent. If that is nil, the Path says why.
+func (r *run) screen(e *entry) (Path, *view, error) {
+	resource, covered := r.coveredAs(e, r.resource)
+	var doubt error
+	if !covered {
+		doubt = r.mayBeCovered(e)
 	}
-	if expressions == nil {
+	switch {
+	case !covered && doubt == nil:
+		return Path{Path: e.path, SkippedBy: ByRules}, nil, nil
+	case !r.isInNamespaces(e.namespaces):
+		return Path{Path: e.path, SkippedBy: ByNamespaceSelector}, nil, nil
+	case !e.objects.Empty() && !r.object.isSelectedBy(e.objects) && !r.old.isSelectedBy(e.objects):
+		return Path{Path: e.path, SkippedBy: ByObjectSelector}, nil, nil
+	case doubt != nil:
+		return Path{}, nil, doubt
+	}
+	v, err := r.viewAs(resource)
+	if err != nil {
+		return Path{}, nil, cmp.Or(r.refusal, err)
+	}
+	match, err := r.matchConditions(e, v)
+	switch {
+	case err == nil && match.Error == nil && !match.Matches:
+		return Path{Path: e.path, SkippedBy: ByMatchCondition, Condition: match.FailedConditionName}, nil, nil
+	case r.refusal != nil || err != nil:
+		return Path{}, nil, cmp.Or(r.refusal, err)
+	case match.Error != nil:
+		return r.failCondition(e, match.Error), nil, nil
+	}
+	return Path{Path: e.path}, v, nil
+}
+
+func (r *run) failCondition(e *entry, cause error) Path {
+	if !e.failsOpen() {
+		_, name := r.target()
+		r.end(webhooks.OutcomeFailed, apierrors.NewForbidden(r.resource.GroupResource(), name, cause))
+	}
+	return Path{
+		Path:      e.path,
+		SkippedBy: ByMatchCondition,
+		Outcome:   webhooks.OutcomeFailed,
+		Failure:   cause.Error(),
+		Ignored:   e.failsOpen(),
+	}
+}
+
+// coveredAs returns the form of resource that the path's rules ask for: the resource
+// itself if they cover it, or else the first equivalent one that they cover.
+func (r *run) coveredAs(e *entry, resource schema.GroupVersionResource) (schema.GroupVersionResource, bool) {
+	covers := func(rule v1.RuleWithOperations, candidate schema.GroupVersionResource) bool {
+		operation := admission.Operation(r.request.Operation)
+		asked := admission.NewAttributesRecord(
+			nil, nil, r.kind, r.namespace, "", candidate, r.subresource, operation, nil, false, nil)
+		return !rules.IsExemptAdmissionConfigurationResource(asked) && (&rules.Matcher{Rule: rule, Attr: asked}).Matches()
+	}
+	for _, rule := range e.hook.Rules {
+		if covers(rule, resource) {
+			return resource, true
+		}
+	}
+	if *e.hook.MatchPolicy != v1.Equivalent {
+		return resource, false
+	}
+	for _, rule := range e.hook.Rules {
+		for _, other := range r.equivalents(resource, rule.APIVersions) {
+			if covers(rule, other) {
+				return other, true
+			}
+		}
+	}
+	return resource, false
+}
+
+// mayBeCovered returns an error if the kind's resource is only a guess, and the path
+// has a rule on a resource that may be the true one.
+func (r *run) mayBeCovered(e *entry) error {
+	if r.known.source != fromPlural || !r.request.Resource.Empty() {
 		return nil
 	}
-	compiler := cel.NewConditionCompiler(baseEnvironment())
-	compiled := compiler.CompileCondition(expressions, cel.OptionalVariableDeclarations{HasAuthorizer: true}, environment.StoredExpressions)
-	if faults := compiled.CompilationErrors(); len(faults) > 0 {
-		return errors.Wrap(faults[0], "the API server would refuse a match condition")
+	unclaimed := r.cluster.kinds.unclaimed(r.kind.Group, slices.Concat(r.cluster.mutating, r.cluster.validating))
+	if _, named := r.cluster.kinds.named[r.resource.GroupResource()]; named || slices.Contains(unclaimed, r.known.resource) {
+		return nil // the guess is right, as a rule names it too
 	}
-	// Under Fail it returns the error that Ignore would hide.
-	e.conditions = matchconditions.NewMatcher(compiled, new(v1.Fail), "webhook", e.whole.GetType(), e.hook.Name)
+	for _, resource := range unclaimed {
+		if _, covered := r.coveredAs(e, r.kind.GroupVersion().WithResource(resource)); covered {
+			return errors.Errorf("cannot tell whether the rule on %s covers the kind %.128s: add its CRD, or the CRD of %[1]s",
+				resource, r.kind.GroupKind())
+		}
+	}
 	return nil
 }
 
-// baseEnvironment calls a function whose signature depends on the release of
-// k8s.io/apiserver. Older ones ask whether to count costs strictly, as clusters do.
-func baseEnvironment() *environment.EnvSet {
-	type release = *version.Version
-	var build any = environment.MustBaseEnvSet
-	if older, ok := build.(func(release, bool) *environment.EnvSet); ok {
-		return older(environment.DefaultCompatibilityVersion(), true)
+// isInNamespaces passes every cluster-scoped object but a Namespace, which counts by its own labels.
+func (r *run) isInNamespaces(selector labels.Selector) bool {
+	namespace, _ := r.target()
+	switch {
+	case selector.Empty() || namespace == "" && !r.isForNamespaces():
+		return true
+	case r.isForNamespaces() && r.subresource == "":
+		return cmp.Or(r.object, r.old).isSelectedBy(selector)
 	}
-	return build.(func(release) *environment.EnvSet)(environment.DefaultCompatibilityVersion())
+	return selector.Matches(labels.Set(r.cluster.namespace(namespace).Labels))
 }
 
-// screen returns what keeps e from being called, if anything does.
-func (e *entry) screen(ctx context.Context, r *run) (Path, error) {
-	skipped := func(by Filter) (Path, error) { return Path{Path: e.path, SkippedBy: by}, nil }
-	invocation, status := e.plugin.ShouldCallHook(ctx, e.rulesOnly, r.attributes, r, nil)
-	if status != nil {
-		return Path{}, status
+// isSelectedBy is false for a nil object, and for one that has no metadata.
+func (o *object) isSelectedBy(selector labels.Selector) bool {
+	if o == nil {
+		return false
 	}
-	if invocation == nil || rules.IsExemptAdmissionConfigurationResource(r.attributes) {
-		return skipped(ByRules)
-	}
-	inNamespace, status := e.namespaces.MatchNamespaceSelector(e.whole, r.attributes)
-	selected, otherStatus := new(object.Matcher).MatchObjectSelector(e.whole, r.attributes)
-	switch status = cmp.Or(status, otherStatus); {
-	case status != nil:
-		return Path{}, status
-	case !inNamespace:
-		return skipped(ByNamespaceSelector)
-	case !selected:
-		return skipped(ByObjectSelector)
-	case e.conditions == nil:
-		return skipped("")
-	}
-	return e.screenByConditions(ctx, r, invocation.Kind)
-}
-
-func (e *entry) screenByConditions(ctx context.Context, r *run, kind schema.GroupVersionKind) (Path, error) {
-	versioned, err := admission.NewVersionedAttributes(r.attributes, kind, r)
-	if err != nil {
-		return Path{}, err
-	}
-	authorize := r.cluster.options.Authorize
-	match := e.conditions.Match(ctx, versioned, nil, authorizer.AuthorizerFunc(func(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
-		if authorize == nil {
-			err = errors.Errorf("a match condition of %s asks the authorizer, which only a cluster or Options.Authorize can answer", e.path)
-		} else if authorize(a) {
-			return authorizer.DecisionAllow, "", nil
-		}
-		return authorizer.DecisionNoOpinion, "", nil
-	}))
-	p := Path{Path: e.path}
-	if !match.Matches {
-		p.SkippedBy, p.Condition = ByMatchCondition, match.FailedConditionName
-	}
-	if match.Error != nil {
-		p.Outcome, p.Failure = webhooks.OutcomeFailed, match.Error.Error()
-	}
-	return p, err
+	metadata, ok := o.metadata()
+	return ok && selector.Matches(labels.Set(metadata.GetLabels()))
 }

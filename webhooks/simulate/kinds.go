@@ -1,137 +1,123 @@
 package simulate
 
 import (
-	"cmp"
-	"reflect"
+	"maps"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/crd"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/standin"
+	"github.com/hookmux/hookmux/webhooks/simulate/internal/builtin"
+	"github.com/hookmux/hookmux/webhooks/simulate/internal/custom"
 )
 
 // A kind is what discovery would say of one.
 type kind struct {
 	resource   string
 	namespaced bool
-	versions   []string // nil: not known
-	goTypes    map[string]reflect.Type
-	strategy   string // of a CRD's conversion
+	source     source
+	crd        *custom.Definition // for fromCRD
 }
 
-type kinds map[schema.GroupKind]*kind
+// A source is where the knowledge of a kind comes from.
+type source int
 
-func kindsOf(wh *webhooks.WebHook, o Options) (kinds, error) {
-	all := builtInKinds()
+const (
+	fromPlural source = iota // a guess
+	fromRoute                // the name of a handler's type, which says nothing of the scope
+	fromMapper
+	fromLibraries
+	fromCRD
+)
+
+func (k kind) isCertain() bool { return k.source >= fromMapper }
+
+type kinds struct {
+	known  map[schema.GroupKind]kind
+	mapper meta.RESTMapper // may be nil
+	// named holds the resources that a kind is known to have.
+	named map[schema.GroupResource]kind
+}
+
+func kindsOf(wh *webhooks.WebHook, o Options) (*kinds, error) {
+	all := &kinds{known: map[schema.GroupKind]kind{}, mapper: o.Mapper, named: map[schema.GroupResource]kind{}}
+	for _, typed := range mounts.Of(wh).TypedRoutes() {
+		all.addRoute(typed.Resource, typed.Go.Name())
+	}
+	for _, path := range wh.Paths() {
+		for _, route := range path.Routes {
+			if _, known := all.known[route.Kind]; !known && route.Kind.Kind != "" {
+				all.add(route.Kind, all.find(route.Kind))
+			}
+		}
+	}
+	for id, r := range builtin.Resources() {
+		all.add(id, kind{resource: r.Name, namespaced: r.Namespaced, source: fromLibraries})
+	}
 	for _, object := range o.CRDs {
-		spec, err := crd.Read(object)
+		crd, err := custom.Read(object)
 		if err != nil {
 			return nil, err
 		}
-		all.addCRD(spec)
-	}
-	for _, list := range o.Discovered {
-		all.addDiscovered(list)
-	}
-	for _, typed := range mounts.Of(wh).TypedRoutes() {
-		r := typed.Resource
-		resource, subresource, _ := strings.Cut(r.Resource, "/")
-		named := schema.GroupKind{Group: r.Group, Kind: typed.Go.Name()}
-		if all[named] == nil && r.Group != webhooks.Any && resource != webhooks.Any && subresource != "scale" {
-			all[named] = &kind{resource: resource, namespaced: true}
-		}
+		all.add(crd.Kind, kind{resource: crd.Resource, namespaced: crd.Namespaced, source: fromCRD, crd: crd})
 	}
 	return all, nil
 }
 
-// builtInKinds reads them off client-go, which has a method for each resource, such
-// as AppsV1().Deployments(namespace).
-func builtInKinds() kinds {
-	v1 := []string{"v1"}
-	all := kinds{
-		{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: {resource: "customresourcedefinitions", versions: v1},
-		{Group: "apiregistration.k8s.io", Kind: "APIService"}:             {resource: "apiservices", versions: v1},
-		{Kind: "Binding"}: {resource: "bindings", namespaced: true, versions: v1, goTypes: map[string]reflect.Type{"v1": reflect.TypeFor[corev1.Binding]()}},
+func (all *kinds) add(id schema.GroupKind, k kind) {
+	all.known[id] = k
+	// A handler's type may be a view with any name, so only its plural shows whose the resource is.
+	if k.isCertain() || k.resource == standin.Plural(id.Kind) {
+		all.named[schema.GroupResource{Group: id.Group, Resource: k.resource}] = k
 	}
-	for group := range reflect.TypeFor[kubernetes.Interface]().Methods() {
-		for resource := range group.Type.Out(0).Methods() {
-			if resource.Type.NumOut() != 1 || resource.Type.Out(0).Kind() != reflect.Interface {
-				continue
+}
+
+func (all *kinds) addRoute(r schema.GroupVersionResource, typeName string) {
+	resource, subresource, _ := strings.Cut(r.Resource, "/")
+	if r.Group != webhooks.Any && resource != webhooks.Any && subresource != "scale" {
+		id := schema.GroupKind{Group: r.Group, Kind: typeName}
+		all.add(id, kind{resource: resource, namespaced: true, source: fromRoute})
+	}
+}
+
+func (all *kinds) find(id schema.GroupKind) kind {
+	k, known := all.known[id]
+	if !k.isCertain() && all.mapper != nil {
+		if mapping, err := all.mapper.RESTMapping(id); err == nil {
+			namespaced := mapping.Scope.Name() == meta.RESTScopeNameNamespace
+			return kind{resource: mapping.Resource.Resource, namespaced: namespaced, source: fromMapper}
+		}
+	}
+	if known {
+		return k
+	}
+	return kind{resource: standin.Plural(id.Kind), namespaced: true}
+}
+
+// mappings tells manifest.Build the resource of a kind that AddHandler names.
+func (all *kinds) mappings(id schema.GroupKind) ([]*meta.RESTMapping, error) {
+	resource := schema.GroupVersionResource{Group: id.Group, Version: webhooks.Any, Resource: all.find(id).resource}
+	return []*meta.RESTMapping{{Resource: resource}}, nil
+}
+
+// unclaimed returns the resources of group that rules name, and that no known kind has.
+// Any of those may be the resource of a kind whose plural is a guess.
+func (all *kinds) unclaimed(group string, entries []*entry) []string {
+	found := map[string]bool{}
+	for _, e := range entries {
+		for _, rule := range e.hook.Rules {
+			for _, name := range rule.Resources {
+				resource, _, _ := strings.Cut(name, "/")
+				_, claimed := all.named[schema.GroupResource{Group: group, Resource: resource}]
+				if !claimed && resource != webhooks.Any && slices.Contains(rule.APIGroups, group) {
+					found[resource] = true
+				}
 			}
-			create, ok := resource.Type.Out(0).MethodByName("Create")
-			if !ok {
-				continue
-			}
-			goType := create.Type.Out(0).Elem()
-			id, _ := codec.KindOf(goType)
-			k := all[id.GroupKind()]
-			if k == nil {
-				k = &kind{resource: strings.ToLower(resource.Name), namespaced: resource.Type.NumIn() == 1, goTypes: map[string]reflect.Type{}}
-				all[id.GroupKind()] = k
-			}
-			k.versions, k.goTypes[id.Version] = append(k.versions, id.Version), goType
 		}
 	}
-	return all
-}
-
-func (all kinds) addCRD(spec crd.Spec) {
-	k := &kind{resource: spec.Names.Plural, namespaced: spec.Scope == "Namespaced", versions: []string{}, strategy: cmp.Or(spec.Conversion.Strategy, "None")}
-	for _, v := range spec.Versions {
-		if v.Served {
-			k.versions = append(k.versions, v.Name)
-		}
-	}
-	all[schema.GroupKind{Group: spec.Group, Kind: spec.Names.Kind}] = k
-}
-
-func (all kinds) addDiscovered(list *metav1.APIResourceList) {
-	version, _ := schema.ParseGroupVersion(list.GroupVersion) // a server has said it
-	for _, r := range list.APIResources {
-		if id := version.WithKind(r.Kind).GroupKind(); !strings.Contains(r.Name, "/") {
-			all[id] = cmp.Or(all[id], &kind{resource: r.Name, namespaced: r.Namespaced})
-			all[id].versions = append(slices.Clip(all[id].versions), version.Version)
-		}
-	}
-}
-
-// mappings is for the kinds of AddHandler. One that is not known gets a rule that
-// names its group, so that only its own objects need its CRD.
-func (all kinds) mappings(of schema.GroupKind) ([]*meta.RESTMapping, error) {
-	resource := "unknown-" + strings.ToLower(of.Kind)
-	if k := all[of]; k != nil {
-		resource = k.resource
-	}
-	return []*meta.RESTMapping{{Resource: schema.GroupVersionResource{Group: of.Group, Version: webhooks.Any, Resource: resource}}}, nil
-}
-
-func (k *kind) serves(version string) bool {
-	return k.versions == nil || slices.Contains(k.versions, version)
-}
-
-// goType returns what the API server reads a version into, as far as that is known.
-func (k *kind) goType(version string) reflect.Type {
-	if k != nil && k.goTypes[version] != nil {
-		return k.goTypes[version]
-	}
-	return reflect.TypeFor[metav1.PartialObjectMetadata]()
-}
-
-func (all kinds) withResource(resource schema.GroupResource) *kind {
-	var found *kind
-	for id, k := range all {
-		// What is known for certain beats the name of a handler's type.
-		if id.Group == resource.Group && k.resource == resource.Resource && (found == nil || k.versions != nil) {
-			found = k
-		}
-	}
-	return found
+	return slices.Sorted(maps.Keys(found))
 }

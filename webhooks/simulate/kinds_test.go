@@ -46,7 +46,8 @@ func TestACustomKindComesFromItsCRDOrARoutesType(t *testing.T) {
 
 	wantError(t, wh, none, custom("v2", "Octopus"), "add its CRD")
 	wantError(t, wh, none, custom("v1", "Widget"), "add its CRD")
-	wantError(t, wh, none, simulate.Request{Object: `{"apiVersion":"raw.example.com/v1","kind":"Thing"}`}, "add its CRD")
+	thing := simulate.Request{Object: `{"apiVersion":"raw.example.com/v1","kind":"Thing"}`}
+	wantEqual(t, send(t, wh, none, thing).Outcome, webhooks.OutcomeAllowed)
 	wantError(t, wh, withCRD(""), custom("v0", "Octopus"), "not served")
 	wantError(t, wh, simulate.Options{CRDs: []*unstructured.Unstructured{{Object: untyped{}}}}, custom("v2", "Octopus"), "set spec.group")
 }
@@ -74,6 +75,13 @@ func TestAnObjectIsConvertedForARuleAndBack(t *testing.T) {
 	got = send(t, wh, o, custom("v1", "Octopus")).Object
 	wantEqual(t, []any{got.GetAPIVersion(), got.Object["arms"], got.Object["saw"]}, []any{"example.com/v1", int64(8), "example.com/v2 108 v1"})
 
-	webhooks.Validate(wh, webhooks.On("/v", autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers"), admissionv1.Create), returning[untyped](nil))
-	wantError(t, wh, o, simulate.Request{Object: &autoscalingv1.HorizontalPodAutoscaler{}}, "write it in that version")
+	autoscalers := autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")
+	webhooks.Mutate(wh, webhooks.On("/m", autoscalers, admissionv1.Create),
+		func(_ context.Context, r *webhooks.Request[autoscalingv2.HorizontalPodAutoscaler]) error {
+			*r.New.Spec.Metrics[0].Resource.Target.AverageUtilization /= 2
+			return nil
+		})
+	got = send(t, wh, o, simulate.Request{Object: &autoscalingv1.HorizontalPodAutoscaler{}}).Object
+	wantEqual(t, got.Object["spec"].(untyped)["targetCPUUtilizationPercentage"], any(int64(40)))
+	wantError(t, wh, o, simulate.Request{Object: `{"apiVersion":"autoscaling/v3","kind":"HorizontalPodAutoscaler"}`}, "write it in that version")
 }

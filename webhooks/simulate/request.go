@@ -2,8 +2,7 @@ package simulate
 
 import (
 	"cmp"
-	"encoding/base64"
-	"maps"
+	"context"
 	"slices"
 	"strings"
 
@@ -12,15 +11,12 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/standin"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
+	"github.com/hookmux/hookmux/webhooks/simulate/internal/builtin"
 )
 
 // A Request is one write. Send changes nothing in it.
@@ -42,157 +38,151 @@ type Request struct {
 	Resource schema.GroupVersionResource
 	Name     string
 
+	// Stored says that the objects come from a cluster, which has defaulted and mutated
+	// them already. They go to the validators as they are, and the Result has no objects.
+	Stored bool
 	// Paths, if set, are the only ones that take part.
 	Paths []string
 }
 
-// begin prepares request as the API server would. The run has no resource if
-// nothing says what that is.
-func (c *Cluster) begin(request Request) (r *run, err error) {
-	r = &run{cluster: c, request: request}
-	if r.object, err = c.read(request.Object); err != nil {
+// A run is one request on its way through the paths.
+type run struct {
+	cluster *Cluster
+	ctx     context.Context
+	request Request // with its operation and its user filled in
+
+	object, old *object
+	kind        schema.GroupVersionKind
+	known       kind // of the resource
+	resource    schema.GroupVersionResource
+	subresource string
+	namespace   string // of the objects
+	// refusal is why the API server would not take the object. It counts only once a
+	// path is about to be called: what no rule covers is none of the webhook's business.
+	refusal error
+
+	result Result
+}
+
+// begin prepares request as the API server does before admission.
+func (c *Cluster) begin(ctx context.Context, request Request) (*run, error) {
+	operation, err := operationOf(request)
+	if err != nil {
 		return nil, err
 	}
-	if r.old, err = c.read(request.OldObject); err != nil {
+	request.Operation = operation
+	if request.User.Username == "" {
+		request.User.Username = "test-user"
+		request.User.Groups = append(slices.Clip(request.User.Groups), user.AllAuthenticated)
+	}
+	r := &run{cluster: c, ctx: ctx, request: request}
+
+	// The old object is a stored one, so any field of it is one that the cluster knows.
+	r.old, err = r.take(request.OldObject, true)
+	if err != nil {
 		return nil, errors.Wrap(err, "the old object")
 	}
-	subject := cmp.Or(r.object, r.old)
-	if r.request.Operation, err = r.operation(); err != nil {
+	r.object, err = r.take(request.Object, c.options.AllowUnknownFields)
+	if err != nil {
 		return nil, err
 	}
-	r.kind, r.resource = subject.GroupVersionKind(), request.Resource
-	r.resource.Resource, r.subresource, _ = strings.Cut(r.resource.Resource, "/")
-	if r.resource.Empty() {
-		if r.known = c.kinds[r.kind.GroupKind()]; r.known != nil {
-			r.resource = r.kind.GroupVersion().WithResource(r.known.resource)
-			if !r.known.serves(r.kind.Version) {
-				return nil, errors.Errorf("%.128s is not served in version %.64q, only in %q", r.kind.GroupKind(), r.kind.Version, r.known.versions)
-			}
-		}
-	} else {
-		r.known = c.kinds.withResource(r.resource.GroupResource())
+	r.kind = cmp.Or(r.object, r.old).kind
+	if err := r.findResource(); err != nil {
+		return nil, err
 	}
-
-	if r.known == nil || r.known.versions == nil && !request.Resource.Empty() {
-		r.namespace = cmp.Or(subject.GetNamespace(), request.Namespace)
-	} else if r.known.namespaced {
-		r.namespace = cmp.Or(subject.GetNamespace(), request.Namespace, metav1.NamespaceDefault)
-	}
-	for _, o := range []*unstructured.Unstructured{r.object, r.old} {
-		if o != nil && r.request.Operation != admissionv1.Connect {
-			o.SetNamespace(r.namespace)
-		}
-	}
+	r.placeInNamespace()
 	return r, nil
 }
 
-func (r *run) operation() (admissionv1.Operation, error) {
+func operationOf(request Request) (admissionv1.Operation, error) {
 	var implied admissionv1.Operation
 	switch {
-	case r.object != nil && r.old != nil:
+	case request.Object != nil && request.OldObject != nil:
 		implied = admissionv1.Update
-	case r.object != nil:
+	case request.Object != nil && request.Operation == admissionv1.Connect:
+		implied = admissionv1.Connect
+	case request.Object != nil:
 		implied = admissionv1.Create
-	case r.old != nil:
+	case request.OldObject != nil:
 		implied = admissionv1.Delete
 	}
-	op := cmp.Or(r.request.Operation, implied)
-	if !wire.IsOperation(op) || op != implied && (op != admissionv1.Connect || implied != admissionv1.Create) {
-		return "", errors.Errorf("the operation %q does not go with these objects: CREATE and CONNECT take Object, DELETE takes OldObject, and UPDATE both", op)
+	op := cmp.Or(request.Operation, implied)
+	if op != implied || !wire.IsOperation(op) {
+		return "", errors.Errorf("the operation %q does not go with these objects: "+
+			"CREATE and CONNECT take Object, DELETE takes OldObject, and UPDATE both", op)
 	}
 	return op, nil
 }
 
-// read returns a copy of object as the API server would hold it, or nil.
-func (c *Cluster) read(object any) (*unstructured.Unstructured, error) {
-	if object == nil {
+// take reads an object of the request, which may be nil. An object that the API server
+// would refuse is kept as it was written, for the selectors.
+func (r *run) take(given any, allowUnknown bool) (*object, error) {
+	if given == nil {
 		return nil, nil
 	}
-	raw, u, err := standin.Read(object, decode)
+	source, err := standin.Read(given)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.checkFit(u.GroupVersionKind(), raw); err != nil {
-		return nil, errors.Wrap(err, "the API server could not read the object")
+	if r.request.Stored {
+		return asStored(source), nil
 	}
-	normalize(u)
-	return u, nil
+	o, refusal := r.cluster.read(source, allowUnknown)
+	if refusal == nil {
+		return o, nil
+	}
+	r.refusal = refused(refusal)
+	written, err := decodeUntyped(source.JSON)
+	return &object{kind: source.Kind, value: written}, err
 }
 
-func decode(raw []byte) (map[string]any, error) {
-	object, err := codec.TypeFor[map[string]any]().Decode(raw)
-	if err != nil {
-		return nil, err
-	}
-	return *object.(*map[string]any), nil
-}
+func refused(cause error) error { return errors.Wrap(cause, "a cluster would refuse the object") }
 
-func (c *Cluster) checkFit(id schema.GroupVersionKind, raw []byte) error {
-	_, err := codec.TypeOf(c.kinds[id.GroupKind()].goType(id.Version)).Decode(raw)
-	return err
-}
-
-// normalize does the two things to an object without which a check would miss what is there.
-func normalize(u *unstructured.Unstructured) {
-	switch u.GroupVersionKind().GroupKind() {
-	case schema.GroupKind{Kind: "Namespace"}:
-		if u.GetName() != "" {
-			labels := map[string]string{}
-			maps.Copy(labels, u.GetLabels())
-			labels[corev1.LabelMetadataName] = u.GetName()
-			u.SetLabels(labels)
-		}
-	case schema.GroupKind{Kind: "Secret"}:
-		texts, _ := u.Object["stringData"].(map[string]any)
-		data, _ := u.Object["data"].(map[string]any)
-		for key, value := range texts {
-			if data == nil {
-				data = map[string]any{}
-				u.Object["data"] = data
-			}
-			text, _ := value.(string) // or null
-			data[key] = base64.StdEncoding.EncodeToString([]byte(text))
-		}
-		delete(u.Object, "stringData")
-	}
-}
-
-// describe sets the attributes from the objects as they are now.
-func (r *run) describe() {
-	request := r.request
-	name, namespace := cmp.Or(request.Name, cmp.Or(r.object, r.old).GetName()), r.namespace
-	if r.resource.GroupResource() == corev1.Resource("namespaces") {
-		namespace = name
-	}
-	if _, known, _ := r.cluster.namespaces.GetByKey(namespace); !known {
-		r.cluster.addNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
-	}
-	who := &user.DefaultInfo{Name: request.User.Username, UID: request.User.UID, Groups: request.User.Groups, Extra: map[string][]string{}}
-	if who.Name == "" {
-		who.Name, who.Groups = "test-user", append(slices.Clip(who.Groups), user.AllAuthenticated)
-	}
-	for key, values := range request.User.Extra {
-		who.Extra[key] = values
-	}
-	r.attributes = unaudited{admission.NewAttributesRecord(orNil(r.object), orNil(r.old), r.kind, namespace, name, r.resource, r.subresource,
-		admission.Operation(request.Operation), optionsOf(request), request.DryRun, who)}
-}
-
-func orNil(u *unstructured.Unstructured) runtime.Object {
-	if u == nil {
+func (r *run) findResource() error {
+	r.resource = r.request.Resource
+	r.resource.Resource, r.subresource, _ = strings.Cut(r.resource.Resource, "/")
+	if !r.resource.Empty() {
+		r.known = r.cluster.kinds.named[r.resource.GroupResource()]
 		return nil
 	}
-	return u
-}
-
-func optionsOf(r Request) runtime.Object {
-	if r.Operation == admissionv1.Connect {
+	r.known = r.cluster.kinds.find(r.kind.GroupKind())
+	r.resource = r.kind.GroupVersion().WithResource(r.known.resource)
+	if r.known.source == fromCRD || r.known.source == fromMapper {
 		return nil
 	}
-	kind := string(r.Operation[:1]) + strings.ToLower(string(r.Operation[1:])) + "Options"
-	options := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "meta.k8s.io/v1", "kind": kind}}
-	if r.DryRun {
-		options.Object["dryRun"] = []any{metav1.DryRunAll}
+	return builtin.CheckServable(r.kind)
+}
+
+func (r *run) placeInNamespace() {
+	metadata, _ := cmp.Or(r.object, r.old).metadata()
+	r.namespace = cmp.Or(metadata.GetNamespace(), r.request.Namespace)
+	switch scopeIsOpen := !r.known.isCertain() && !r.request.Resource.Empty(); {
+	case scopeIsOpen: // whoever names the resource shows the scope by naming a namespace
+	case r.known.namespaced:
+		r.namespace = cmp.Or(r.namespace, metav1.NamespaceDefault)
+	default:
+		r.namespace = ""
 	}
-	return options
+	for _, o := range []*object{r.object, r.old} {
+		if o != nil && !r.request.Stored && r.request.Operation != admissionv1.Connect {
+			o.editMetadata().SetNamespace(r.namespace)
+		}
+	}
+	if r.namespace != "" {
+		r.cluster.namespace(r.namespace) // for the handlers that look it up
+	}
+}
+
+func (r *run) isForNamespaces() bool {
+	return r.resource.GroupResource() == corev1.Resource("namespaces")
+}
+
+// target returns the namespace and the name that a review has now, as a patch can change a name.
+func (r *run) target() (namespace, name string) {
+	metadata, _ := cmp.Or(r.object, r.old).metadata()
+	name = cmp.Or(r.request.Name, metadata.GetName())
+	if r.isForNamespaces() {
+		return name, name
+	}
+	return r.namespace, name
 }

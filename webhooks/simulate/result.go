@@ -15,17 +15,21 @@ type Result struct {
 	// Status is the error that the client gets, if the request is denied or fails.
 	Status *metav1.Status
 	// Sent is the object as the first path would get it, and Object as the last one
-	// left it. Both are nil on DELETE, and they are one object if no patch changed it.
+	// left it. They are one object if no patch changed it. Both are nil on DELETE, and for
+	// a request that is Stored.
 	Sent, Object *unstructured.Unstructured
 	// Violations holds the findings of every path that denied. A cluster shows its
 	// client only one validating path's.
 	Violations []Finding
 	Warnings   []Finding
+	// Overruled holds the failures that a path's denial, or another of its failures,
+	// stands in place of. A cluster's client does not hear of those.
+	Overruled []Finding
 	// Paths has the mutating paths, then any second calls, then the validating paths.
 	Paths []Path
 }
 
-// A Finding is one violation or warning.
+// A Finding is one violation, warning or failure.
 type Finding struct {
 	Path string `json:"path"`
 	// Rule is the name from [webhooks.Named] or [webhooks.WarnOnly], if any.

@@ -1,9 +1,9 @@
 package simulate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"reflect"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -11,77 +11,68 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/admission"
-	webhookerrors "k8s.io/apiserver/pkg/admission/plugin/webhook/errors"
-	"k8s.io/apiserver/pkg/apis/audit"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apiserver/pkg/storage/names"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/scope"
+	"github.com/hookmux/hookmux/webhooks/simulate/internal/builtin"
 )
 
-// A run is one request on its way through the paths.
-type run struct {
-	cluster *Cluster
-	request Request
-
-	object, old *unstructured.Unstructured
-	kind        schema.GroupVersionKind
-	known       *kind // of the resource; nil if it is not
-	resource    schema.GroupVersionResource
-	subresource string
-	namespace   string
-	attributes  admission.Attributes
-
-	ctx           context.Context
-	answer        *answer // of the last call
-	unconvertible error
-	result        Result
-}
-
-type runKey struct{}
-
-func runOf(ctx context.Context) *run {
-	r, _ := ctx.Value(runKey{}).(*run)
-	return r
-}
-
-// unaudited keeps the plugins from writing to klog of annotations that clash.
-type unaudited struct{ admission.Attributes }
-
-func (unaudited) AddAnnotation(string, string) error                       { return nil }
-func (unaudited) AddAnnotationWithLevel(string, string, audit.Level) error { return nil }
-
-// Send returns what the cluster would do with request. An error means that it
-// cannot tell, as for a kind that needs its CRD.
+// Send returns what the cluster would do with request. An error means that it cannot
+// tell, as for a kind that needs its CRD, or that the API server itself would refuse the
+// object. An object that no path would be called for is never an error, unless no
+// cluster serves its apiVersion.
 func (c *Cluster) Send(ctx context.Context, request Request) (*Result, error) {
-	r, err := c.begin(request)
+	r, err := c.begin(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	if r.resource.Empty() && c.hasRuleFor(r.kind.Group) {
-		return nil, errors.Errorf("the resource of the kind %.128s is not known, and a rule names its group: check the kind and the apiVersion, or add its CRD", r.kind.GroupKind())
+	r.result.Outcome = webhooks.OutcomeUnmatched
+	if !request.Stored {
+		err = r.admit()
 	}
-	r.ctx, r.result = context.WithValue(ctx, runKey{}, r), Result{Outcome: webhooks.OutcomeUnmatched, Sent: r.object, Object: r.object}
-	if err = r.mutate(); err == nil {
+	if err == nil {
 		err = r.validate()
 	}
-	if err = cmp.Or(ctx.Err(), r.unconvertible, err); err != nil {
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
 	return &r.result, nil
 }
 
-func (c *Cluster) hasRuleFor(group string) bool {
-	for _, e := range slices.Concat(c.mutating, c.validating) {
-		for _, rule := range e.hook.Rules {
-			if slices.Contains(rule.APIGroups, group) || slices.Contains(rule.APIGroups, webhooks.Any) {
-				return true
-			}
+// writesObject reports whether the request is one that the object's own kind has rules for.
+func (r *run) writesObject() bool {
+	return r.object != nil && r.refusal == nil && r.subresource == "" && r.request.Operation != admissionv1.Connect
+}
+
+func (r *run) creates() bool { return r.writesObject() && r.old == nil }
+
+// admit does all that comes before the validators.
+func (r *run) admit() error {
+	if r.creates() {
+		metadata := r.object.editMetadata()
+		metadata.SetUID("")
+		metadata.SetCreationTimestamp(metav1.Time{})
+		metadata.SetDeletionTimestamp(nil)
+		metadata.SetDeletionGracePeriodSeconds(nil)
+		builtin.Admit(r.object.edit())
+	}
+	sent := r.object.json()
+	r.result.Sent = r.object.unstructured()
+	r.result.Object = r.result.Sent
+	if err := r.mutate(); err != nil {
+		return err
+	}
+	if !bytes.Equal(r.object.json(), sent) {
+		r.result.Object = r.object.unstructured()
+		if r.result.Status == nil {
+			r.result.Outcome = webhooks.OutcomePatched
 		}
 	}
-	return false
+	if r.result.Status != nil || !r.writesObject() {
+		return nil
+	}
+	return r.prepare()
 }
 
 func (r *run) takingPart(entries []*entry) []*entry {
@@ -91,134 +82,155 @@ func (r *run) takingPart(entries []*entry) []*entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !slices.Contains(r.request.Paths, e.path) })
 }
 
+// reinvocations tracks which paths get a second call: those that asked for one, if
+// the object has changed after their first.
+type reinvocations struct {
+	called, due []*entry
+	anyChange   bool
+}
+
+func (again *reinvocations) noteChange() {
+	again.anyChange = true
+	again.due = append(again.due, again.called...)
+	again.called = nil
+}
+
 func (r *run) mutate() error {
 	entries := r.takingPart(r.cluster.mutating)
-	if len(entries) == 0 {
+	var again reinvocations
+	for _, e := range entries {
+		p, err := r.mutateAt(e, &again, false)
+		if err != nil {
+			return err
+		}
+		r.result.Paths = append(r.result.Paths, p)
+	}
+	if !again.anyChange || r.result.Status != nil {
 		return nil
 	}
-	r.object = r.object.DeepCopy()
-	r.describe()
-	for again := r.attributes.GetReinvocationContext(); ; again.SetIsReinvoke() {
-		for _, e := range entries {
-			p, err := r.screen(e)
-			if err == nil && p.SkippedBy == "" {
-				err = r.call(e, &p)
-			}
-			if err != nil {
-				return err
-			}
-			if p.Reinvoked = again.IsReinvoke(); !p.Reinvoked || p.Outcome != "" {
-				r.result.Paths = append(r.result.Paths, p)
-			}
-		}
-		if again.IsReinvoke() || !again.ShouldReinvoke() {
-			break
+	if r.creates() {
+		before := r.object.json()
+		builtin.Admit(r.object.edit())
+		if !bytes.Equal(r.object.json(), before) {
+			again.noteChange()
 		}
 	}
-	if !reflect.DeepEqual(r.object, r.result.Sent) {
-		if r.result.Object = r.object; r.result.Status == nil {
-			r.result.Outcome = webhooks.OutcomePatched
+	for _, e := range entries {
+		p, err := r.mutateAt(e, &again, true)
+		if err != nil {
+			return err
 		}
+		if p.Outcome != "" {
+			p.Reinvoked = true
+			r.result.Paths = append(r.result.Paths, p)
+		}
+	}
+	return nil
+}
+
+// mutateAt screens a path in the second round too, where its match conditions can fail anew.
+func (r *run) mutateAt(e *entry, again *reinvocations, secondRound bool) (Path, error) {
+	if r.result.Status != nil {
+		return Path{Path: e.path, SkippedBy: ByEarlierPath}, nil
+	}
+	p, view, err := r.screen(e)
+	if err != nil || view == nil || secondRound && !slices.Contains(again.due, e) {
+		return p, err
+	}
+	p, patch := r.call(e, view)
+	if patch != nil {
+		changed, err := r.applyPatch(view, patch)
+		if errors.Is(err, errBrokenPatch) { // under every failurePolicy
+			r.end(webhooks.OutcomeFailed, apierrors.NewInternalError(err))
+			return Path{Path: e.path, Outcome: webhooks.OutcomeFailed, Failure: err.Error()}, nil
+		}
+		if err != nil {
+			return p, err
+		}
+		if changed {
+			again.noteChange()
+		}
+	}
+	if e.wantsSecondCall() {
+		again.called = append(again.called, e)
+	}
+	return p, nil
+}
+
+// prepare does what the API server does between the mutators and the validators.
+func (r *run) prepare() error {
+	metadata := r.object.editMetadata()
+	if r.creates() {
+		if metadata.GetName() == "" && metadata.GetGenerateName() != "" {
+			metadata.SetName(names.SimpleNameGenerator.GenerateName(metadata.GetGenerateName()))
+		}
+		metadata.SetUID(uuid.NewUUID())
+		metadata.SetCreationTimestamp(metav1.Now())
+	} else {
+		stored, _ := r.old.metadata()
+		metadata.SetUID(cmp.Or(metadata.GetUID(), stored.GetUID()))
+		metadata.SetCreationTimestamp(stored.GetCreationTimestamp())
+		metadata.SetGeneration(stored.GetGeneration())
+	}
+	switch {
+	case r.object.schema != nil:
+		return r.prepareCustom()
+	case r.creates():
+		builtin.PrepareCreate(r.object.edit(), r.request.User)
+	default:
+		builtin.PrepareUpdate(r.object.edit(), r.old.value)
+	}
+	return nil
+}
+
+func (r *run) prepareCustom() error {
+	value, old := r.object.edit().(*unstructured.Unstructured), r.old.unstructured()
+	r.object.schema.Prepare(value, old)
+	if err := r.object.schema.Validate(r.ctx, value, old); err != nil {
+		r.refusal = refused(errors.New(webhooks.ErrorText(err)))
+	}
+	if slices.ContainsFunc(r.result.Paths, func(p Path) bool { return p.SkippedBy == "" }) {
+		return r.refusal
 	}
 	return nil
 }
 
 // validate screens every path before it calls any, and then calls them all.
 func (r *run) validate() error {
-	if o := r.object; r.request.Operation == admissionv1.Create && o.GetName() == "" && o.GetGenerateName() != "" {
-		r.object = o.DeepCopy()
-		r.object.SetName(names.SimpleNameGenerator.GenerateName(o.GetGenerateName()))
-		normalize(r.object)
-	}
-	r.describe()
-	entries, first := r.takingPart(r.cluster.validating), len(r.result.Paths)
-	for _, e := range entries {
-		p, err := r.screen(e)
+	entries := r.takingPart(r.cluster.validating)
+	paths := make([]Path, len(entries))
+	views := make([]*view, len(entries))
+	stoppedByMutator := r.result.Status != nil
+	for i, e := range entries {
+		if stoppedByMutator {
+			paths[i] = Path{Path: e.path, SkippedBy: ByEarlierPath}
+			continue
+		}
+		var err error
+		paths[i], views[i], err = r.screen(e)
 		if err != nil {
 			return err
 		}
-		r.result.Paths = append(r.result.Paths, p)
 	}
-	stopped := r.result.Status != nil
+	stoppedByCondition := r.result.Status != nil
 	for i, e := range entries {
-		if p := &r.result.Paths[first+i]; p.SkippedBy == "" && stopped {
-			p.SkippedBy = ByEarlierPath
-		} else if p.SkippedBy == "" {
-			if err := r.call(e, p); err != nil {
-				return err
-			}
+		switch {
+		case views[i] == nil:
+		case stoppedByCondition && !r.cluster.options.ReportAll:
+			paths[i].SkippedBy = ByEarlierPath
+		default:
+			paths[i], _ = r.call(e, views[i])
 		}
 	}
+	r.result.Paths = append(r.result.Paths, paths...)
 	return nil
-}
-
-func (r *run) screen(e *entry) (Path, error) {
-	if r.result.Status != nil {
-		return Path{Path: e.path, SkippedBy: ByEarlierPath}, nil
-	}
-	p, err := e.screen(r.ctx, r)
-	if p.Ignored = p.Failure != "" && e.failsOpen(); p.Failure != "" && !p.Ignored {
-		r.end(webhooks.OutcomeFailed, apierrors.NewForbidden(r.resource.GroupResource(), r.attributes.GetName(), errors.New(p.Failure)))
-	}
-	return p, err
-}
-
-// call has e's plugin call it, unless that is a second call which it does not need.
-func (r *run) call(e *entry, p *Path) error {
-	r.answer = nil
-	err := e.plugin.Dispatch(r.ctx, r.attributes, r)
-	a := r.answer
-	if a == nil {
-		return err
-	}
-	if err == nil && a.response.Patch != nil {
-		raw, _ := r.object.MarshalJSON() // it was JSON
-		err = errors.Wrap(r.cluster.checkFit(r.kind, raw), "the patch breaks the object")
-		normalize(r.object)
-	}
-	for _, w := range a.report.Warnings {
-		if found := (Finding{Path: e.path, Rule: w.Rule, Message: w.Message}); !slices.Contains(r.result.Warnings, found) {
-			r.result.Warnings = append(r.result.Warnings, found)
-		}
-	}
-	switch {
-	case err != nil: // under every failurePolicy
-		p.Outcome, p.Failure = webhooks.OutcomeFailed, err.Error()
-		r.end(p.Outcome, apierrors.NewInternalError(err))
-	case a.failure != "":
-		if p.Outcome, p.Failure, p.Ignored = webhooks.OutcomeFailed, a.failure, e.failsOpen(); !p.Ignored {
-			r.end(p.Outcome, apierrors.NewInternalError(errors.Errorf("failed calling webhook %q: %s", e.hook.Name, a.failure)))
-		}
-	case !a.response.Allowed:
-		p.Outcome = webhooks.OutcomeDenied
-		r.addViolations(e.path, a.report.Violations, a.response.Result)
-		r.end(p.Outcome, webhookerrors.ToStatusErr(e.hook.Name, a.response.Result))
-	case a.unmatched:
-		p.Outcome = webhooks.OutcomeUnmatched
-	case a.response.Patch != nil:
-		p.Outcome = webhooks.OutcomePatched
-	default:
-		p.Outcome = webhooks.OutcomeAllowed
-	}
-	if r.result.Outcome == webhooks.OutcomeUnmatched && !a.unmatched {
-		r.result.Outcome = webhooks.OutcomeAllowed
-	}
-	return nil
-}
-
-func (r *run) addViolations(path string, violations []scope.Violation, denial *metav1.Status) {
-	if violations == nil { // it was past a limit
-		violations = []scope.Violation{{Message: denial.Message}}
-	}
-	for _, v := range violations {
-		r.result.Violations = append(r.result.Violations, Finding{path, v.Rule, v.Field, v.Message})
-	}
 }
 
 // end records the first denial, or else the first failure. Of validating paths, a
 // cluster reports whichever answers first.
 func (r *run) end(outcome webhooks.Outcome, status *apierrors.StatusError) {
 	if r.result.Status == nil || r.result.Outcome == webhooks.OutcomeFailed && outcome == webhooks.OutcomeDenied {
-		r.result.Outcome, r.result.Status = outcome, &status.ErrStatus
+		r.result.Outcome = outcome
+		r.result.Status = &status.ErrStatus
 	}
 }

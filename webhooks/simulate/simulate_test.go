@@ -204,7 +204,7 @@ func TestEveryOperationAndSubresource(t *testing.T) {
 		`the operation ""`:               {},
 		"set its TypeMeta":               {Object: untyped{}},
 		"spec.hostPID: the string":       {Object: `{"apiVersion":"v1","kind":"Pod","spec":{"hostPID":"yes"}}`},
-		`not served in version "v7"`:     {Object: `{"apiVersion":"v7","kind":"Pod"}`},
+		`unknown field "spec.container"`: {Object: `{"apiVersion":"v1","kind":"Pod","spec":{"container":[]}}`},
 	} {
 		wantError(t, wh, simulate.Options{}, request, text)
 	}

@@ -2,6 +2,7 @@ package webhooktest
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/hookmux/hookmux/webhooks/internal/userfile"
 )
@@ -18,7 +19,11 @@ func Load(t TB, file string) []*unstructured.Unstructured {
 		if d.Err != nil {
 			t.Fatalf("load %s: %v", d.Place(), d.Err)
 		}
-		objects = append(objects, d.Object)
+		object := &unstructured.Unstructured{}
+		if err := utiljson.Unmarshal(d.JSON, &object.Object); err != nil {
+			t.Fatalf("load %s: %v", d.Place(), err)
+		}
+		objects = append(objects, object)
 	}
 	return objects
 }

@@ -63,7 +63,8 @@ func (r *Result) WantUnmatched() *Result {
 func (r *Result) wantHandled() *Result {
 	r.t.Helper()
 	if r.Allowed && r.Unmatched {
-		r.t.Fatalf("%s: no handler ran, since no route matches the review: check its resource, version and operation, or use WantUnmatched", r.path)
+		r.t.Fatalf("%s: no handler ran, since no route matches the review: "+
+			"check its resource, version and operation, or use WantUnmatched", r.path)
 	}
 	return r
 }
@@ -71,7 +72,8 @@ func (r *Result) wantHandled() *Result {
 // WantDenied wants a denial whose message contains text.
 func (r *Result) WantDenied(text string) *Result {
 	r.t.Helper()
-	return r.want(!r.Allowed && strings.Contains(r.Denial.Message, text), fmt.Sprintf("a denial containing %q", text))
+	found := !r.Allowed && strings.Contains(r.Denial.Message, text)
+	return r.want(found, fmt.Sprintf("a denial containing %q", text))
 }
 
 // WantWarning wants a warning that contains text.

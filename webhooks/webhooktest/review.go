@@ -1,16 +1,14 @@
 package webhooktest
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
-	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -48,10 +46,11 @@ func Connect(target any, subresource string, options any) Review {
 
 // Replay returns a captured AdmissionReview, v1 or v1beta1, to be sent byte for byte.
 func Replay(body []byte) Review {
-	var r Review
-	if r.captured, r.err = userfile.DecodeText(body); r.err != nil {
-		return r
+	text, err := userfile.DecodeText(body)
+	if err != nil {
+		return Review{err: err}
 	}
+	r := Review{captured: text}
 	if err := utiljson.Unmarshal(r.captured, &r.review); err != nil {
 		r.err = errors.Wrap(err, "read the captured review as JSON")
 	} else if r.review.Request == nil {
@@ -87,8 +86,10 @@ func (r Review) Subresource(parent any, name string) Review {
 	return r.Edit(func(request *admissionv1.AdmissionRequest) {
 		request.Resource = target.resource()
 		request.RequestResource = new(request.Resource)
-		request.SubResource, request.RequestSubResource = name, name
-		request.Namespace, request.Name = target.namespace, target.name
+		request.SubResource = name
+		request.RequestSubResource = name
+		request.Namespace = target.namespace
+		request.Name = target.name
 	})
 }
 
@@ -103,7 +104,8 @@ func (r Review) Resource(plural string) Review {
 // Edit makes any other change to the request.
 func (r Review) Edit(change func(*admissionv1.AdmissionRequest)) Review {
 	if r.err == nil && r.review.Request != nil {
-		r.review, r.captured = *r.review.DeepCopy(), nil
+		r.review = *r.review.DeepCopy()
+		r.captured = nil
 		change(r.review.Request)
 	}
 	return r
@@ -123,25 +125,24 @@ func build(op admissionv1.Operation, optionsKind string, object, oldObject any) 
 		UID: uuid.NewUUID(), Operation: op, DryRun: new(false),
 		UserInfo: authenticationv1.UserInfo{Username: "test-user", Groups: []string{"system:authenticated"}},
 	}
-	var subject encoded
-	var err error
 	if op == admissionv1.Update || op == admissionv1.Delete {
-		if subject, err = encode(oldObject); err != nil {
+		old, err := encode(oldObject)
+		if err != nil {
 			return Review{err: errors.Wrap(err, "the old object")}
 		}
-		request.OldObject.Raw = subject.raw
+		request.OldObject.Raw = old.raw
+		old.describeIn(request)
 	}
 	if op != admissionv1.Delete {
-		if subject, err = encode(object); err != nil {
+		subject, err := encode(object)
+		if err != nil {
 			return Review{err: errors.Wrap(err, "the object")}
 		}
 		request.Object.Raw = subject.raw
+		subject.describeIn(request)
 	}
-	request.Kind, request.Resource = metav1.GroupVersionKind(subject.kind), subject.resource()
-	request.RequestKind, request.RequestResource = new(request.Kind), new(request.Resource)
-	request.Namespace, request.Name = subject.namespace, subject.name
 	if optionsKind != "" {
-		request.Options = runtime.RawExtension{Raw: []byte(`{"kind":"` + optionsKind + `","apiVersion":"meta.k8s.io/v1"}`)}
+		request.Options.Raw = []byte(`{"kind":"` + optionsKind + `","apiVersion":"meta.k8s.io/v1"}`)
 	}
 	return Review{review: admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"},
@@ -156,35 +157,27 @@ type encoded struct {
 }
 
 func encode(object any) (encoded, error) {
-	// The library's own decoder would refuse the costly objects that a test may want to send.
-	raw, u, err := standin.Read(object, func(raw []byte) (fields map[string]any, err error) {
-		err = utiljson.Unmarshal(raw, &fields)
-		return fields, err
-	})
+	o, err := standin.Read(object)
 	if err != nil {
 		return encoded{}, err
 	}
-	e := encoded{raw, u.GroupVersionKind(), u.GetNamespace(), u.GetName()}
+	e := encoded{raw: bytes.Clone(o.JSON), kind: o.Kind, namespace: o.Metadata.Namespace, name: o.Metadata.Name}
 	if e.kind.GroupKind() == (schema.GroupKind{Kind: "Namespace"}) {
 		e.namespace = e.name
 	}
 	return e, nil
 }
 
-// resource forms the regular English plural, as every built-in kind does.
 func (e encoded) resource() metav1.GroupVersionResource {
-	name := strings.ToLower(e.kind.Kind)
-	endsIn := func(suffixes ...string) bool {
-		return slices.ContainsFunc(suffixes, func(s string) bool { return strings.HasSuffix(name, s) })
-	}
-	switch {
-	case name == "endpoints":
-	case endsIn("s", "x", "ch", "sh"):
-		name += "es"
-	case endsIn("y") && !endsIn("ay", "ey", "oy", "uy"):
-		name = name[:len(name)-1] + "ies"
-	default:
-		name += "s"
-	}
-	return metav1.GroupVersionResource{Group: e.kind.Group, Version: e.kind.Version, Resource: name}
+	return metav1.GroupVersionResource(e.kind.GroupVersion().WithResource(standin.Plural(e.kind.Kind)))
+}
+
+// describeIn makes e the object that request is about.
+func (e encoded) describeIn(request *admissionv1.AdmissionRequest) {
+	request.Kind = metav1.GroupVersionKind(e.kind)
+	request.RequestKind = new(request.Kind)
+	request.Resource = e.resource()
+	request.RequestResource = new(request.Resource)
+	request.Namespace = e.namespace
+	request.Name = e.name
 }

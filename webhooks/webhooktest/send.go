@@ -34,7 +34,8 @@ func Send(t TB, h http.Handler, path string, review Review) *Result {
 	t.Helper()
 	answer := post(t, h, path, review)
 	if answer.Code != http.StatusOK {
-		t.Fatalf("%s: want an admission or a denial, got HTTP %d: %s", path, answer.Code, strings.TrimSpace(answer.Body.String()))
+		text := strings.TrimSpace(answer.Body.String())
+		t.Fatalf("%s: want an admission or a denial, got HTTP %d: %s", path, answer.Code, text)
 	}
 	result, err := interpret(review.review, answer.Body.Bytes(), isValidating(h, path))
 	if err == nil && result.Patch != nil {
@@ -43,7 +44,9 @@ func Send(t TB, h http.Handler, path string, review Review) *Result {
 	if err != nil {
 		t.Fatalf("%s: the API server would refuse the answer: %v\nanswer: %.2000s", path, err, answer.Body)
 	}
-	result.t, result.path, result.Unmatched = t, path, answer.Header().Get(wire.UnmatchedHeader) != ""
+	result.t = t
+	result.path = path
+	result.Unmatched = answer.Header().Get(wire.UnmatchedHeader) != ""
 	return result
 }
 
@@ -63,7 +66,8 @@ func WantFailure(t TB, h http.Handler, path string, review Review, text string) 
 	t.Helper()
 	answer := post(t, h, path, review)
 	if answer.Code != http.StatusInternalServerError || !strings.Contains(answer.Body.String(), text) {
-		t.Fatalf("%s: want a failure (HTTP 500) containing %q, got HTTP %d: %.2000s", path, text, answer.Code, answer.Body)
+		t.Fatalf("%s: want a failure (HTTP 500) containing %q, got HTTP %d: %.2000s",
+			path, text, answer.Code, answer.Body)
 	}
 }
 
@@ -72,7 +76,8 @@ func WantFailure(t TB, h http.Handler, path string, review Review, text string) 
 func WantIdempotent(t TB, h http.Handler, path string, review Review) *Result {
 	t.Helper()
 	first := Send(t, h, path, review).WantAllowed()
-	second := Send(t, h, path, review.Edit(func(r *admissionv1.AdmissionRequest) { r.Object.Raw = first.Object })).WantAllowed()
+	again := review.Edit(func(r *admissionv1.AdmissionRequest) { r.Object.Raw = first.Object })
+	second := Send(t, h, path, again).WantAllowed()
 	if second.Patch != nil {
 		t.Fatalf("%s: want no patch on a second pass, got %s\nfirst pass: %s", path, second.Patch, first.Patch)
 	}
@@ -110,10 +115,12 @@ func interpret(sent admissionv1.AdmissionReview, body []byte, validating bool) (
 	if err := utiljson.Unmarshal(body, &answer); err != nil {
 		return nil, errors.Wrap(err, "want an AdmissionReview")
 	}
-	r, version := answer.Response, cmp.Or(sent.APIVersion, admissionv1.SchemeGroupVersion.String())
+	r := answer.Response
+	version := cmp.Or(sent.APIVersion, admissionv1.SchemeGroupVersion.String())
 	switch {
 	case answer.Kind != "AdmissionReview" || answer.APIVersion != version:
-		return nil, errors.Errorf("want an AdmissionReview of %s, got kind %q of %q", version, answer.Kind, answer.APIVersion)
+		return nil, errors.Errorf("want an AdmissionReview of %s, got kind %q of %q",
+			version, answer.Kind, answer.APIVersion)
 	case r == nil:
 		return nil, errors.New("want a response, got none")
 	case r.UID != sent.Request.UID:

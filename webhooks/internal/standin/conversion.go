@@ -14,12 +14,15 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
+const conversionReview = `{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1",` +
+	`"request":{"uid":"1","desiredAPIVersion":%s,"objects":[%s]}}`
+
 // Convert has the conversion handler h convert object to apiVersion, in memory.
 func Convert(ctx context.Context, h http.Handler, object []byte, apiVersion string) (map[string]any, error) {
-	body := fmt.Appendf(nil, `{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1","request":{"uid":"1","desiredAPIVersion":%s,"objects":[%s]}}`,
-		codec.AppendString(nil, apiVersion), object)
-	request, answer := httptest.NewRequestWithContext(ctx, http.MethodPost, "/convert?timeout=30s", bytes.NewReader(body)), httptest.NewRecorder()
+	body := fmt.Appendf(nil, conversionReview, codec.AppendString(nil, apiVersion), object)
+	request := httptest.NewRequestWithContext(ctx, http.MethodPost, "/convert?timeout=30s", bytes.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
+	answer := httptest.NewRecorder()
 	h.ServeHTTP(answer, request)
 	var review struct {
 		Response struct {
@@ -28,8 +31,9 @@ func Convert(ctx context.Context, h http.Handler, object []byte, apiVersion stri
 		} `json:"response"`
 	}
 	err := utiljson.Unmarshal(answer.Body.Bytes(), &review)
-	if r := review.Response; err != nil || r.Result.Status != metav1.StatusSuccess || len(r.ConvertedObjects) != 1 {
+	response := review.Response
+	if err != nil || response.Result.Status != metav1.StatusSuccess || len(response.ConvertedObjects) != 1 {
 		return nil, errors.Errorf("got HTTP %d: %.2000s", answer.Code, answer.Body)
 	}
-	return review.Response.ConvertedObjects[0], nil
+	return response.ConvertedObjects[0], nil
 }

@@ -1,4 +1,4 @@
-package cli
+package report
 
 import (
 	"fmt"
@@ -26,7 +26,12 @@ func paletteFor(w io.Writer) palette {
 		return nil
 	}
 	const red, green, yellow, cyan = "31", "32", "33", "36"
-	return palette{"denied": red, "failed": red, "failure": red, "-": red, "allowed": green, "+": green, "warning": yellow, "patched": cyan, "@": cyan}
+	return palette{
+		"denied": red, "failed": red, "failure": red, "-": red,
+		"allowed": green, "+": green,
+		"warning": yellow,
+		"patched": cyan, "@": cyan,
+	}
 }
 
 func (p palette) of(word string) string { return p.paint(word, word) }
@@ -38,8 +43,8 @@ func (p palette) paint(as, text string) string {
 	return "\x1b[" + p[as] + "m" + text + "\x1b[0m"
 }
 
-// inert spells what a terminal would act on as JSON does, but for the characters in keep.
-func inert(text, keep string) string {
+// Inert spells what a terminal would act on as JSON does, but for the characters in keep.
+func Inert(text, keep string) string {
 	var out strings.Builder
 	for _, r := range text {
 		if unicode.IsGraphic(r) || strings.ContainsRune(keep, r) {

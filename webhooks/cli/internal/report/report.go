@@ -1,0 +1,171 @@
+// Package report prints what check and audit find, and works out their exit status.
+//
+// record.go turns a simulation's result into a Record, with diff.go. report.go counts the
+// records, and passes them to the format that -o names: text.go or json.go. terminal.go
+// has the colours, and keeps an object's text from acting on the terminal.
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/pkg/errors"
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/simulate"
+)
+
+// An ExitStatus is the error of a command that has reported everything itself.
+type ExitStatus int
+
+// The statuses other than zero.
+const (
+	SomethingDenied ExitStatus = 1
+	Trouble         ExitStatus = 2
+)
+
+// AboutExitStatus is for a command's help.
+const AboutExitStatus = "The exit status is 2 if a review failed or the job could not be done, " +
+	"else 1 if something is denied, and else 0."
+
+func (s ExitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
+// Options say what a report shows.
+type Options struct {
+	Format        string
+	Explain, Diff bool
+	// ListsAll has a format for programs also list the objects with no finding.
+	ListsAll bool
+}
+
+// AddFlags adds the flags that check and audit share.
+func (o *Options) AddFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&o.Format, "output", "o", "", "json, for one JSON object a line")
+}
+
+// A format writes a report to standard output. Close reports any error of that.
+type format interface {
+	add(*Record)
+	close(*totals)
+}
+
+func newFormat(out io.Writer, colour palette, o Options) (format, error) {
+	switch o.Format {
+	case "":
+		return &text{out: out, colour: colour, explain: o.Explain}, nil
+	case "json":
+		return jsonLines{out: out, listsAll: o.ListsAll}, nil
+	}
+	return nil, errors.Errorf("the output %q is unknown: use json, or leave -o out", o.Format)
+}
+
+// A Report prints records as they come, and then a summary.
+type Report struct {
+	options Options
+	format  format
+	out     *bufio.Writer
+	errOut  io.Writer
+	totals  totals
+
+	showsProgress, progressShown bool
+}
+
+type totals struct {
+	objects, warned, failed int
+	problems, skippedFiles  int
+	outcomes                map[webhooks.Outcome]int
+	denials, warnings       map[string]int // objects, by rule
+}
+
+// Open also keeps wh from logging what the report says.
+func Open(cmd *cobra.Command, wh *webhooks.WebHook, o Options) (*Report, error) {
+	out, errOut := bufio.NewWriter(cmd.OutOrStdout()), cmd.ErrOrStderr()
+	format, err := newFormat(out, paletteFor(cmd.OutOrStdout()), o)
+	if err != nil {
+		return nil, err
+	}
+	wh.Logger = &logrus.Logger{Out: errOut, Level: logrus.ErrorLevel, Formatter: &firstPanic{}}
+	counts := totals{outcomes: map[webhooks.Outcome]int{}, denials: map[string]int{}, warnings: map[string]int{}}
+	return &Report{options: o, format: format, out: out, errOut: errOut, totals: counts, showsProgress: isTerminal(errOut)}, nil
+}
+
+// Add reports on one object.
+func (p *Report) Add(r *Record) {
+	p.clearProgress()
+	t := &p.totals
+	t.objects++
+	t.outcomes[r.Outcome]++
+	t.warned += min(len(r.Warnings), 1)
+	t.failed += min(len(r.Failures), 1)
+	countRules(t.denials, r.Violations)
+	countRules(t.warnings, r.Warnings)
+	p.format.add(r)
+}
+
+// countRules counts each rule once, however many findings it has.
+func countRules(counts map[string]int, findings []simulate.Finding) {
+	counted := map[string]bool{}
+	for _, f := range findings {
+		if rule := ruleOf(f); !counted[rule] {
+			counted[rule] = true
+			counts[rule]++
+		}
+	}
+}
+
+// AddProblem reports a file or a resource that cannot be read, on standard error.
+func (p *Report) AddProblem(problem error) {
+	p.clearProgress()
+	p.totals.problems++
+	_ = p.out.Flush() // Close reports an error
+	_, _ = fmt.Fprintln(p.errOut, "error:", Inert(problem.Error(), ""))
+}
+
+// AddSkippedFiles counts files that are no manifests.
+func (p *Report) AddSkippedFiles(n int) { p.totals.skippedFiles += n }
+
+// Progress prints the records so far and, on a terminal, says what is being checked.
+func (p *Report) Progress(what string) {
+	_ = p.out.Flush() // Close reports an error
+	if p.showsProgress {
+		p.progressShown = true
+		_, _ = fmt.Fprintf(p.errOut, "%s%d checked: %s", clearLine, p.totals.objects, Inert(what, ""))
+	}
+}
+
+func (p *Report) clearProgress() {
+	if p.progressShown {
+		p.progressShown = false
+		_, _ = io.WriteString(p.errOut, clearLine)
+	}
+}
+
+// Close prints the summary, and returns an [ExitStatus] unless that would be zero.
+func (p *Report) Close() error {
+	p.clearProgress()
+	p.format.close(&p.totals)
+	switch err := p.out.Flush(); {
+	case err != nil:
+		return err
+	case p.totals.failed+p.totals.problems > 0:
+		return Trouble
+	case p.totals.outcomes[webhooks.OutcomeDenied] > 0:
+		return SomethingDenied
+	}
+	return nil
+}
+
+// firstPanic is a log format that shows only what the report cannot: the first
+// panic's value and stack.
+type firstPanic struct{ shown atomic.Bool }
+
+func (f *firstPanic) Format(e *logrus.Entry) ([]byte, error) {
+	if e.Data["panic"] == nil || f.shown.Swap(true) {
+		return nil, nil
+	}
+	return []byte(Inert(fmt.Sprintf("panic: %v\n%v\n", e.Data["panic"], e.Data["stack"]), "\n\t")), nil
+}
