@@ -25,14 +25,15 @@ const stage = "enforce"
 func main() {
 	wh := webhooks.NewWebHook(nil)
 	rules.Register(wh, rules.Stages[stage], connector())
-	cli.Main(wh, standalone.Options{Name: "policy", Namespace: "policy"}, standalone.Workload{Rules: []rbacv1.PolicyRule{
+	rights := []rbacv1.PolicyRule{
 		{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"}},
 		{APIGroups: []string{"authorization.k8s.io"}, Resources: []string{"subjectaccessreviews"}, Verbs: []string{"create"}},
-	}})
+	}
+	cli.Main(wh, standalone.Options{Name: "policy", Namespace: "policy"}, standalone.Workload{Rules: rights})
 }
 
 // connector connects on first use, since only the command knows its cluster.
-func connector() func(context.Context) (kubernetes.Interface, listers.NamespaceLister) {
+func connector() rules.Cluster {
 	var once sync.Once
 	var client kubernetes.Interface
 	var namespaces listers.NamespaceLister
@@ -41,7 +42,8 @@ func connector() func(context.Context) (kubernetes.Interface, listers.NamespaceL
 			config := cli.RESTConfig(ctx)
 			config.QPS = -1 // or a requester could make reviews wait until they fail
 			client = kubernetes.NewForConfigOrDie(config)
-			if namespaces = simulate.Namespaces(ctx); namespaces == nil { // check and audit have their own
+			namespaces = simulate.Namespaces(ctx) // check and audit have their own
+			if namespaces == nil {
 				factory := informers.NewSharedInformerFactory(client, 0)
 				namespaces = factory.Core().V1().Namespaces().Lister()
 				factory.Start(nil)

@@ -4,7 +4,6 @@ package rules
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -20,81 +19,102 @@ import (
 	"github.com/hookmux/hookmux/webhooks/workload"
 )
 
-type request = webhooks.Request[corev1.PodTemplateSpec]
-type rule = func(context.Context, *request) error
+type (
+	request = webhooks.Request[corev1.PodTemplateSpec]
+	rule    = func(context.Context, *request) error
+)
 
-var spec = field.NewPath("spec")
+// A Stage names a rule, and says how strictly it is applied.
+type Stage func(name string, fn rule) rule
 
 // Stages are the steps by which a rule is switched on: "warn", "new" and "enforce".
-var Stages = map[string]func(string, rule) rule{
-	"warn": webhooks.WarnOnly[corev1.PodTemplateSpec], "enforce": webhooks.Named[corev1.PodTemplateSpec],
-	"new": func(name string, fn rule) rule {
-		return func(ctx context.Context, r *request) error {
-			if byController(r) { // it may be replacing the Pod of an old violator
-				return webhooks.WarnOnly(name, fn)(ctx, r)
-			}
-			return webhooks.Named(name, webhooks.OnlyNewViolations(fn))(ctx, r)
-		}
-	},
+var Stages = map[string]Stage{
+	"warn":    webhooks.WarnOnly[corev1.PodTemplateSpec],
+	"new":     func(name string, fn rule) rule { return webhooks.Named(name, webhooks.OnlyNewViolations(fn)) },
+	"enforce": webhooks.Named[corev1.PodTemplateSpec],
 }
 
-func byController(r *request) bool {
-	return slices.Contains(r.UserInfo.Groups, "system:serviceaccounts:kube-system") || r.UserInfo.Username == "system:kube-controller-manager"
+// A Cluster returns a client, and an informer's lister.
+type Cluster func(context.Context) (kubernetes.Interface, listers.NamespaceLister)
+
+// Register adds the rules to wh.
+func Register(wh *webhooks.WebHook, stage Stage, cluster Cluster) {
+	exempt := manifest.ExceptNamespaces("kube-system", "policy")
+	wh.SetPolicy("/pods", webhooks.Policy{ReportAll: true, NamespaceSelector: exempt})
+	workload.Validate(wh, "/pods", stage("pinned-images", pinnedImages))
+	workload.Validate(wh, "/pods", stage("owner", cluster.owner))
+	workload.Validate(wh, "/pods", stage("host-network", cluster.hostNetwork))
+	workload.Validate(wh, "/pods", stage("fixed-account", fixedAccount))
 }
 
-// Register adds the rules to wh, at one of the Stages. cluster returns a client, and an informer's lister.
-func Register(wh *webhooks.WebHook, stage func(string, rule) rule, cluster func(context.Context) (kubernetes.Interface, listers.NamespaceLister)) {
-	wh.SetPolicy("/pods", webhooks.Policy{ReportAll: true, NamespaceSelector: manifest.ExceptNamespaces("kube-system", "policy")})
-	workload.Validate(wh, "/pods", stage("pinned-images", func(_ context.Context, r *request) error {
-		var errs field.ErrorList
-		check := func(list string, i int, image string) {
-			if !strings.Contains(image, "@sha256:") {
-				errs = append(errs, field.Invalid(spec.Child(list).Index(i).Child("image"), image, "pin it by digest"))
-			}
+func pinnedImages(_ context.Context, r *request) error {
+	var errs field.ErrorList
+	for path, container := range workload.Containers(&r.New.Spec) {
+		if !strings.Contains(container.Image, "@sha256:") {
+			errs = append(errs, field.Invalid(path.Child("image"), container.Image, "pin it by digest"))
 		}
-		for i, c := range r.New.Spec.InitContainers {
-			check("initContainers", i, c.Image)
-		}
-		for i, c := range r.New.Spec.Containers {
-			check("containers", i, c.Image)
-		}
-		for i, c := range r.New.Spec.EphemeralContainers { // kubectl debug adds these
-			check("ephemeralContainers", i, c.Image)
-		}
-		return errs.ToAggregate()
-	}))
-	workload.Validate(wh, "/pods", stage("owner", func(ctx context.Context, r *request) error {
-		client, namespaces := cluster(ctx)
-		namespace, err := namespaces.Get(r.Namespace)
-		if err != nil { // it may be newer than the cache
-			namespace, err = client.CoreV1().Namespaces().Get(ctx, r.Namespace, metav1.GetOptions{})
-		}
-		if err != nil || r.New.Labels["owner"] == namespace.Labels["owner"] {
-			return webhooks.Failure(err)
-		}
-		owner := field.NewPath("metadata", "labels").Key("owner")
-		return field.ErrorList{field.Invalid(owner, r.New.Labels["owner"], "must equal the namespace's label")}.ToAggregate()
-	}))
-	workload.Validate(wh, "/pods", stage("host-network", func(ctx context.Context, r *request) error {
-		if !r.New.Spec.HostNetwork || byController(r) { // whoever wrote its template was asked
-			return nil
-		}
-		ask := authorizationv1.SubjectAccessReviewSpec{User: r.UserInfo.Username, UID: r.UserInfo.UID, Groups: r.UserInfo.Groups, Extra: map[string]authorizationv1.ExtraValue{},
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: r.Namespace, Verb: "use", Group: "policy.example.com", Resource: "hostnetwork"}}
-		for key, values := range r.UserInfo.Extra {
-			ask.Extra[key] = authorizationv1.ExtraValue(values)
-		}
-		client, _ := cluster(ctx)
-		answer, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: ask}, metav1.CreateOptions{})
-		if err != nil || answer.Status.Allowed {
-			return webhooks.Failure(err)
-		}
-		return errors.New("you may not use hostnetwork.policy.example.com") // not in a list, so it guards all of an old violator
-	}))
-	workload.Validate(wh, "/pods", stage("fixed-account", func(_ context.Context, r *request) error {
-		if r.Old == nil {
-			return nil
-		}
-		return validation.ValidateImmutableField(r.New.Spec.ServiceAccountName, r.Old.Spec.ServiceAccountName, spec.Child("serviceAccountName")).ToAggregate()
-	}))
+	}
+	return errs.ToAggregate()
+}
+
+// owner wants the label owner to be the same as on the namespace.
+func (cluster Cluster) owner(ctx context.Context, r *request) error {
+	client, namespaces := cluster(ctx)
+	namespace, err := namespaces.Get(r.Namespace)
+	if err != nil { // the namespace may be newer than the cache
+		namespace, err = client.CoreV1().Namespaces().Get(ctx, r.Namespace, metav1.GetOptions{})
+	}
+	if err != nil {
+		return webhooks.Failure(err)
+	}
+	owner := r.New.Labels["owner"]
+	if owner == namespace.Labels["owner"] {
+		return nil
+	}
+	path := field.NewPath("metadata", "labels").Key("owner")
+	return field.ErrorList{field.Invalid(path, owner, "must equal the namespace's label")}.ToAggregate()
+}
+
+// hostNetwork asks RBAC whether the requester may use the host's network.
+func (cluster Cluster) hostNetwork(ctx context.Context, r *request) error {
+	if !r.New.Spec.HostNetwork || r.Copied { // for a copy, whoever wrote its template was asked
+		return nil
+	}
+	client, _ := cluster(ctx)
+	answer, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, mayUseHostNetwork(r), metav1.CreateOptions{})
+	if err != nil {
+		return webhooks.Failure(err)
+	}
+	if answer.Status.Allowed {
+		return nil
+	}
+	// An error that names no field guards the whole of an old violator.
+	return errors.New("you may not use hostnetwork.policy.example.com")
+}
+
+func mayUseHostNetwork(r *request) *authorizationv1.SubjectAccessReview {
+	extra := map[string]authorizationv1.ExtraValue{}
+	for key, values := range r.UserInfo.Extra {
+		extra[key] = authorizationv1.ExtraValue(values)
+	}
+	return &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:   r.UserInfo.Username,
+		UID:    r.UserInfo.UID,
+		Groups: r.UserInfo.Groups,
+		Extra:  extra,
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace: r.Namespace,
+			Verb:      "use",
+			Group:     "policy.example.com",
+			Resource:  "hostnetwork",
+		},
+	}}
+}
+
+func fixedAccount(_ context.Context, r *request) error {
+	if r.Old == nil {
+		return nil
+	}
+	path := field.NewPath("spec", "serviceAccountName")
+	return validation.ValidateImmutableField(r.New.Spec.ServiceAccountName, r.Old.Spec.ServiceAccountName, path).ToAggregate()
 }
