@@ -12,6 +12,7 @@
 //   - webhooks/manifest derives the webhook configurations from the routes.
 //   - webhooks/certs issues, renews and loads certificates.
 //   - webhooks/server serves TLS and probes, and drains.
+//   - webhooks/lookup gives a rule the other objects that it reads.
 //   - webhooks/cluster keeps the configurations and the certificate Secret current.
 //   - webhooks/standalone serves, and keeps configurations and certificates current, in one call.
 //   - webhooks/simulate shows what a cluster would do with an object.

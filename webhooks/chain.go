@@ -39,7 +39,7 @@ func (x *exchange) runInTurn(ctx context.Context) (result verdict) {
 		if v.denial == nil && v.failure == nil {
 			continue
 		}
-		x.overrule(result, nil)
+		x.noteOverruled(result, nil)
 		result = v
 		failedPath = s.route.Path
 		if v.denial != nil || x.routes.pathType != Validating {
@@ -85,14 +85,14 @@ func (x *exchange) runAll(ctx context.Context) (result verdict) {
 		failures = failures[1:]
 	}
 	for _, v := range failures {
-		x.overrule(v, nil)
+		x.noteOverruled(v, nil)
 	}
 	return result
 }
 
-// overrule records a failure that will not be the review's outcome, unless it only
+// noteOverruled records a failure that will not be the review's outcome, unless it only
 // repeats the failure that stands.
-func (x *exchange) overrule(v verdict, standing error) {
+func (x *exchange) noteOverruled(v verdict, standing error) {
 	if v.failure == nil || errors.Is(v.failure, standing) {
 		return
 	}
@@ -108,14 +108,16 @@ func (x *exchange) runStep(ctx context.Context, i int) (v verdict) {
 	return x.judge(ctx, x.runTyped(ctx, x.chain[i], x.chain[i+1:]), forbidden)
 }
 
-// matchChain appends the handlers for the request, or none and the verdict on that.
+// matchChain appends the handlers for the request. If no chain may run, it returns the
+// denial or the failure to answer with.
 func (x *exchange) matchChain(chain []*step) ([]*step, error) {
 	tables, err := x.tablesFor(make([]*table, 0, 1))
 	if err != nil {
 		return nil, Failure(err)
 	}
 	for _, t := range tables {
-		matches, otherVersion := t.match(chain[len(chain):], x.review.Request)
+		spare := chain[len(chain):] // match sorts its result, so that has to start empty
+		matches, otherVersion := t.match(spare, x.review.Request)
 		if len(matches) == 0 || otherVersion != nil {
 			if err := t.unmatchedError(x.review.Request, otherVersion); err != nil {
 				return nil, err

@@ -30,7 +30,7 @@ func (x *exchange) unlessCrowdedOut(v verdict) verdict {
 		return v
 	}
 	if diag.IsPanic(v.failure) {
-		x.overrule(v, nil)
+		x.noteOverruled(v, nil)
 	}
 	return verdict{denial: wire.Crowded().Status()}
 }

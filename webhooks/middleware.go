@@ -141,10 +141,10 @@ func (x *exchange) runLayers(ctx context.Context, call *Call, middleware []Middl
 	// This waits for a next that is still running, and rules out a later one.
 	inner.once.Do(func() { inner.result = x.resultOf(own) })
 	if inner.verdict.denial != nil || inner.verdict.failure != nil && own.failure != nil {
-		x.overrule(own, inner.verdict.failure)
+		x.noteOverruled(own, inner.verdict.failure)
 		return inner.verdict
 	}
-	x.overrule(inner.verdict, own.failure)
+	x.noteOverruled(inner.verdict, own.failure)
 	own.unmatched = inner.verdict.unmatched
 	return own
 }

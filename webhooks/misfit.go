@@ -73,7 +73,7 @@ func (x *exchange) denyOnPanic(result *error, unread error) {
 		*result = diag.NewPanic(value)
 	}
 	if diag.IsPanic(*result) {
-		x.overrule(verdict{failure: *result}, nil)
+		x.noteOverruled(verdict{failure: *result}, nil)
 		*result = misfitDenial("cannot check the update without a field of the stored object: ", unread)
 	}
 }

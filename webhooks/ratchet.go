@@ -85,7 +85,8 @@ func separateOld[T any](ctx context.Context, fn func(context.Context, *Request[T
 	update := fieldvalue.Compare(stored.New, r.New)
 	for _, f := range found {
 		id := f.identityBelow(r.scope.root)
-		// What is forbidden is there, so if its field is absent, the path is not exact.
+		// A Forbidden error is about a field that is set. If its path finds nothing, the
+		// path is imprecise, and cannot show that the field is unchanged.
 		mayBeAbsent := id.cause.Type != metav1.CauseTypeForbidden
 		oldPath, kept := update.Keeps(id.cause.Field, mayBeAbsent)
 		id.cause.Field = oldPath

@@ -63,10 +63,12 @@ func subjectOf(r *admissionv1.AdmissionRequest) string {
 
 // describeWithout lists findings for a warning that has the rule's name in front already.
 func describeWithout(rule string, found []*finding) string {
-	for _, f := range found {
+	unnamed := make([]*finding, len(found))
+	for i, f := range found {
+		unnamed[i] = new(*f)
 		if f.rule == rule {
-			f.rule = ""
+			unnamed[i].rule = ""
 		}
 	}
-	return describe(found, "; ")
+	return describe(unnamed, "; ")
 }

@@ -24,9 +24,9 @@ type exchange struct {
 	body   wire.Body
 	review wire.Review
 
-	chain     []*step
-	chainRoom [8]*step
-	noChain   error // the verdict if the chain is empty
+	chain        []*step
+	chainBacking [8]*step
+	noChain      error // the verdict if the chain is empty
 
 	object  patch.Document
 	decoded decodedObjects
@@ -81,7 +81,7 @@ func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
 	if refusal != nil {
 		return refusal
 	}
-	x.chain, x.noChain = x.matchChain(x.chainRoom[:0])
+	x.chain, x.noChain = x.matchChain(x.chainBacking[:0])
 	if refusal := x.makeRoom(); refusal != nil {
 		return refusal
 	}

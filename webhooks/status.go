@@ -20,7 +20,8 @@ func statusOf(err error, plain plainStatus) *metav1.Status {
 	}
 	// Other statuses tend to report on a request of the handler's own.
 	for e := range diag.Tree(err) {
-		if api, ok := e.(apierrors.APIStatus); ok && (apierrors.IsInvalid(e) || apierrors.IsForbidden(e) || apierrors.IsBadRequest(e)) {
+		api, ok := e.(apierrors.APIStatus)
+		if ok && (apierrors.IsInvalid(e) || apierrors.IsForbidden(e) || apierrors.IsBadRequest(e)) {
 			return completed(api.Status())
 		}
 	}

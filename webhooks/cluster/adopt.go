@@ -86,13 +86,15 @@ type adoption struct {
 	config registration.Config
 	newCA  []byte // for entries that would otherwise have no CA bundle
 	active []webhooks.PathInfo
-	// entries has those of each configuration that exists, parked ones too, by its goal.
-	entries map[int][]Mismatch
+	// entriesByGoal has every entry of each configuration that exists, parked ones too.
+	// The Problem of an entry that matches a handler is empty.
+	entriesByGoal map[int][]Mismatch
 }
 
 func newAdoption(wh *webhooks.WebHook, c registration.Config, o AdoptOptions, newCA []byte) *adoption {
 	active := slices.DeleteFunc(wh.Paths(), func(p webhooks.PathInfo) bool { return !registration.Decides(p) })
-	return &adoption{AdoptOptions: o, wh: wh, config: c, newCA: newCA, active: active, entries: map[int][]Mismatch{}}
+	return &adoption{AdoptOptions: o, wh: wh, config: c, newCA: newCA, active: active,
+		entriesByGoal: map[int][]Mismatch{}}
 }
 
 func (a *adoption) isServed(path string) bool {
@@ -121,7 +123,7 @@ func (a *adoption) goals(client kubernetes.Interface) (goals []goal) {
 			claim:         claimOf(client, a.config.ClientConfig("/")),
 			required:      len(listed) > 0 || slices.Contains(a.types(), c.pathType),
 			change: func(live *registration.Configuration) (err error) {
-				a.entries[i], err = a.change(live, c.pathType)
+				a.entriesByGoal[i], err = a.change(live, c.pathType)
 				return err
 			},
 		})
@@ -132,7 +134,7 @@ func (a *adoption) goals(client kubernetes.Interface) (goals []goal) {
 // checkFound fails if the goals found no configuration at all. A path with no type
 // requires no particular one, so no goal fails for it. a may be nil.
 func (a *adoption) checkFound() error {
-	if a != nil && len(a.active) > 0 && len(a.entries) == 0 {
+	if a != nil && len(a.active) > 0 && len(a.entriesByGoal) == 0 {
 		return errors.Errorf("the webhook has handlers, but there is no configuration %q: install it, or set its name",
 			a.config.Name)
 	}
@@ -225,8 +227,8 @@ func (a *adoption) judge(entry, path string, configurationType webhooks.Type) Mi
 // report tells of each mismatch that is not among known, and returns them all.
 func (a *adoption) report(known []Mismatch) (found []Mismatch) {
 	called := map[string]bool{}
-	for _, goal := range slices.Sorted(maps.Keys(a.entries)) {
-		for _, m := range a.entries[goal] {
+	for _, goal := range slices.Sorted(maps.Keys(a.entriesByGoal)) {
+		for _, m := range a.entriesByGoal[goal] {
 			called[m.Path] = true
 			if m.Problem != "" {
 				found = append(found, m)

@@ -43,7 +43,7 @@ func (a applied) wrote(entry string) bool {
 	return strings.HasSuffix(entry, registration.EntrySuffix) || slices.Contains(a.Named, entry)
 }
 
-// appliedIn takes a record that cannot be read for none. merge reports it.
+// appliedIn returns c's applied record. It ignores an error in reading that, which merge reports.
 func appliedIn(c *registration.Configuration) (record applied) {
 	_ = readRecord(c, appliedAnnotation, &record)
 	return record
@@ -75,7 +75,7 @@ type parked struct {
 	Webhook registration.Entry `json:"webhook"`
 }
 
-// handlers has, by path, the routes with another number of handlers than of rules.
+// handlers lists, by path, each route whose number of handlers differs from its number of rules.
 type handlers struct {
 	Version int                        `json:"version"`
 	Paths   map[string][]rollout.Count `json:"paths,omitempty"`

@@ -71,7 +71,7 @@ func merge(live, want *registration.Configuration, pathType webhooks.Type, spare
 	recorded := want.DeepCopy()
 	entries := completeEntries(live, want, pathType, before, newCA)
 	for i, e := range live.Webhooks {
-		if spare.keeps(e, want, before) {
+		if spare.staysBeside(e, want, before) {
 			recorded.Webhooks = append(recorded.Webhooks, e)
 			entries = slices.Insert(entries, min(i, len(entries)), e) // in its place, since mutators run in order
 		}
@@ -131,16 +131,17 @@ type sparing struct {
 	paths []webhooks.PathInfo // the webhook's, if they are known
 }
 
-// keeps reports whether a live entry stays beside those of want. record is the live configuration's.
-func (s sparing) keeps(e registration.Entry, want *registration.Configuration, record applied) bool {
+// staysBeside reports whether a live entry stays beside those of want. record is the live configuration's.
+func (s sparing) staysBeside(e registration.Entry, want *registration.Configuration, record applied) bool {
 	path := registration.PathOf(e.ClientConfig)
 	isReplaced := slices.ContainsFunc(want.Webhooks, func(w registration.Entry) bool {
 		return w.Name == e.Name || registration.PathOf(w.ClientConfig) == path
 	})
-	return !isReplaced && s.spares(e.Name, path, record)
+	return !isReplaced && s.mayStayWithoutRoute(e.Name, path, record)
 }
 
-func (s sparing) spares(entry, path string, record applied) bool {
+// mayStayWithoutRoute reports whether something answers at the path of an entry that no route asks for.
+func (s sparing) mayStayWithoutRoute(entry, path string, record applied) bool {
 	// A path that denies what is unmatched decides before it has a handler too.
 	if info := infoAt(s.paths, path); info.Routes == nil && registration.Decides(info) {
 		return true

@@ -115,7 +115,8 @@ func addHolder[T apiObject](ctx context.Context, l *liveBundles, o object[T], ea
 // It forgets a CRD whose write a webhook holds up. That may be this very webhook,
 // which can admit the write only if it does not wait for it to turn ready.
 func (l *liveBundles) write(ctx context.Context, change rewrite) (wrote, lost bool, err error) {
-	l.holders = slices.DeleteFunc(l.holders, func(h holder) bool {
+	var kept []holder
+	for _, h := range l.holders {
 		wroteThis, failure := h.write(ctx, change)
 		if lostRace(failure) {
 			lost = true
@@ -124,8 +125,12 @@ func (l *liveBundles) write(ctx context.Context, change rewrite) (wrote, lost bo
 		wrote = wrote || wroteThis
 		err = errors.Join(err, ignoreNotFound(failure))
 		heldUp := apierrors.IsInternalError(failure) || apierrors.IsTimeout(failure) || ctx.Err() != nil
-		return h.isCRD && failure != nil && heldUp
-	})
+		forget := h.isCRD && failure != nil && heldUp
+		if !forget {
+			kept = append(kept, h)
+		}
+	}
+	l.holders = kept
 	return wrote, lost, err
 }
 

@@ -18,11 +18,13 @@
 //
 // A running Reconciler is a replica. replica.go wires its parts together:
 //   - rules.go knows what the replica wants, and writes that while it leads.
-//     namespace.go withdraws it, and rollout.go compares it with another version's.
-//   - readiness.go is the gate, which says when the replica may turn ready.
+//     namespace.go withdraws it, and rollout.go reads another version's entries.
+//   - internal/rollout/plan.go decides which rollouts are safe, and may turn ready.
+//   - readiness.go is the gate, which holds the replica back until its checks are enforced.
 //   - election.go competes for the Lease.
 //   - certificate.go keeps the certificate, as trust.go decides. It comes from
 //     credentials.go or secret.go, and its CAs go where cabundle.go finds bundles.
+//     trust.go also retires the own CA after a move to another issuer. Package certs times the usual rotation.
 //   - callers.go lists the objects that call the webhook, and journal.go logs.
 //   - restore.go undoes a development run.
 package cluster

@@ -28,12 +28,12 @@ const (
 	renewDeadline = 7 * time.Second
 	retryPeriod   = time.Second
 
-	// headStart is the patience of a replica that would change the rules. A candidate
-	// tries every 2.2 retry periods at the longest.
-	headStart = 3 * retryPeriod
-	// stalledHeadStart is the patience of a replica that cannot answer the live rules. Another may
-	// find the Lease expired two tries later, wait its headStart, and then need one more try.
-	stalledHeadStart = 10 * retryPeriod
+	// yieldTime is how long a replica that would change the rules leaves a free Lease to
+	// others. A candidate tries every 2.2 retry periods at the longest.
+	yieldTime = 3 * retryPeriod
+	// stalledYieldTime is the same for a replica that cannot answer the live rules. Another may
+	// find the Lease expired two tries later, wait its yieldTime, and then need one more try.
+	stalledYieldTime = 10 * retryPeriod
 
 	// versionMark leads the version of the routes in a holder's identity. It is a stored format.
 	versionMark = "_routes-"

@@ -37,8 +37,10 @@ type gate struct {
 	setUnready func(reason error)
 
 	// vetted is closed once the API server would take the rules. Until then the
-	// replica writes nothing. enforced is closed after it.
-	vetted, enforced chan struct{}
+	// replica writes nothing.
+	vetted chan struct{}
+	// passed is closed once the rules are in force, or will be when this replica leads.
+	passed chan struct{}
 
 	// rival is what the pass before saw of another version's leader, if it had only that to wait for.
 	rival   renewal
@@ -53,7 +55,7 @@ func newGate(r *rules, e *election, j *journal, handlersAreIn bool, setUnready f
 		handlersAreIn: handlersAreIn,
 		setUnready:    setUnready,
 		vetted:        make(chan struct{}),
-		enforced:      make(chan struct{}),
+		passed:        make(chan struct{}),
 	}
 	if e != nil && r.callers.adopt == nil {
 		g.handover = &rollout.Handover{Mux: mounts.Of(r.wh)}
@@ -73,14 +75,14 @@ func (g *gate) pass(ctx context.Context) (loop.Result, error) {
 	for _, path := range registration.AwaitedPaths(g.rules.wh.Paths()) {
 		g.journal.warnOnce("path", path, "the path has a policy, but no handler yet: check its spelling")
 	}
-	if happened(g.enforced) && g.handover == nil {
+	if happened(g.passed) && g.handover == nil {
 		return loop.Result{}, nil
 	}
 	rivalBefore := g.rival
 	g.rival = renewal{}
 	w, live, err := g.read(ctx)
 	if err != nil {
-		if !happened(g.enforced) { // a replica that is ready stays so without the API server
+		if !happened(g.passed) { // a replica that is ready stays so without the API server
 			g.setUnready(err)
 		}
 		return loop.Result{}, err
@@ -91,7 +93,7 @@ func (g *gate) pass(ctx context.Context) (loop.Result, error) {
 		g.setUnready(conflict)
 		return loop.Result{Due: due}, conflict
 	}
-	passes := happened(g.enforced) || g.inForce(w, live)
+	passes := happened(g.passed) || g.inForce(w, live)
 	if !passes && mayAwaitItsTurn(w) {
 		// A rollout stops the version that leads only once this replica is ready. But a leader that
 		// has died still holds the Lease, and keeps no rules in force. So it has to be seen to renew.
@@ -100,7 +102,7 @@ func (g *gate) pass(ctx context.Context) (loop.Result, error) {
 	}
 	if passes {
 		g.setUnready(nil)
-		announce(g.enforced)
+		announce(g.passed)
 		return loop.Result{Due: due}, nil
 	}
 	g.setUnready(errNoEntries)
@@ -117,12 +119,12 @@ func (g *gate) isStalled() bool { return g.stalled.Load() }
 func (g *gate) read(ctx context.Context) (wanted, []*registration.Configuration, error) {
 	w, err := g.rules.wanted(ctx)
 	if err != nil {
-		if !happened(g.enforced) && !errors.Is(err, catalog.ErrUnavailable) {
+		if !happened(g.passed) && !errors.Is(err, catalog.ErrUnavailable) {
 			err = loop.Fatal(err)
 		}
 		return w, nil, err
 	}
-	if !happened(g.enforced) {
+	if !happened(g.passed) {
 		if err := dryRun(ctx, w); err != nil {
 			return w, nil, err
 		}
@@ -153,7 +155,7 @@ func (g *gate) answerLiveRules(
 	if g.handover == nil {
 		return due, nil
 	}
-	if !happened(g.enforced) {
+	if !happened(g.passed) {
 		conflict = g.checkRegistered(w, live)
 	}
 	if conflict == nil {
@@ -178,7 +180,7 @@ func (g *gate) checkRegistered(w wanted, live []*registration.Configuration) err
 		record := appliedIn(c)
 		for _, e := range c.Webhooks {
 			path := pathBelow(e.ClientConfig, config.URL)
-			isAnswered := registration.Decides(infoAt(paths, path)) || w.spare.spares(e.Name, path, record)
+			isAnswered := registration.Decides(infoAt(paths, path)) || w.spare.mayStayWithoutRoute(e.Name, path, record)
 			if config.IsCalledBy(e) && !isAnswered {
 				return errors.Errorf("the live rules call %s, which has no handler yet: "+
 					"register it, or say with Options.Ready that none is to come", path)
@@ -199,7 +201,7 @@ func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 // mayAwaitItsTurn reports whether the replica's checks would be enforced once it led.
 // Adopted entries have to be there already, if only parked, since no leader can add them.
 func mayAwaitItsTurn(w wanted) bool {
-	return w.adoption == nil || w.eachTypeHas(func(goal int) bool { return len(w.adoption.entries[goal]) > 0 })
+	return w.adoption == nil || w.eachTypeHas(func(goal int) bool { return len(w.adoption.entriesByGoal[goal]) > 0 })
 }
 
 // announce closes event, unless it is closed. Only one goroutine may announce an event.

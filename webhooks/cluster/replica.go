@@ -92,7 +92,7 @@ func (p *replica) run(ctx context.Context, election *election, beforeWriting fun
 		}
 		if p.certificate != nil {
 			loaded := make(chan struct{})
-			signals := certificateSignals{enforced: gate.enforced, loaded: loaded, leaderVersion: election.leaderVersion}
+			signals := certificateSignals{enforced: gate.passed, loaded: loaded, leaderVersion: election.leaderVersion}
 			group.Go(func() error { return p.certificate.keep(ctx, signals) })
 			// A replica that cannot be called must neither write rules nor keep the Lease from one that can.
 			if !loop.Await(ctx, loaded) {
@@ -101,7 +101,7 @@ func (p *replica) run(ctx context.Context, election *election, beforeWriting fun
 		}
 		patience := func(ctx context.Context, hadLeader bool) time.Duration {
 			if gate.isStalled() {
-				return stalledHeadStart
+				return stalledYieldTime
 			}
 			return p.patience(ctx, hadLeader)
 		}
@@ -125,7 +125,7 @@ func (p *replica) patience(ctx context.Context, hadLeader bool) time.Duration {
 		return 0
 	}
 	if differ || p.callers.wouldPointCRDs(ctx) || p.certificate.status().hasPredecessor {
-		return headStart
+		return yieldTime
 	}
 	return 0
 }

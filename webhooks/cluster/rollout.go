@@ -21,7 +21,7 @@ func (r *rules) follow(
 	var theirs, own rollout.Rules
 	var foreign [2]bool
 	for t, want := range configurationsIn(w.set) {
-		own[t] = entriesOf(r.pinned(ctx, want), pathTypes[t])
+		own[t] = entriesOf(r.withSoleVersions(ctx, want), pathTypes[t])
 		foreign[t] = !r.wrote(live[t])
 		if !foreign[t] {
 			continue
@@ -29,18 +29,19 @@ func (r *rules) follow(
 		record := appliedIn(live[t])
 		c := live[t].DeepCopy()
 		c.Webhooks = slices.DeleteFunc(c.Webhooks, func(e registration.Entry) bool {
-			return !r.callers.config.IsCalledBy(e) || w.spare.keeps(e, want, record)
+			return !r.callers.config.IsCalledBy(e) || w.spare.staysBeside(e, want, record)
 		})
-		theirs[t] = entriesOf(r.pinned(ctx, c), pathTypes[t])
+		theirs[t] = entriesOf(r.withSoleVersions(ctx, c), pathTypes[t])
 	}
 	return h.Follow(theirs, foreign, own, registration.AwaitedPaths(r.wh.Paths()))
 }
 
-// pinned returns a copy of c that names the version of each resource that has only one.
-func (r *rules) pinned(ctx context.Context, c *registration.Configuration) *registration.Configuration {
+// withSoleVersions returns a copy of c that names the version of each resource that has only one.
+func (r *rules) withSoleVersions(ctx context.Context, c *registration.Configuration) *registration.Configuration {
 	c = c.DeepCopy()
 	for _, e := range c.Webhooks {
-		for _, rule := range e.Rules {
+		for i := range e.Rules {
+			rule := &e.Rules[i]
 			if slices.Equal(rule.APIVersions, []string{webhooks.Any}) && len(rule.APIGroups) == 1 && len(rule.Resources) == 1 {
 				resource := schema.GroupResource{Group: rule.APIGroups[0], Resource: rule.Resources[0]}
 				rule.APIVersions[0] = cmp.Or(r.catalog.OnlyVersion(ctx, resource), webhooks.Any)

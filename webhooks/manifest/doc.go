@@ -6,7 +6,10 @@
 // Package cluster puts them into a cluster instead.
 //
 // build.go makes the configurations, entry.go the entry for one path, and rules.go its
-// rules. Four files refuse mistakes: check.go what the API server would refuse, unsent.go
-// a route that it never calls, labels.go an object selector that sees the wrong labels,
-// and restart.go a rule that keeps the webhook or the cluster from recovering.
+// rules. entry.go also calls each check that refuses a mistake:
+//
+//   - check.go has those on an entry's fields, such as its timeout and its rules.
+//   - unsent.go refuses a route that the API server never calls.
+//   - labels.go refuses an object selector that sees the wrong labels.
+//   - restart.go refuses a rule that keeps the webhook or the cluster from recovering.
 package manifest

@@ -82,6 +82,8 @@ func skipHarmless(data []byte) int {
 	return len(data) - len(rest)
 }
 
-func inNumber(b byte) bool { return b-'0' <= 9 || b|0x20 == 'e' || b == '.' || b == '+' || b == '-' }
+func inNumber(b byte) bool {
+	return '0' <= b && b <= '9' || b == 'e' || b == 'E' || b == '.' || b == '+' || b == '-'
+}
 
-func inWord(b byte) bool { return inNumber(b) || b|0x20-'a' < 26 }
+func inWord(b byte) bool { return inNumber(b) || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' }

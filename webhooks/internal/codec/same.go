@@ -17,16 +17,16 @@ import (
 // "90m" may be plain text, and {} may select something.
 func (t *Type) Same(old, updated []byte, ignoredMetadata ...string) bool {
 	c := comparison{seed: maphash.MakeSeed()}
-	oldMetadata, oldRest := without(old, "metadata")
-	updatedMetadata, updatedRest := without(updated, "metadata")
-	_, oldMetadata = without(oldMetadata, ignoredMetadata...)
-	_, updatedMetadata = without(updatedMetadata, ignoredMetadata...)
+	oldMetadata, oldRest := cutMembers(old, "metadata")
+	updatedMetadata, updatedRest := cutMembers(updated, "metadata")
+	_, oldMetadata = cutMembers(oldMetadata, ignoredMetadata...)
+	_, updatedMetadata = cutMembers(updatedMetadata, ignoredMetadata...)
 	return c.values(reflect.TypeFor[metav1.ObjectMeta](), oldMetadata, updatedMetadata) &&
 		c.values(t.Go, oldRest, updatedRest)
 }
 
-// without returns the rest of object, and the value of the last member that it took out.
-func without(object []byte, names ...string) (taken, rest []byte) {
+// cutMembers returns the value of the last member that it removes, and object without those members.
+func cutMembers(object []byte, names ...string) (taken, rest []byte) {
 	rest = append(make([]byte, 0, len(object)+2), '{')
 	for name, value := range Members(object) {
 		if slices.Contains(names, string(name)) {

@@ -1,9 +1,10 @@
 // Package fieldvalue tells whether an update leaves the field alone that a field
-// error names, such as spec.containers[1].image.
+// error names, such as spec.containers[1].image. It is for webhooks.OnlyNewViolations.
 //
 // The path is one into the updated object. It is followed through both objects at
 // once, and through their Go type. If containers[1] is called "web", the path goes
-// on in whichever stored container is called "web".
+// on in whichever stored container is called "web". path.go follows a path, and
+// list.go has the keys by which list items are recognised.
 package fieldvalue
 
 import (

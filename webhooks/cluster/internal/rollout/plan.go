@@ -1,5 +1,6 @@
 // Package rollout works out how one version of a program answers the rules of
-// another, while replicas of both get calls.
+// another, while replicas of both get calls. Where that could skip a check it refuses,
+// and the new version stays unready.
 //
 // Each of a request's calls may reach either version. So a call has to run all
 // that the old version runs for it, wherever the new one keeps that, and can count
