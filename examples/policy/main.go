@@ -27,7 +27,11 @@ func main() {
 	rules.Register(wh, rules.Stages[stage], connector())
 	rights := []rbacv1.PolicyRule{
 		{APIGroups: []string{""}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"}},
-		{APIGroups: []string{"authorization.k8s.io"}, Resources: []string{"subjectaccessreviews"}, Verbs: []string{"create"}},
+		{
+			APIGroups: []string{"authorization.k8s.io"},
+			Resources: []string{"subjectaccessreviews"},
+			Verbs:     []string{"create"},
+		},
 	}
 	cli.Main(wh, standalone.Options{Name: "policy", Namespace: "policy"}, standalone.Workload{Rules: rights})
 }

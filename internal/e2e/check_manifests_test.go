@@ -80,6 +80,7 @@ var manifestTemplates = []string{
 	`v1 ConfigMap data: {a: (b|"1"|1)}`,
 	`v1 PersistentVolumeClaim spec: {$CLAIM}`,
 	`v1 Namespace spec: {}`,
+	`v1 ServiceAccount secrets: [{name: "(a|a:b)"}]`,
 	`networking.k8s.io/v1 NetworkPolicy spec: {podSelector: {}, (egress: [{ports: [{port: 53}]}]|)}`,
 	`networking.k8s.io/v1 Ingress spec: {rules: [{host: example.com}]}`,
 	`rbac.authorization.k8s.io/v1 RoleBinding roleRef: {kind: ClusterRole, name: view},
@@ -186,6 +187,11 @@ func addRulesOnDefaults(wh *webhooks.WebHook) {
 		r.New.Spec.Ports[0].Name = strings.ToLower(fmt.Sprint(r.New.Spec.Ports[0].Protocol, "-", r.New.Spec.Ports[0].TargetPort.IntVal))
 		return nil
 	})
+	webhooks.Mutate(wh, webhooks.On("/inject", core("serviceaccounts"), admissionv1.Create),
+		func(_ context.Context, r *webhooks.Request[corev1.ServiceAccount]) error {
+			metav1.SetMetaDataLabel(&r.New.ObjectMeta, "secret", r.New.Secrets[0].Name) // which may be no valid label
+			return nil
+		})
 	autoscalers := autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")
 	webhooks.Mutate(wh, webhooks.On("/inject", autoscalers, admissionv1.Create),
 		func(_ context.Context, r *webhooks.Request[autoscalingv2.HorizontalPodAutoscaler]) error {
@@ -205,7 +211,7 @@ func (c *defaultCluster) testManifests(t *testing.T) {
 		out, _ := exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), args...).CombinedOutput()
 		return string(out)
 	}
-	const crd, count = "testdata/pools.yaml", 440
+	const crd, count = "testdata/pools.yaml", 460
 	if out := kubectl("create", "-f", crd) + kubectl("wait", "--for=condition=Established", "-f", crd); !strings.Contains(out, "condition met") {
 		t.Fatal(out)
 	}

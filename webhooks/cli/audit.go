@@ -40,9 +40,9 @@ func auditCommand(wh *webhooks.WebHook) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Show the objects of a cluster that the validators would not let be created",
-		Long: "Lists every resource that a validator covers, and sends each object to the validators as a dry-run CREATE.\n" +
-			"They see it as it is stored, with what the scheduler and others have added. It only reads.\n\n" +
-			report.AboutExitStatus,
+		Long: "Lists every resource that a validator covers, and sends each object to the validators\n" +
+			"as a dry-run CREATE. They see it as it is stored, with what the scheduler and others have added.\n" +
+			"The command only reads.\n\n" + report.AboutExitStatus,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.run(cmd, wh) },
 	}

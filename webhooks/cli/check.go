@@ -38,8 +38,8 @@ func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check FILE|DIR|- ...",
 		Short: "Judge manifests as a cluster would judge their creation, with no cluster",
-		Long: "Sends each object through the webhook as a dry-run CREATE, with the defaults that a cluster gives it.\n" +
-			"Namespaces and CRDs anywhere in the input count.\n\n" + report.AboutExitStatus,
+		Long: "Sends each object through the webhook as a dry-run CREATE, with the defaults that a cluster\n" +
+			"gives it. Namespaces and CRDs anywhere in the input count.\n\n" + report.AboutExitStatus,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd, wh, o, slices.Concat(c.files, args)) },
 	}
 	flags := cmd.Flags()
@@ -47,11 +47,13 @@ func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
 	flags.BoolVarP(&c.reader.recursive, "recursive", "R", true, "read the folders inside a folder too")
 	flags.StringArrayVar(&c.reader.exclude, "exclude", nil,
 		"leave out the files and folders whose paths end in this glob; may be repeated")
-	flags.StringVarP(&c.namespace, "namespace", "n", "", `the namespace of the objects that name none (default "default")`)
+	flags.StringVarP(&c.namespace, "namespace", "n", "",
+		`the namespace of the objects that name none (default "default")`)
 	flags.BoolVar(&c.validate, "validate", true,
 		"refuse an unknown field; turn it off for manifests that are newer than this program")
 	c.as.addTo(cmd)
-	flags.BoolVar(&c.output.Explain, "explain", false, "show for every object what each path did, or why it was not called")
+	flags.BoolVar(&c.output.Explain, "explain", false,
+		"show for every object what each path did, or why it was not called")
 	flags.BoolVar(&c.output.Diff, "diff", false, "show what the mutators change")
 	c.output.AddFlags(cmd)
 	return cmd

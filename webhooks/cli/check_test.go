@@ -97,6 +97,7 @@ func TestOnlyWhatARuleCoversCanFail(t *testing.T) {
 		"{apiVersion: policy/v1beta1, kind: PodSecurityPolicy}":                      "no longer serve",
 		"{apiVersion: apiextensions.k8s.io/v1beta1, kind: CustomResourceDefinition}": "no longer serve",
 		"{apiVersion: v1, kind: Deployment}":                                         "the built-in kind is Deployment.apps",
+		"{apiVersion: apps/v1, kind: Deployment.}":                                   "not made of ASCII letters",
 		"{apiVersion: a/b/c, kind: Deployment}":                                      "more than one slash",
 	} {
 		runWith(wh, stdin, "check", "-").want(t, 2, text)

@@ -111,8 +111,8 @@ func (in *input) add(documents []userfile.Document) {
 
 // addIfManifest skips a file in which no document has an apiVersion or a kind, such as values.yaml.
 func (in *input) addIfManifest(documents []userfile.Document) {
-	isManifest := len(documents) == 0 || slices.ContainsFunc(documents, func(d userfile.Document) bool { return !d.Foreign })
-	if isManifest {
+	isEmptyList := len(documents) == 0
+	if isEmptyList || slices.ContainsFunc(documents, func(d userfile.Document) bool { return !d.Foreign }) {
 		in.add(documents)
 	} else {
 		in.skipped++

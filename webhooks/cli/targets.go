@@ -74,12 +74,13 @@ func discover(config *rest.Config) (catalog, error) {
 func (c catalog) resources() (all []target) {
 	for _, g := range c.groups {
 		for _, version := range g.Group.Versions {
+			groupVersion := schema.GroupVersion{Group: g.Group.Name, Version: version.Version}
 			for _, r := range g.VersionedResources[version.Version] {
 				if strings.Contains(r.Name, "/") {
 					continue
 				}
 				all = append(all, target{
-					resource:   schema.GroupVersionResource{Group: g.Group.Name, Version: version.Version, Resource: r.Name},
+					resource:   groupVersion.WithResource(r.Name),
 					kind:       r.Kind,
 					namespaced: r.Namespaced,
 					stored:     slices.Contains(r.Verbs, "create") && slices.Contains(r.Verbs, "list"),

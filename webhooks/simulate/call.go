@@ -198,7 +198,8 @@ func answerOf(recorder *httptest.ResponseRecorder, seen *witness) (a answer) {
 		a.details.Overruled = []error{errors.New(outOfTime)}
 	}
 	var review admissionv1.AdmissionReview
-	if recorder.Code != http.StatusOK || codec.Unmarshal(recorder.Body.Bytes(), &review) != nil || review.Response == nil {
+	err := codec.Unmarshal(recorder.Body.Bytes(), &review)
+	if recorder.Code != http.StatusOK || err != nil || review.Response == nil {
 		a.failure = cmp.Or(strings.TrimSpace(recorder.Body.String()), fmt.Sprint("HTTP ", recorder.Code))
 		return a
 	}

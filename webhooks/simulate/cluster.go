@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -14,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
@@ -49,6 +51,7 @@ type Options struct {
 // It is safe for concurrent use.
 type Cluster struct {
 	handler              http.Handler
+	maxDecoded           int64 // as in the WebHook
 	options              Options
 	kinds                *kinds
 	namespaces           cache.Indexer
@@ -71,6 +74,7 @@ func New(wh *webhooks.WebHook, o Options) (*Cluster, error) {
 	}
 	c := &Cluster{
 		handler:        wh,
+		maxDecoded:     cmp.Or(max(wh.MaxDecodedBytes, 0), codec.DefaultMaxDecoded),
 		options:        o,
 		kinds:          known,
 		namespaces:     cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil),

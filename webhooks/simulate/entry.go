@@ -104,7 +104,8 @@ func (r *run) coveredAs(e *entry, resource schema.GroupVersionResource) (schema.
 		operation := admission.Operation(r.request.Operation)
 		asked := admission.NewAttributesRecord(
 			nil, nil, r.kind, r.namespace, "", candidate, r.subresource, operation, nil, false, nil)
-		return !rules.IsExemptAdmissionConfigurationResource(asked) && (&rules.Matcher{Rule: rule, Attr: asked}).Matches()
+		matcher := rules.Matcher{Rule: rule, Attr: asked}
+		return matcher.Matches() && !rules.IsExemptAdmissionConfigurationResource(asked)
 	}
 	for _, rule := range e.hook.Rules {
 		if covers(rule, resource) {
@@ -131,13 +132,14 @@ func (r *run) mayBeCovered(e *entry) error {
 		return nil
 	}
 	unclaimed := r.cluster.kinds.unclaimed(r.kind.Group, slices.Concat(r.cluster.mutating, r.cluster.validating))
-	if _, named := r.cluster.kinds.named[r.resource.GroupResource()]; named || slices.Contains(unclaimed, r.known.resource) {
+	_, named := r.cluster.kinds.named[r.resource.GroupResource()]
+	if named || slices.Contains(unclaimed, r.known.resource) {
 		return nil // the guess is right, as a rule names it too
 	}
 	for _, resource := range unclaimed {
 		if _, covered := r.coveredAs(e, r.kind.GroupVersion().WithResource(resource)); covered {
-			return errors.Errorf("cannot tell whether the rule on %s covers the kind %.128s: add its CRD, or the CRD of %[1]s",
-				resource, r.kind.GroupKind())
+			return errors.Errorf("cannot tell whether the rule on %s covers the kind %.128s: "+
+				"add its CRD, or the CRD of %[1]s", resource, r.kind.GroupKind())
 		}
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/standin"
@@ -75,9 +74,11 @@ func encode(value any) []byte {
 }
 
 func decodeUntyped(raw []byte) (*unstructured.Unstructured, error) {
-	u := &unstructured.Unstructured{}
-	err := utiljson.Unmarshal(raw, &u.Object)
-	return u, err
+	u, err := codec.TypeFor[unstructured.Unstructured]().Decode(raw)
+	if err != nil {
+		return nil, err
+	}
+	return u.(*unstructured.Unstructured), nil
 }
 
 // unstructured returns a copy of the object, or nil.
@@ -130,7 +131,7 @@ func (c *Cluster) read(source standin.Object, allowUnknown bool) (*object, error
 // decode neither prunes nor fills in defaults.
 func (c *Cluster) decode(id schema.GroupVersionKind, raw []byte) (*object, error) {
 	if goType := builtin.GoType(id); goType != nil {
-		return decodeTyped(id, goType, raw)
+		return c.decodeTyped(id, goType, raw)
 	}
 	if _, err := codec.TypeFor[metav1.PartialObjectMetadata]().Decode(raw); err != nil {
 		return nil, err
@@ -146,8 +147,14 @@ func (c *Cluster) decode(id schema.GroupVersionKind, raw []byte) (*object, error
 	return o, err
 }
 
-func decodeTyped(id schema.GroupVersionKind, goType reflect.Type, raw []byte) (*object, error) {
-	value, err := codec.TypeOf(goType).Decode(raw)
+func (c *Cluster) decodeTyped(id schema.GroupVersionKind, goType reflect.Type, raw []byte) (*object, error) {
+	t := codec.TypeOf(goType)
+	if t.Bound(raw) > c.maxDecoded {
+		if _, err := t.Size(raw, c.maxDecoded); err != nil {
+			return nil, err
+		}
+	}
+	value, err := t.Decode(raw)
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +166,7 @@ func decodeTyped(id schema.GroupVersionKind, goType reflect.Type, raw []byte) (*
 	if err != nil {
 		return nil, err
 	}
-	value, err = codec.TypeOf(goType).Decode(encode(untyped))
+	value, err = t.Decode(encode(untyped))
 	if err != nil {
 		return nil, err
 	}

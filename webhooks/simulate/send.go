@@ -10,9 +10,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/apiserver/pkg/storage/names"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/simulate/internal/builtin"
@@ -79,7 +76,8 @@ func (r *run) takingPart(entries []*entry) []*entry {
 	if r.request.Paths == nil {
 		return entries
 	}
-	return slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !slices.Contains(r.request.Paths, e.path) })
+	isLeftOut := func(e *entry) bool { return !slices.Contains(r.request.Paths, e.path) }
+	return slices.DeleteFunc(slices.Clone(entries), isLeftOut)
 }
 
 // reinvocations tracks which paths get a second call: those that asked for one, if
@@ -155,44 +153,6 @@ func (r *run) mutateAt(e *entry, again *reinvocations, secondRound bool) (Path, 
 		again.called = append(again.called, e)
 	}
 	return p, nil
-}
-
-// prepare does what the API server does between the mutators and the validators.
-func (r *run) prepare() error {
-	metadata := r.object.editMetadata()
-	if r.creates() {
-		if metadata.GetName() == "" && metadata.GetGenerateName() != "" {
-			metadata.SetName(names.SimpleNameGenerator.GenerateName(metadata.GetGenerateName()))
-		}
-		metadata.SetUID(uuid.NewUUID())
-		metadata.SetCreationTimestamp(metav1.Now())
-	} else {
-		stored, _ := r.old.metadata()
-		metadata.SetUID(cmp.Or(metadata.GetUID(), stored.GetUID()))
-		metadata.SetCreationTimestamp(stored.GetCreationTimestamp())
-		metadata.SetGeneration(stored.GetGeneration())
-	}
-	switch {
-	case r.object.schema != nil:
-		return r.prepareCustom()
-	case r.creates():
-		builtin.PrepareCreate(r.object.edit(), r.request.User)
-	default:
-		builtin.PrepareUpdate(r.object.edit(), r.old.value)
-	}
-	return nil
-}
-
-func (r *run) prepareCustom() error {
-	value, old := r.object.edit().(*unstructured.Unstructured), r.old.unstructured()
-	r.object.schema.Prepare(value, old)
-	if err := r.object.schema.Validate(r.ctx, value, old); err != nil {
-		r.refusal = refused(errors.New(webhooks.ErrorText(err)))
-	}
-	if slices.ContainsFunc(r.result.Paths, func(p Path) bool { return p.SkippedBy == "" }) {
-		return r.refusal
-	}
-	return nil
 }
 
 // validate screens every path before it calls any, and then calls them all.

@@ -81,7 +81,8 @@ func (cluster Cluster) hostNetwork(ctx context.Context, r *request) error {
 		return nil
 	}
 	client, _ := cluster(ctx)
-	answer, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, mayUseHostNetwork(r), metav1.CreateOptions{})
+	reviews := client.AuthorizationV1().SubjectAccessReviews()
+	answer, err := reviews.Create(ctx, mayUseHostNetwork(r), metav1.CreateOptions{})
 	if err != nil {
 		return webhooks.Failure(err)
 	}
@@ -116,5 +117,6 @@ func fixedAccount(_ context.Context, r *request) error {
 		return nil
 	}
 	path := field.NewPath("spec", "serviceAccountName")
-	return validation.ValidateImmutableField(r.New.Spec.ServiceAccountName, r.Old.Spec.ServiceAccountName, path).ToAggregate()
+	errs := validation.ValidateImmutableField(r.New.Spec.ServiceAccountName, r.Old.Spec.ServiceAccountName, path)
+	return errs.ToAggregate()
 }

@@ -112,12 +112,15 @@ func TestWhatIsTooLargeIsRefused(t *testing.T) {
 	}
 }
 
-type endless struct{}
+// An endless reader repeats its text.
+type endless string
 
-func (endless) Read(p []byte) (int, error) { return len(p), nil }
+func (e endless) Read(p []byte) (int, error) { return copy(p, e), nil }
 
 func TestAnEndlessFileIsRefused(t *testing.T) {
-	if err := userfile.ParseManifest("a", endless{})[0].Err; err == nil || !strings.Contains(err.Error(), "256 MiB") {
-		t.Errorf("got the error %v", err)
+	for text, cause := range map[string]string{strings.Repeat("y\n", 2048): "256 MiB", "\x00": "not UTF-8"} {
+		if err := userfile.ParseManifest("a", endless(text))[0].Err; err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got the error %v, want one with %q", err, cause)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"runtime"
 	"unicode/utf8"
 
 	"github.com/pkg/errors"
@@ -17,7 +18,10 @@ const (
 	maxFile = 256 * mebibyte
 )
 
-var errFileTooLarge = errors.Errorf("the file is larger than %d MiB: split it", maxFile/mebibyte)
+var (
+	errFileTooLarge = errors.Errorf("the file is larger than %d MiB: split it", maxFile/mebibyte)
+	errNotText      = errors.New("the text is not UTF-8: save it as that")
+)
 
 // ReadText returns the content of a file as [DecodeText] does.
 func ReadText(name string) ([]byte, error) {
@@ -36,24 +40,34 @@ func DecodeText(data []byte) ([]byte, error) {
 
 // readText gathers blocks, so that it never copies an input that turns out to be endless.
 func readText(r io.Reader) ([]byte, error) {
+	const blockSize = 32 << 10
 	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	var blocks [][]byte
-	for size := 0; size <= maxFile; size += mebibyte {
-		block, err := io.ReadAll(io.LimitReader(decoded, mebibyte))
-		if err != nil {
+	for size := 0; size <= maxFile; size += blockSize {
+		block := make([]byte, blockSize)
+		n, err := io.ReadFull(decoded, block)
+		blocks = append(blocks, block[:n])
+		switch {
+		case bytes.IndexByte(block[:n], 0) >= 0:
+			return nil, errNotText
+		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+			return join(blocks)
+		case err != nil:
 			return nil, err
 		}
-		if len(block) == 0 {
-			return checkUTF8(bytes.Join(blocks, nil))
-		}
-		blocks = append(blocks, block)
 	}
 	return nil, errFileTooLarge
 }
 
-func checkUTF8(text []byte) ([]byte, error) {
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New("the text is not UTF-8: save it as that")
+func join(blocks [][]byte) ([]byte, error) {
+	text := bytes.Join(blocks, nil)
+	if len(text) > 16*mebibyte {
+		// A collection that finds the text alive twice lets the heap grow to four times its size.
+		clear(blocks)
+		runtime.GC()
+	}
+	if !utf8.Valid(text) {
+		return nil, errNotText
 	}
 	return text, nil
 }

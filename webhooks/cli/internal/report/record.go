@@ -42,7 +42,8 @@ func (s *Subject) ReadMetadata(object []byte) {
 	_ = codec.Unmarshal(object, &head) // the simulation reports a field of the wrong type
 	s.Namespace = head.Metadata.Namespace
 	s.Name = cmp.Or(head.Metadata.Name, head.Metadata.GenerateName)
-	if owner := metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: head.Metadata.OwnerReferences}); owner != nil {
+	owner := metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: head.Metadata.OwnerReferences})
+	if owner != nil {
 		s.Controller = &Controller{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}
 	}
 }
@@ -93,11 +94,12 @@ func failuresOf(result *simulate.Result) (failures []simulate.Finding) {
 		}
 	}
 	for _, path := range result.Paths {
-		switch {
-		case path.Ignored:
-			add(simulate.Finding{Path: path.Path, Message: path.Failure + " (a cluster would go on, with failurePolicy Ignore)"})
-		case path.Failure != "":
-			add(simulate.Finding{Path: path.Path, Message: path.Failure})
+		failure := simulate.Finding{Path: path.Path, Message: path.Failure}
+		if path.Ignored {
+			failure.Message += " (a cluster would go on, with failurePolicy Ignore)"
+		}
+		if path.Failure != "" {
+			add(failure)
 		}
 	}
 	for _, failure := range result.Overruled {

@@ -90,7 +90,14 @@ func Open(cmd *cobra.Command, wh *webhooks.WebHook, o Options) (*Report, error) 
 	}
 	wh.Logger = &logrus.Logger{Out: errOut, Level: logrus.ErrorLevel, Formatter: &firstPanic{}}
 	counts := totals{outcomes: map[webhooks.Outcome]int{}, denials: map[string]int{}, warnings: map[string]int{}}
-	return &Report{options: o, format: format, out: out, errOut: errOut, totals: counts, showsProgress: isTerminal(errOut)}, nil
+	return &Report{
+		options:       o,
+		format:        format,
+		out:           out,
+		errOut:        errOut,
+		totals:        counts,
+		showsProgress: isTerminal(errOut),
+	}, nil
 }
 
 // Add reports on one object.

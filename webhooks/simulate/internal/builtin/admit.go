@@ -77,9 +77,10 @@ func addServiceAccount(pod *corev1.Pod) {
 
 // mountInEach leaves out a container that has something else at the mount's path.
 func mountInEach(containers []corev1.Container, mount corev1.VolumeMount) (added bool) {
+	hasSamePath := func(other corev1.VolumeMount) bool { return other.MountPath == mount.MountPath }
 	for i := range containers {
 		c := &containers[i]
-		if !slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == mount.MountPath }) {
+		if !slices.ContainsFunc(c.VolumeMounts, hasSamePath) {
 			c.VolumeMounts = append(c.VolumeMounts, mount)
 			added = true
 		}
@@ -104,7 +105,11 @@ func tokenVolume(name string) corev1.Volume {
 }
 
 // priorities has the classes that every cluster has.
-var priorities = map[string]int32{"": 0, "system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+var priorities = map[string]int32{
+	"":                        0,
+	"system-cluster-critical": 2_000_000_000,
+	"system-node-critical":    2_000_001_000,
+}
 
 func addPriority(spec *corev1.PodSpec) {
 	if priority, known := priorities[spec.PriorityClassName]; known {

@@ -40,7 +40,8 @@ func newAutoscalerFrom(old *autoscalingv1.HorizontalPodAutoscaler) *autoscalingv
 	if json.Unmarshal([]byte(old.Annotations[behaviorAnnotation]), &spec.Behavior) != nil {
 		spec.Behavior = nil
 	}
-	for _, key := range []string{metricsAnnotation, behaviorAnnotation, currentMetricsAnnotation, conditionsAnnotation} {
+	onlyInV1 := []string{metricsAnnotation, behaviorAnnotation, currentMetricsAnnotation, conditionsAnnotation}
+	for _, key := range onlyInV1 {
 		delete(old.Annotations, key)
 	}
 	return &autoscalingv2.HorizontalPodAutoscaler{
@@ -73,7 +74,8 @@ func oldAutoscalerFrom(autoscaler *autoscalingv2.HorizontalPodAutoscaler) *autos
 	var others []autoscalingv1.MetricSpec
 	for _, metric := range autoscaler.Spec.Metrics {
 		if r := metric.Resource; r != nil && r.Name == corev1.ResourceCPU && r.Target.AverageUtilization != nil {
-			old.Spec.TargetCPUUtilizationPercentage = cmp.Or(old.Spec.TargetCPUUtilizationPercentage, r.Target.AverageUtilization)
+			first := cmp.Or(old.Spec.TargetCPUUtilizationPercentage, r.Target.AverageUtilization)
+			old.Spec.TargetCPUUtilizationPercentage = first
 		} else {
 			others = append(others, oldMetricFrom(metric))
 		}
@@ -124,8 +126,11 @@ func newMetricFrom(old autoscalingv1.MetricSpec) autoscalingv2.MetricSpec {
 		metric.Resource = &autoscalingv2.ResourceMetricSource{Name: m.Name, Target: target}
 	}
 	if m := old.ContainerResource; m != nil {
-		target := targetOf(m.TargetAverageUtilization, m.TargetAverageValue, nil)
-		metric.ContainerResource = &autoscalingv2.ContainerResourceMetricSource{Name: m.Name, Container: m.Container, Target: target}
+		metric.ContainerResource = &autoscalingv2.ContainerResourceMetricSource{
+			Name:      m.Name,
+			Container: m.Container,
+			Target:    targetOf(m.TargetAverageUtilization, m.TargetAverageValue, nil),
+		}
 	}
 	if m := old.Pods; m != nil {
 		metric.Pods = &autoscalingv2.PodsMetricSource{

@@ -32,11 +32,13 @@ var constants = map[string]fields{
 	"core.ContainerPort":            tcp,
 	"core.FileKeySelector":          {"Optional": false},
 	"core.ObjectFieldSelector":      {"APIVersion": "v1"},
-	"core.Probe":                    {"TimeoutSeconds": 1, "PeriodSeconds": 10, "SuccessThreshold": 1, "FailureThreshold": 3},
-	"core.HTTPGetAction":            {"Path": "/", "Scheme": "HTTP"},
-	"core.GRPCAction":               {"Service": ""},
 
-	"core.AzureDiskVolumeSource":         {"CachingMode": "ReadWrite", "FSType": "ext4", "ReadOnly": false, "Kind": "Shared"},
+	"core.Probe":         {"TimeoutSeconds": 1, "PeriodSeconds": 10, "SuccessThreshold": 1, "FailureThreshold": 3},
+	"core.HTTPGetAction": {"Path": "/", "Scheme": "HTTP"},
+	"core.GRPCAction":    {"Service": ""},
+
+	"core.AzureDiskVolumeSource": {"CachingMode": "ReadWrite", "FSType": "ext4", "ReadOnly": false, "Kind": "Shared"},
+
 	"core.ConfigMapVolumeSource":         fileMode,
 	"core.DownwardAPIVolumeSource":       fileMode,
 	"core.ProjectedVolumeSource":         fileMode,

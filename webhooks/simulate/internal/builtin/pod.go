@@ -114,7 +114,8 @@ func takeAppArmorAnnotation(pod *corev1.Pod, c *corev1.Container) {
 	default:
 		return
 	}
-	if shared := pod.Spec.SecurityContext; shared != nil && equality.Semantic.DeepEqual(shared.AppArmorProfile, &profile) {
+	shared := pod.Spec.SecurityContext
+	if shared != nil && equality.Semantic.DeepEqual(shared.AppArmorProfile, &profile) {
 		return
 	}
 	c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})

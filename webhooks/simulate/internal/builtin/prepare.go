@@ -77,7 +77,8 @@ func PrepareCreate(object runtime.Object, creator authenticationv1.UserInfo) {
 	case *corev1.Service:
 		prepareService(&o.Spec)
 	case *corev1.PersistentVolume:
-		o.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: new(metav1.Now())}
+		o.Status.Phase = corev1.VolumePending
+		o.Status.LastPhaseTransitionTime = new(metav1.Now())
 	case *corev1.PersistentVolumeClaim:
 		matchDataSources(&o.Spec)
 	case *certificatesv1.CertificateSigningRequest:
@@ -134,7 +135,11 @@ func matchDataSources(spec *corev1.PersistentVolumeClaimSpec) {
 	source, ref := spec.DataSource, spec.DataSourceRef
 	switch {
 	case source != nil && ref == nil && isClaimOrSnapshot(source):
-		spec.DataSourceRef = &corev1.TypedObjectReference{APIGroup: source.APIGroup, Kind: source.Kind, Name: source.Name}
+		spec.DataSourceRef = &corev1.TypedObjectReference{
+			APIGroup: source.APIGroup,
+			Kind:     source.Kind,
+			Name:     source.Name,
+		}
 	case source != nil && ref == nil:
 		spec.DataSource = nil
 	case source == nil && ref != nil && (ref.Namespace == nil || *ref.Namespace == ""):

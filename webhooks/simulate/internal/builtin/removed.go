@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // oldestCluster is the minor release of the oldest Kubernetes that counts as a cluster.
@@ -19,6 +20,9 @@ func CheckServable(kind schema.GroupVersionKind) error {
 			return errors.Errorf("clusters no longer serve %s in %.128s", kind.Kind, kind.GroupVersion())
 		}
 		return nil
+	}
+	if len(validation.IsDNS1035Label(strings.ToLower(kind.Kind))) > 0 {
+		return errors.Errorf("the kind %.64q is not made of ASCII letters, digits and dashes", kind.Kind)
 	}
 	var groupExists, versionExists, versionServed bool
 	var namesakes []string

@@ -44,8 +44,9 @@ const (
 )
 
 // latestImage matches a valid image that has the tag latest, or neither a tag nor a digest.
-var latestImage = regexp.MustCompile(
-	`^(?:` + registryPattern + `/)?` + wordPattern + `(?:/` + wordPattern + `)*(?::latest(?:@(?:` + digestPattern + `))?)?$`)
+var latestImage = regexp.MustCompile(`^(?:` + registryPattern + `/)?` +
+	wordPattern + `(?:/` + wordPattern + `)*` +
+	`(?::latest(?:@(?:` + digestPattern + `))?)?$`)
 
 func pullPolicyFor(image string) corev1.PullPolicy {
 	if latestImage.MatchString(image) {

@@ -122,7 +122,8 @@ func (s *Schema) Validate(ctx context.Context, object, old *unstructured.Unstruc
 		faults = validation.ValidateCustomResource(nil, object.Object, s.values)
 	} else {
 		pair := common.NewCorrelatedObject(object.Object, old.Object, &model.Structural{Structural: s.structure})
-		faults = validation.ValidateCustomResourceUpdate(nil, object.Object, old.Object, s.values, validation.WithRatcheting(pair))
+		ratchet := validation.WithRatcheting(pair)
+		faults = validation.ValidateCustomResourceUpdate(nil, object.Object, old.Object, s.values, ratchet)
 		oldContent = old.Object
 		ruleOptions = append(ruleOptions, cel.WithRatcheting(pair))
 	}
@@ -131,7 +132,8 @@ func (s *Schema) Validate(ctx context.Context, object, old *unstructured.Unstruc
 	}
 	// The rules rely on the types and the sizes that the schema promises.
 	if len(faults) == 0 && s.rules != nil {
-		faults, _ = s.rules.Validate(ctx, nil, s.structure, object.Object, oldContent, celconfig.RuntimeCELCostBudget, ruleOptions...)
+		const budget = celconfig.RuntimeCELCostBudget
+		faults, _ = s.rules.Validate(ctx, nil, s.structure, object.Object, oldContent, budget, ruleOptions...)
 	}
 	return faults.ToAggregate()
 }
