@@ -3,6 +3,9 @@ package simulate
 import (
 	"reflect"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -149,27 +152,31 @@ func (c *Cluster) decode(id schema.GroupVersionKind, raw []byte) (*object, error
 
 func (c *Cluster) decodeTyped(id schema.GroupVersionKind, goType reflect.Type, raw []byte) (*object, error) {
 	t := codec.TypeOf(goType)
-	if t.Bound(raw) > c.maxDecoded {
-		if _, err := t.Size(raw, c.maxDecoded); err != nil {
-			return nil, err
-		}
-	}
-	value, err := t.Decode(raw)
-	if err != nil {
-		return nil, err
-	}
-	if fitsExactly(raw, goType) {
+	isCheap := t.Bound(raw) <= c.maxDecoded // which also rules out a quantity that takes long to parse
+	if value := t.New(); isCheap && json.Unmarshal(raw, value, exactly) == nil {
 		return &object{kind: id, value: value.(runtime.Object)}, nil
+	}
+	if _, err := t.Size(raw, c.maxDecoded); err != nil {
+		return nil, err
 	}
 	// Of a repeated key kubectl sends the last value, where a Go struct would merge them all.
 	untyped, err := decodeUntyped(raw)
 	if err != nil {
 		return nil, err
 	}
-	value, err = t.Decode(encode(untyped))
+	value, err := t.Decode(encode(untyped))
 	if err != nil {
 		return nil, err
 	}
 	unknown, _ := unknownIn(untyped.Object, goType).(map[string]any)
 	return &object{kind: id, value: value.(runtime.Object), unknown: unknown}, nil
 }
+
+// exactly refuses a field that the Go type lacks, and a key that comes twice.
+var exactly = json.JoinOptions(
+	jsonv1.DefaultOptionsV1(),
+	jsonv1.ReportErrorsWithLegacySemantics(false),
+	json.MatchCaseInsensitiveNames(false),
+	json.RejectUnknownMembers(true),
+	jsontext.AllowDuplicateNames(false),
+)

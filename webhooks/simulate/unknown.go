@@ -1,15 +1,12 @@
 package simulate
 
 import (
-	stdjson "encoding/json"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -32,19 +29,6 @@ func (e *UnknownFieldsError) Error() string {
 	return strings.Join(parts, ", ")
 }
 
-var exactly = json.JoinOptions(
-	jsonv1.DefaultOptionsV1(),
-	jsonv1.ReportErrorsWithLegacySemantics(false),
-	json.MatchCaseInsensitiveNames(false),
-	json.RejectUnknownMembers(true),
-	jsontext.AllowDuplicateNames(false),
-)
-
-// fitsExactly reports whether raw has no field that goType lacks, and no key twice.
-func fitsExactly(raw []byte, goType reflect.Type) bool {
-	return json.Unmarshal(raw, reflect.New(goType).Interface(), exactly) == nil
-}
-
 // An unknownField is the value of a field that the Go type lacks.
 type unknownField struct{ value any }
 
@@ -54,7 +38,7 @@ func unknownIn(value any, t reflect.Type) any {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if reflect.PointerTo(t).Implements(reflect.TypeFor[stdjson.Unmarshaler]()) {
+	if reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
 		return nil
 	}
 	switch value := value.(type) {
