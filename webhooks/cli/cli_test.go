@@ -250,9 +250,9 @@ func TestOnlySimulateAndCLILinkTheAPIServer(t *testing.T) {
 	for line := range strings.Lines(string(out)) {
 		pkg, _, _ := strings.Cut(line, " ")
 		if strings.Contains(line, "k8s.io/apiserver/") {
-			owner, _, _ := strings.Cut(pkg[strings.Index(pkg, "/webhooks"):], "/internal/")
-			linking = append(linking, owner)
+			owner, _, _ := strings.Cut(pkg, "/internal/")
+			linking = append(linking, filepath.Base(owner))
 		}
 	}
-	wantEqual(t, slices.Compact(linking), []string{"/webhooks/cli", "/webhooks/simulate"})
+	wantEqual(t, slices.Compact(linking), []string{"cli", "simulate"})
 }

@@ -78,7 +78,7 @@ func (r *run) screen(e *entry) (Path, *view, error) {
 	case r.refusal != nil || err != nil:
 		return Path{}, nil, cmp.Or(r.refusal, err)
 	case match.Error != nil:
-		return r.failCondition(e, match.Error), nil, nil
+		return r.failCondition(e, match.Error), nil, nil //nolint:nilerr // the failure is the path's outcome
 	}
 	return Path{Path: e.path}, v, nil
 }
