@@ -74,7 +74,7 @@ func (x *exchange) takeNew(s *step, neededAgain bool) (any, error) {
 // keepEdits adds to the patch what the mutator s did to the value from takeNew.
 func (x *exchange) keepEdits(s *step, edited any, neededAgain bool) error {
 	before := x.decoded.new.find(s.objectType)
-	changed, err := x.object.Diff(patch.Edit{Before: before, After: edited, Marks: x.decoded.marks})
+	changed, err := x.object.Diff(patch.Edit{Before: before, After: edited, Marks: x.decoded.marks, GoForm: s.goForm})
 	if err != nil {
 		return x.judgeUnpatchable(err)
 	}

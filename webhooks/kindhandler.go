@@ -27,6 +27,15 @@ type KindHandler struct {
 	Object runtime.Object
 	// Handle finds pointers of that type in *r.New and *r.Old. It can be wrapped as any typed handler can.
 	Handle func(ctx context.Context, r *Request[runtime.Object]) error
+
+	// WriteGoForm has a mutator store what controller-runtime would. If Handle changes
+	// anything, the patch also writes the rest of the object as encoding/json does: "5m"
+	// becomes "5m0s", and an absent struct {}. A later update from a Go client then changes
+	// nothing by accident. What Handle zeroes is removed if Go omits it, even a bool.
+	//
+	// Unknown fields, and explicit zeros that Go omits, stay on their items either way.
+	// By default the patch holds just the edits, as with [Mutate].
+	WriteGoForm bool
 }
 
 // AddKindHandler appends h to the chain of its path. remove takes it out again.
@@ -37,9 +46,12 @@ func (wh *WebHook) AddKindHandler(h KindHandler) (remove func()) {
 	case h.Handle == nil:
 		panic(mistake("the handler for %q is nil; pass a function", h.Path))
 	case h.Type != Validating && h.Type != Mutating:
-		panic(mistake("the handler for %q has the type %q; use webhooks.Validating or webhooks.Mutating", h.Path, h.Type))
+		panic(mistake("the handler for %q has the type %q; use webhooks.Validating or webhooks.Mutating",
+			h.Path, h.Type))
 	case h.Kind.Kind == "" || h.Kind.Version == "" || h.Kind.Kind == Any || h.Kind.Version == Any:
 		panic(mistake("the handler for %q is for no one kind and version; name both in its Kind", h.Path))
+	case h.WriteGoForm && h.Type == Validating:
+		panic(mistake("the handler for %q is a validator, which writes nothing; leave WriteGoForm out", h.Path))
 	case pointerType == nil || pointerType.Kind() != reflect.Pointer:
 		panic(mistake("the handler for %q has the Object %T; pass a pointer, such as &corev1.Pod{}", h.Path, h.Object))
 	}
@@ -49,7 +61,7 @@ func (wh *WebHook) AddKindHandler(h KindHandler) (remove func()) {
 		Resource:   schema.GroupVersionResource{Group: Any, Version: h.Kind.Version, Resource: Any + "/" + Any},
 		Operations: h.Operations,
 	}
-	s := &step{route: route.clone(), objectType: codec.TypeOf(pointerType.Elem())}
+	s := &step{route: route.clone(), objectType: codec.TypeOf(pointerType.Elem()), goForm: h.WriteGoForm}
 	s.call = func(ctx context.Context, in input) (any, error) {
 		r := newRequest(in, heldObject(in.new), heldObject(in.old))
 		err := h.Handle(ctx, r)

@@ -70,6 +70,7 @@ func TestMistakesInAKindHandlerPanic(t *testing.T) {
 		"no one kind":       func(h *webhooks.KindHandler) { h.Kind.Version = "" },
 		"pass a pointer":    func(h *webhooks.KindHandler) { h.Object = nil },
 		"has no operations": func(h *webhooks.KindHandler) { h.Operations = nil },
+		"leave WriteGoForm": func(h *webhooks.KindHandler) { h.Type, h.WriteGoForm = webhooks.Validating, true },
 		"a DELETE has no":   func(h *webhooks.KindHandler) { h.Operations[0] = admissionv1.Delete },
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -19,12 +19,13 @@ type step struct {
 	route Route
 	order int
 
-	// A raw step has a handler. A typed step has the three fields after that.
+	// A raw step has a handler. A typed step has the four fields after that.
 	handler    Handler
 	objectType *codec.Type
 	// call returns the New that the handler leaves behind.
 	call    func(ctx context.Context, in input) (edited any, err error)
 	mutates bool
+	goForm  bool // see KindHandler.WriteGoForm
 
 	resource, subresource string // the two parts of route.Resource.Resource
 }

@@ -13,6 +13,23 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/patch"
 )
 
+// hops takes in, a copy of arrived, to version to, in one call of the user's functions or two.
+func (o *object) hops(ctx context.Context, arrived, in any, from, hub, to *version) (any, error) {
+	switch {
+	case from == hub:
+		return o.hop(ctx, to.fromHub, arrived, in, to, false)
+	case to == hub:
+		return o.hop(ctx, from.toHub, arrived, in, to, false)
+	case from.toSpoke != nil:
+		return o.hop(ctx, from.toSpoke, arrived, in, to, false)
+	}
+	atHub, err := o.hop(ctx, from.toHub, arrived, in, hub, true)
+	if err != nil {
+		return nil, err
+	}
+	return o.hop(ctx, to.fromHub, arrived, atHub, to, false)
+}
+
 // hop runs one of the user's functions on in, keeps its edits to labels and annotations,
 // and returns its result in version v. passedOn says that another function gets that.
 func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *version, passedOn bool) (any, error) {

@@ -40,7 +40,8 @@ func takingAny[From, To any](fn func(context.Context, *From, *To) error) functio
 	return func(ctx context.Context, in, out any) error { return fn(ctx, in.(*From), out.(*To)) }
 }
 
-// A Link joins one version of a kind, the spoke, to the kind's hub. Every field is required.
+// A Link joins one version of a kind, the spoke, to the kind's hub. All but
+// ToSpoke and WriteGoForm is required.
 type Link struct {
 	// Hub is the kind, in its hub version.
 	Hub schema.GroupVersionKind
@@ -51,6 +52,15 @@ type Link struct {
 	// ToHub gets a pointer to a SpokeType, and fills in the HubType that out points to.
 	// FromHub does the opposite.
 	ToHub, FromHub func(ctx context.Context, in, out any) error
+	// ToSpoke, if set, converts a SpokeType straight to the type of any other spoke,
+	// which out points to. By default that takes two calls, by way of the hub.
+	ToSpoke func(ctx context.Context, in, out any) error
+
+	// WriteGoForm has a conversion to or from this spoke give what controller-runtime
+	// would: the result as encoding/json writes it. So "5m" becomes "5m0s", and a zero
+	// that Go omits is dropped. The fields that the source type lacks are kept either way.
+	// By default a value that ends up equal keeps its spelling, as with [Add].
+	WriteGoForm bool
 }
 
 // AddTypes is [Add] for Go types that are known only at run time, as from a runtime.Scheme.
@@ -75,7 +85,10 @@ func (h *Handler) add(l Link) error {
 			hub.kind.Version, hub.objectType.Go)
 	}
 	kind := l.Hub.GroupKind()
-	spoke := &version{kind.WithVersion(l.SpokeVersion), codec.TypeOf(l.SpokeType), l.ToHub, l.FromHub}
+	spoke := &version{
+		kind: kind.WithVersion(l.SpokeVersion), objectType: codec.TypeOf(l.SpokeType),
+		toHub: l.ToHub, fromHub: l.FromHub, toSpoke: l.ToSpoke, goForm: l.WriteGoForm,
+	}
 	if h.versions[spoke.kind] != nil {
 		return errors.New("the version is linked already; add it once")
 	}
@@ -122,6 +135,8 @@ type version struct {
 	kind           schema.GroupVersionKind
 	objectType     *codec.Type
 	toHub, fromHub function // nil for the hub
+	toSpoke        function // may be nil
+	goForm         bool
 }
 
 type function = func(ctx context.Context, in, out any) error

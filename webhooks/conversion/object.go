@@ -103,22 +103,15 @@ func (o *object) travel(ctx context.Context, from, hub, to *version) (err error)
 	if err != nil {
 		return err
 	}
-	if from != hub {
-		value, err = o.hop(ctx, from.toHub, arrived, value, hub, to != hub)
-		if err != nil {
-			return err
-		}
-	}
-	if to != hub {
-		value, err = o.hop(ctx, to.fromHub, arrived, value, to, false)
-		if err != nil {
-			return err
-		}
+	value, err = o.hops(ctx, arrived, value, from, hub, to)
+	if err != nil {
+		return err
 	}
 	if err := o.edited.check(); err != nil {
 		return err
 	}
-	if err := o.doc.Convert(patch.Edit{Before: arrived, After: value, Marks: marks}, carried...); err != nil {
+	edit := patch.Edit{Before: arrived, After: value, Marks: marks, GoForm: from.goForm || to.goForm}
+	if err := o.doc.Convert(edit, carried...); err != nil {
 		return err
 	}
 	newVersion := &metav1.TypeMeta{APIVersion: to.kind.GroupVersion().String()}

@@ -17,6 +17,9 @@ type Edit struct {
 	Before, After any
 	// Marks were given to Before and to the copy of it that the function got.
 	Marks *clone.Marks
+	// GoForm has all of After written as encoding/json writes it, and not just the
+	// edits. Unknown fields stay. Diff does so only if After differs from Before.
+	GoForm bool
 }
 
 // Diff does to the document what a handler did to its copy of the object, and
@@ -24,6 +27,10 @@ type Edit struct {
 // handler left no object at all.
 func (d *Document) Diff(e Edit) (changed bool, err error) {
 	defer recoverAbort(&err)
+	// This is controller-runtime's test, which a nil map that became an empty one fails.
+	if e.GoForm && reflect.DeepEqual(e.Before, e.After) {
+		return false, nil
+	}
 	w := newDiffer(d, e)
 	w.arrived.raw = d.Bytes()
 	// Each operation spells its whole path, so many under one long path would take
@@ -31,6 +38,9 @@ func (d *Document) Diff(e Edit) (changed bool, err error) {
 	w.room = 4*len(w.arrived.raw) + 1<<16
 	w.value(&place{node: &d.root}, w.before, w.after)
 	w.settleLosses()
+	if e.GoForm {
+		w.writeGoForm(e.After)
+	}
 	if w.unrecorded {
 		d.ops = nil
 		d.record(replace, nil, d.root.bytes())
@@ -46,6 +56,9 @@ func (d *Document) Convert(e Edit, skip ...string) (err error) {
 	w.converting = true
 	w.skip = skip
 	w.value(&place{node: &d.root}, w.before, w.after)
+	if e.GoForm {
+		w.writeGoForm(e.After)
+	}
 	return nil
 }
 
@@ -61,6 +74,7 @@ type differ struct {
 	lost       []loss  // the items with unknown fields that were dropped from any list
 	written    []*item // the items that were written to any list as new ones
 
+	goForm     bool
 	converting bool
 	skip       []string
 
@@ -72,7 +86,7 @@ type differ struct {
 func newDiffer(d *Document, e Edit) *differ {
 	return &differ{
 		doc: d, before: rootView(e.Before), after: rootView(e.After),
-		marks: e.Marks, hasher: hasher{seed: maphash.MakeSeed()},
+		marks: e.Marks, goForm: e.GoForm, hasher: hasher{seed: maphash.MakeSeed()},
 	}
 }
 

@@ -51,7 +51,7 @@
 //     as JSON, compare.go compares two, and write.go encodes one.
 //   - The walk: diff.go goes through values, object.go through the members of an
 //     object, and list.go through a list. unknown.go finds unknown fields, and
-//     refusal.go has the errors.
+//     refusal.go has the errors. goform.go is a second walk, for [Edit.GoForm].
 //   - Which list item (item.go) became which: trace.go follows the strings, match.go
 //     pairs the items, replaced.go finds replacements, and doubt.go judges the rest.
 package patch

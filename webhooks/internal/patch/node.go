@@ -15,6 +15,8 @@ type node struct {
 	children []node
 	byName   map[string]int // in large objects only
 	isOpen   bool
+	// isForeign marks a member that the source type of a conversion lacks, and that its function left zero.
+	isForeign bool
 }
 
 // Objects up to this size are searched without an index.

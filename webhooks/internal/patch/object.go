@@ -9,8 +9,7 @@ import (
 // object does the changes between two structs or maps, member by member.
 func (d *differ) object(at *place, before, after view) {
 	for _, c := range d.changes(at, before, after) {
-		isSkipped := at.depth == 0 && slices.Contains(d.skip, c.before.name)
-		if !isSkipped {
+		if !d.skips(at, c.before.name) {
 			d.member(at.member(c.before), c.before, c.after)
 		}
 	}
@@ -60,6 +59,7 @@ func (d *differ) lacksRequired(parent *place, before, after member) bool {
 // member does the change of one member, which is at a place.
 func (d *differ) member(at *place, before, after member) {
 	if before.field == nil && after.field != entry && at.find() != nil {
+		at.node.isForeign = after.isNull() || after.v.IsZero()
 		if after.isNull() {
 			return
 		}
@@ -76,11 +76,13 @@ func (d *differ) member(at *place, before, after member) {
 		d.set(at, b, a)
 	case wasEncoded && isEncoded:
 		d.value(at, b, a)
-	case bothStructs && (isEncoded || !wasEncoded || outlivesZeroing(at, b)):
+	case isEncoded && d.goForm && !d.converting && at.unknown(b) == nil:
+		d.set(at, b, a) // the explicit zeros go with the value that Go had omitted
+	case bothStructs && (isEncoded || !wasEncoded || d.outlivesZeroing(at, b)):
 		d.value(at, b, a)
 	case isEncoded:
 		d.set(at, b, a)
-	case b.target().isTrue() && a.isBool():
+	case b.target().isTrue() && a.isBool() && !d.goForm:
 		d.set(at, b, a) // a bool that is removed gets the schema's default, which may be true
 	case !a.isNull() && d.emptyAlike(b, a, wasEncoded):
 		// An explicit zero stays.
@@ -100,8 +102,8 @@ func absenceMisleads(at *place, before, after view) bool {
 
 // outlivesZeroing reports whether a struct that was zeroed has to stay in the JSON,
 // to hold its unknown fields or an explicit false.
-func outlivesZeroing(at *place, before view) bool {
-	return holdsTrue(before) || at.unknown(before) != nil
+func (d *differ) outlivesZeroing(at *place, before view) bool {
+	return !d.goForm && holdsTrue(before) || at.unknown(before) != nil
 }
 
 func holdsTrue(w view) bool {

@@ -27,6 +27,15 @@ func (p *place) unknown(w view) *place {
 	return p
 }
 
+// isBelowKnown reports whether p is in a value that was found to have no unknown field.
+// Scanning each level of nested items again would take quadratic time.
+func (p *place) isBelowKnown() bool {
+	for above := p; above != nil && !p.known; above = above.parent {
+		p.known = above.known
+	}
+	return p.known
+}
+
 // firstUnknown reads a container, and returns the steps to its first unknown field,
 // last step first. Where w was parsed from a type's own encoding, t is its Go type.
 func firstUnknown(s *codec.Scanner, w view, t reflect.Type) []string {

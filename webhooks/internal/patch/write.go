@@ -71,6 +71,8 @@ func (wr writer) originOf(w view) *source {
 		wr.written = append(wr.written, it)
 	case from.at.open() == nil: // the handler's type made the item up while decoding
 		return nil
+	case wr.goForm && (from.at.isBelowKnown() || from.at.unknown(from.view) == nil):
+		return nil // the Go form is all there is to the item
 	case wr.at.copies == shallow: // each copy reads all that is below it, which would take quadratic time
 		refuse("edit nested items in place",
 			"%s: more than %d items were moved or copied inside one another", wr.at, shallow)
