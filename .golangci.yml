@@ -13,6 +13,13 @@ linters:
             - pkg: go.opentelemetry.io
             - pkg: sigs.k8s.io/controller-runtime
             - pkg: unsafe
+        adapter:
+          files: ["**/webhooks/controllerruntime/*.go", "!$test"]
+          deny:
+            - pkg: github.com/hookmux/hookmux/internal
+              desc: the adapter is a module of its own, and may meet another version of the library
+            - pkg: github.com/hookmux/hookmux/webhooks/internal
+              desc: the adapter is a module of its own, and may meet another version of the library
     errcheck:
       # Closing what was only read from has nothing to report.
       exclude-functions: ["(io.ReadCloser).Close", "(net.Conn).Close", "(*crypto/tls.Conn).Close", "(net.Listener).Close"]

@@ -73,24 +73,52 @@ func (j adaptedJob) against(other http.Handler) job {
 	return job{j.name, j.adapter, other, j.body, j.want}
 }
 
+// sort tells validators from the handlers that write the whole Go form, which native ones do not.
+func (j adaptedJob) sort() string {
+	switch {
+	case j.want == converted:
+		return "conversions"
+	case j.want == patched || j.name == "no change":
+		return "defaulters"
+	default:
+		return "validators"
+	}
+}
+
 func reportAdapter(out io.Writer) {
-	t := newTable(out, "Handlers written for controller-runtime", "input", "job", "added", "µs", "native", "ratio to the peer")
-	var logSum, rows float64
+	t := newTable(out, "Handlers written for controller-runtime",
+		"input", "job", "added", "µs", "native", "ratio to the peer")
+	toNative, toPeer := map[string][]float64{}, map[string][]float64{}
 	measure := func(input string, jobs []adaptedJob) {
 		for _, j := range jobs {
 			// A difference of some percent takes more turns to see than a factor does.
 			check(j.against(j.ours).verify())
 			a, native := compare(caller(j.adapter, j.body), caller(j.ours, j.body), 3**rounds)
 			b, peer := j.against(j.peer).measure()
-			t.row(input, j.name, percent(a.micros/native.micros-1), a.micros, native.micros, ratio(peer.micros/b.micros))
-			logSum, rows = logSum+math.Log(a.micros/native.micros), rows+1
+			slowdown := a.micros / native.micros
+			speedup := peer.micros / b.micros
+			t.row(input, j.name, percent(slowdown-1), a.micros, native.micros, ratio(speedup))
+			toNative[j.sort()] = append(toNative[j.sort()], slowdown)
+			toPeer[j.sort()] = append(toPeer[j.sort()], speedup)
 		}
 	}
 	// The smallest inputs are where the adapter's fixed cost shows most.
-	for _, in := range []input{captured("pod-create-small"), captured("pod-create-realistic"), generated(newPipeline(8), false)} {
+	small := []input{captured("pod-create-small"), captured("pod-create-realistic"), generated(newPipeline(8), false)}
+	for _, in := range small {
 		measure(in.String(), adaptedJobsFor(in))
 	}
 	in := conversionInputs()[0]
 	measure(in.String(), in.adaptedJobs())
-	t.row("all", "geometric mean", percent(math.Exp(logSum/rows)-1), "", "", "")
+	for _, sort := range []string{"validators", "defaulters", "conversions"} {
+		added := percent(geometricMean(toNative[sort]) - 1)
+		t.row("geometric mean", sort, added, "", "", ratio(geometricMean(toPeer[sort])))
+	}
+}
+
+func geometricMean(values []float64) float64 {
+	var logSum float64
+	for _, value := range values {
+		logSum += math.Log(value)
+	}
+	return math.Exp(logSum / float64(len(values)))
 }

@@ -27,6 +27,15 @@ func guideBlocks(language string) (blocks []string) {
 	return blocks
 }
 
+// guideDiff returns the first diff of the guide that has text.
+func guideDiff(text string) string {
+	diffs := guideBlocks("diff")
+	return diffs[slices.IndexFunc(diffs, func(diff string) bool { return strings.Contains(diff, text) })]
+}
+
+func moveDiff() string   { return guideDiff(gadgetHooks) }
+func secretDiff() string { return guideDiff("controllerruntime.Secret") }
+
 // A sourceEdit replaces text that a file of the example has once.
 type sourceEdit struct{ file, text, replacement string }
 
@@ -94,14 +103,14 @@ func buildOperator(t *testing.T, edits ...sourceEdit) (program string) {
 }
 
 func TestTheMoveChangesTenLinesAtMostAndNoHandler(t *testing.T) {
-	edits, lines := undoing(guideBlocks("diff")[0]), 0
+	edits, lines := undoing(moveDiff()), 0
 	for _, e := range edits {
 		lines += strings.Count(e.text+e.replacement, "\n")
 	}
 	if t.Logf("%d lines are added or removed", lines); lines > 10 {
 		t.Error("that is too many")
 	}
-	before := edited(t, slices.Concat(undoing(guideBlocks("diff")[1]), edits))
+	before := edited(t, slices.Concat(undoing(secretDiff()), edits))
 	wantEqual(t, slices.Sorted(maps.Keys(before)), []string{operatorMain, gadgetHooks, widgetHooks})
 	for file, text := range before {
 		if strings.Contains(text, "controllerruntime") {

@@ -79,7 +79,7 @@ func (p *operatorPod) moved() [3]bool {
 const ruleFields = "{.name} {.rules} {.failurePolicy} {.namespaceSelector} {.clientConfig.service}"
 
 func TestAnOperatorMovesUnderLoad(t *testing.T) {
-	move, withFiles := undoing(guideBlocks("diff")[0]), undoing(guideBlocks("diff")[1])
+	move, withFiles := undoing(moveDiff()), undoing(secretDiff())
 	before := buildOperator(t, slices.Concat(withFiles, move)...)
 	halfway := buildOperator(t, slices.Concat(withFiles, inFile(gadgetHooks, move))...)
 	after, withSecret := buildOperator(t, withFiles...), buildOperator(t)
@@ -132,7 +132,7 @@ func (o *operator) prepareToWriteRules() {
 }
 
 func TestAHalfMovedOperatorWritesOnlyItsOwnRules(t *testing.T) {
-	program := buildOperator(t, append(inFile(gadgetHooks, undoing(guideBlocks("diff")[0])), addToSecret(`webhookServer.Secret.WriteRules = os.Getenv("WRITE_RULES") != ""`))...)
+	program := buildOperator(t, append(inFile(gadgetHooks, undoing(moveDiff())), addToSecret(`webhookServer.Secret.WriteRules = os.Getenv("WRITE_RULES") != ""`))...)
 	o, checks := installOperator(t), operatorChecks(newOperatorTenant())
 	o.prepareToWriteRules()
 	adopting := o.run(program)

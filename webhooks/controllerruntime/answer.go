@@ -18,14 +18,15 @@ import (
 // gives it. So a panic denies: as a failure, it would admit under Ignore what the
 // operator refused before it moved.
 func (h *hook) answer(ctx context.Context, r *request) (err error) {
-	ctx = &reviewContext{ctx, r.AdmissionRequest}
+	ctx = &reviewContext{Context: ctx, request: r.AdmissionRequest, logging: &h.logging}
 	defer func() {
 		if value := recover(); value != nil {
 			admissionmetrics.WebhookPanics.WithLabelValues().Inc()
 			for _, report := range utilruntime.PanicHandlers {
 				report(ctx, value)
 			}
-			err = webhooks.Deny(&denial{status: metav1.Status{Code: http.StatusInternalServerError, Message: fmt.Sprintf("panic: %v [recovered]", value)}})
+			message := fmt.Sprintf("panic: %v [recovered]", value)
+			err = webhooks.Deny(&denial{status: metav1.Status{Code: http.StatusInternalServerError, Message: message}})
 		}
 	}()
 	warnings, err := h.call(ctx, r)

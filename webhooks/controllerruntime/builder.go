@@ -2,34 +2,44 @@ package controllerruntime
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"net/url"
 	"path"
-	"slices"
-	"sync"
 
+	"github.com/go-logr/logr"
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 	ctrlconversion "sigs.k8s.io/controller-runtime/pkg/webhook/conversion"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/conversion"
 )
-
-const conversionPath = "/convert"
 
 // A Builder registers the webhooks of one kind with a manager. Its methods are those
 // of controller-runtime's builder. It lacks the ones that have no counterpart, so
 // that code which relies on them does not compile.
 type Builder[T runtime.Object] struct {
-	mgr                          manager.Manager
-	object                       T
-	defaulters, validators       []*hook
-	defaulterPath, validatorPath string
+	mgr                  manager.Manager
+	object               T
+	defaulter, validator slot
+	newConverter         func(*runtime.Scheme) (ctrlconversion.Converter, error)
+	logConstructor       func(logr.Logger, *admission.Request) logr.Logger
+	contextFunc          func(context.Context, *http.Request) context.Context
+}
+
+// A slot is what a Builder was given for one path. More than one hook is a mistake.
+type slot struct {
+	hooks      []*hook
+	customPath string
+}
+
+func (s *slot) add(h *hook) {
+	if h != nil {
+		s.hooks = append(s.hooks, h)
+	}
 }
 
 // NewWebhookManagedBy takes the place of ctrl.NewWebhookManagedBy. The manager may
@@ -40,99 +50,173 @@ func NewWebhookManagedBy[T runtime.Object](mgr manager.Manager, object T) *Build
 
 // WithDefaulter serves d, as [Default] does.
 func (b *Builder[T]) WithDefaulter(d admission.Defaulter[T]) *Builder[T] {
-	b.defaulters = append(b.defaulters, defaulting(d))
+	b.defaulter.add(defaulting(d))
 	return b
 }
 
 // WithValidator serves v, as [Validate] does.
 func (b *Builder[T]) WithValidator(v admission.Validator[T]) *Builder[T] {
-	b.validators = append(b.validators, validating(v))
+	b.validator.add(validating(v))
 	return b
 }
 
 // WithCustomDefaulter is WithDefaulter for a defaulter that takes a runtime.Object.
 func (b *Builder[T]) WithCustomDefaulter(d admission.Defaulter[runtime.Object]) *Builder[T] {
-	b.defaulters = append(b.defaulters, defaulting(d))
+	b.defaulter.add(defaulting(d))
 	return b
 }
 
 // WithCustomValidator is WithValidator for a validator that takes a runtime.Object.
 func (b *Builder[T]) WithCustomValidator(v admission.Validator[runtime.Object]) *Builder[T] {
-	b.validators = append(b.validators, validating(v))
+	b.validator.add(validating(v))
 	return b
 }
 
 // WithDefaulterCustomPath serves the defaulter at path, in place of kubebuilder's.
 func (b *Builder[T]) WithDefaulterCustomPath(path string) *Builder[T] {
-	b.defaulterPath = path
+	b.defaulter.customPath = path
 	return b
 }
 
 // WithValidatorCustomPath serves the validator at path, in place of kubebuilder's.
 func (b *Builder[T]) WithValidatorCustomPath(path string) *Builder[T] {
-	b.validatorPath = path
+	b.validator.customPath = path
 	return b
 }
 
-// Complete registers the handlers. A second defaulter or validator is an error, and
-// so is a path that is served already, since one of the two would never run.
+// WithConverter converts the kind with the Converter that construct returns, in place
+// of any Hub and Convertible methods. Complete calls construct.
+func (b *Builder[T]) WithConverter(construct func(*runtime.Scheme) (ctrlconversion.Converter, error)) *Builder[T] {
+	b.newConverter = construct
+	return b
+}
+
+// WithLogConstructor has construct make the logger that the defaulter and the validator get
+// from log.FromContext. It is called at most once in a review, when the handler first asks.
+func (b *Builder[T]) WithLogConstructor(construct func(logr.Logger, *admission.Request) logr.Logger) *Builder[T] {
+	b.logConstructor = construct
+	return b
+}
+
+// WithContextFunc has fn make the context of each review for the defaulter and the
+// validator. It is called before the request's body is read.
+func (b *Builder[T]) WithContextFunc(fn func(context.Context, *http.Request) context.Context) *Builder[T] {
+	b.contextFunc = fn
+	return b
+}
+
+// Complete registers the handlers, before the manager starts or after. A second defaulter
+// or validator is an error, and so is a path that is served already, since one of the two
+// would never run. So is a Builder that has nothing to register.
 //
-// If the kind has a Hub, Complete also serves /convert for the whole scheme, unless
-// something else does. It sets a [Server] up with the manager, if nothing else has.
+// If the kind has a Hub or a Converter, Complete also serves /convert for the whole scheme,
+// unless something else does. It sets a [Server] up with the manager, if nothing else has.
 func (b *Builder[T]) Complete() error {
 	s, err := subjectOf(b.object, b.mgr.GetScheme())
 	if err != nil {
 		return err
+	}
+	converts, err := b.prepareConversion(s)
+	if err != nil {
+		return err
+	}
+	if !converts && len(b.defaulter.hooks) == 0 && len(b.validator.hooks) == 0 {
+		return errors.Errorf("serve %s: there is nothing to register; give the builder a defaulter, a validator "+
+			"or a converter, or add the kind's Hub and its other versions to the scheme first", s.kind.Kind)
 	}
 	if server, ok := b.mgr.GetWebhookServer().(*Server); ok {
 		if err := server.SetupWithManager(b.mgr); err != nil {
 			return err
 		}
 	}
-	if err := serveHook(b.mgr, s, b.defaulters, b.defaulterPath); err != nil {
-		return err
+	for _, given := range []slot{b.defaulter, b.validator} {
+		if err := b.serve(s, given); err != nil {
+			return err
+		}
 	}
-	if err := serveHook(b.mgr, s, b.validators, b.validatorPath); err != nil {
-		return err
-	}
-	return serveConversion(b.mgr, b.object)
-}
-
-func serveHook(mgr manager.Manager, s subject, given []*hook, customPath string) error {
-	if given = slices.DeleteFunc(given, func(h *hook) bool { return h == nil }); len(given) == 0 {
+	if !converts {
 		return nil
 	}
-	at := cmp.Or(customPath, given[0].path(s.kind))
-	switch {
-	case len(given) > 1: // controller-runtime would run only the last
-		return errors.Errorf("serve %s at %s: the builder has %d handlers for it; keep one, and have it call the others", s.kind.Kind, at, len(given))
-	case path.Clean("/"+at) != at:
-		return errors.Errorf("serve %s at %q: write the path as %q", s.kind.Kind, at, path.Clean("/"+at))
-	case isServed(mgr.GetWebhookServer(), at):
-		return errors.Errorf("serve %s at %s: the path has a handler already; register each webhook once, with one of the two builders", s.kind.Kind, at)
-	}
-	wh, err := webHookAt(mgr, at)
-	if err != nil {
-		return err
-	}
-	return given[0].register(wh, s, at)
+	return serveConversions(b.mgr)
 }
 
-// webHookAt returns the WebHook that the manager's server calls for path.
-func webHookAt(mgr manager.Manager, path string) (*webhooks.WebHook, error) {
-	if server, ok := mgr.GetWebhookServer().(*Server); ok {
-		return server.WebHook(), nil
+// prepareConversion reports whether the kind has a conversion, and gives the manager its Converter.
+func (b *Builder[T]) prepareConversion(s subject) (converts bool, err error) {
+	if b.newConverter == nil {
+		converts, err = ctrlconversion.IsConvertible(b.mgr.GetScheme(), b.object)
+		return converts, errors.Wrapf(err, "check the conversions of %T", b.object)
 	}
-	t, err := telemetryOf(mgr)
+	converter, err := b.newConverter(b.mgr.GetScheme())
 	if err != nil {
-		return nil, err
+		return false, errors.Wrapf(err, "make the converter of %s", s.kind.Kind)
+	}
+	err = b.mgr.GetConverterRegistry().RegisterConverter(s.kind.GroupKind(), converter)
+	return true, errors.Wrapf(err, "add the converter of %s", s.kind.Kind)
+}
+
+func (b *Builder[T]) serve(s subject, given slot) error {
+	if len(given.hooks) == 0 {
+		return nil
+	}
+	h := given.hooks[0]
+	at := cmp.Or(given.customPath, h.path(s.kind))
+	switch {
+	case len(given.hooks) > 1: // controller-runtime would run only the last
+		return errors.Errorf("serve %s at %s: the builder has %d handlers for it; "+
+			"keep one, and have it call the others", s.kind.Kind, at, len(given.hooks))
+	case path.Clean("/"+at) != at:
+		return errors.Errorf("serve %s at %q: write the path as %q", s.kind.Kind, at, path.Clean("/"+at))
+	case isServed(b.mgr.GetWebhookServer(), at):
+		return errors.Errorf("serve %s at %s: the path has a handler already; "+
+			"register each webhook once, with one of the two builders", s.kind.Kind, at)
+	}
+	h.logging.base = b.mgr.GetLogger()
+	if b.logConstructor != nil {
+		h.logging.construct = b.logConstructor
+	}
+	if server, ok := b.mgr.GetWebhookServer().(*Server); ok {
+		return b.serveOnOwnServer(server, h, s, at)
+	}
+	return b.serveOnOtherServer(h, s, at)
+}
+
+func (b *Builder[T]) serveOnOwnServer(server *Server, h *hook, s subject, at string) error {
+	if b.contextFunc != nil {
+		// The mux prefers a pattern with a method to the WebHook's own. It goes on
+		// first, so that no review reaches the handler without its context.
+		pattern := http.MethodPost + " " + at
+		if at == "/" {
+			pattern += "{$}"
+		}
+		reviews := b.withContext(server.WebHook().ReviewsOnly())
+		if err := mistakeIn(func() { server.WebhookMux().Handle(pattern, reviews) }); err != nil {
+			return err
+		}
+	}
+	return h.register(server.WebHook(), s, at)
+}
+
+// serveOnOtherServer gives the path a WebHook of its own.
+func (b *Builder[T]) serveOnOtherServer(h *hook, s subject, at string) error {
+	t, err := newTelemetry(b.mgr.GetLogger())
+	if err != nil {
+		return err
 	}
 	wh := webhooks.NewWebHook(nil)
 	t.observeWebHook(wh)
-	return wh, mistakeIn(func() {
-		mgr.GetWebhookServer().Register(path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			wh.ServeHTTP(w, r.WithContext(log.IntoContext(r.Context(), mgr.GetLogger())))
-		}))
+	if err := h.register(wh, s, at); err != nil {
+		return err
+	}
+	return mistakeIn(func() { b.mgr.GetWebhookServer().Register(at, b.withContext(wh)) })
+}
+
+func (b *Builder[T]) withContext(next http.Handler) http.Handler {
+	contextFunc := b.contextFunc
+	if contextFunc == nil {
+		return next
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next.ServeHTTP(w, r.WithContext(contextFunc(r.Context(), r)))
 	})
 }
 
@@ -142,38 +226,4 @@ func isServed(server webhook.Server, path string) bool {
 	}
 	_, pattern := server.WebhookMux().Handler(&http.Request{URL: &url.URL{Path: path}})
 	return pattern == path
-}
-
-func serveConversion(mgr manager.Manager, object runtime.Object) error {
-	convertible, err := ctrlconversion.IsConvertible(mgr.GetScheme(), object)
-	if err != nil || !convertible || isServed(mgr.GetWebhookServer(), conversionPath) {
-		return errors.Wrapf(err, "check the conversions of %T", object)
-	}
-	t, err := telemetryOf(mgr)
-	if err != nil {
-		return err
-	}
-	// The first request comes after every builder, moved or not, has had its say.
-	converter := sync.OnceValue(func() http.Handler { return newConverter(mgr, t) })
-	mgr.GetWebhookServer().Register(conversionPath, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		converter().ServeHTTP(w, r)
-	}))
-	return nil
-}
-
-// newConverter returns controller-runtime's handler if a kind has a Converter, which
-// only that can run.
-func newConverter(mgr manager.Manager, t *telemetry) http.Handler {
-	for kind := range mgr.GetScheme().AllKnownTypes() {
-		if _, ok := mgr.GetConverterRegistry().GetConverter(kind.GroupKind()); ok {
-			return ctrlconversion.NewWebhookHandler(mgr.GetScheme(), mgr.GetConverterRegistry())
-		}
-	}
-	h := &conversion.Handler{}
-	t.observeConversions(h)
-	// Each builder has checked its own kind. The rest may be other operators' types.
-	if err := Convert(h, mgr.GetScheme()); err != nil {
-		t.logger.WithError(err).Debug("some kinds of the scheme cannot be converted")
-	}
-	return h
 }

@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
-	ctrlconversion "sigs.k8s.io/controller-runtime/pkg/webhook/conversion"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/controllerruntime"
@@ -100,27 +99,6 @@ func TestAHalfMovedOperatorLosesNoCheck(t *testing.T) {
 	}
 }
 
-type converterFunc func(src, dst runtime.Object)
-
-func (f converterFunc) ConvertObject(_ context.Context, src, dst runtime.Object) error {
-	f(src, dst)
-	return nil
-}
-
-func TestAConverterThatComesLaterStillRuns(t *testing.T) {
-	mgr := newManager(manager.Options{WebhookServer: &controllerruntime.Server{}})
-	check(controllerruntime.NewWebhookManagedBy(mgr, &hub{}).Complete())
-	check(builder.WebhookManagedBy(mgr, &hub{}).WithConverter(func(*runtime.Scheme) (ctrlconversion.Converter, error) {
-		return converterFunc(func(src, dst runtime.Object) {
-			dst.(*spoke).ObjectMeta, dst.(*spoke).Spec.Attempts = src.(*hub).ObjectMeta, 42
-		}), nil
-	}).Complete())
-	got := webhooktest.Convert(t, mgr.GetWebhookServer().WebhookMux(), hubWith(""), "v2")
-	if attempts, _, _ := unstructured.NestedInt64(got.Object, "spec", "attempts"); attempts != 42 {
-		t.Errorf("got %v, which the Converter did not make", got.Object)
-	}
-}
-
 func TestTheBuilderTakesWhatControllerRuntimesDoes(t *testing.T) {
 	mgr := newManager(manager.Options{})
 	var anyObject client.Object = &hub{}
@@ -160,22 +138,24 @@ func TestMistakesSayHowToMendThem(t *testing.T) {
 	check(builder.WebhookManagedBy(mgr, &hub{}).WithValidator(allow).Complete())
 	linked := &conversion.Handler{}
 	for want, err := range map[string]error{
-		"add its API group to the scheme": controllerruntime.Default(wh, runtime.NewScheme(), allow),
-		"an object that names its kind":   controllerruntime.Default(wh, newScheme(), naming[*unstructured.Unstructured]()),
-		"use NewWebhookManagedBy":         controllerruntime.Default(wh, newScheme(), naming[runtime.Object]()),
-		"pass a WebHook, a scheme and":    controllerruntime.Validate[*hub](wh, newScheme(), nil),
-		"a path each":                     controllerruntime.Validate(wh, newScheme(), allow),
-		"pass a Handler and a scheme":     controllerruntime.Convert(nil, newScheme()),
-		"the scheme has 0 hubs":           controllerruntime.Convert(&conversion.Handler{}, schemeOf(&spoke{}, &forgetful{})),
-		"2 hubs":                          controllerruntime.Convert(&conversion.Handler{}, schemeOf(&hub{}, &hub{})),
-		"v3 cannot be converted: give it": controllerruntime.Convert(linked, partial),
-		"linked already":                  controllerruntime.Convert(linked, partial),
-		"register each webhook once":      controllerruntime.NewWebhookManagedBy(mgr, &hub{}).WithValidator(allow).Complete(),
-		`write the path as "/a"`:          controllerruntime.NewWebhookManagedBy(mgr, &hub{}).WithValidator(allow).WithValidatorCustomPath("a").Complete(),
-		"keep one, and have it call":      controllerruntime.NewWebhookManagedBy(mgr, &hub{}).WithDefaulter(allow).WithDefaulter(allow).Complete(),
-		"a pointer to an empty object":    controllerruntime.NewWebhookManagedBy[*hub](mgr, nil).Complete(),
-		"1 inconvertible types":           controllerruntime.NewWebhookManagedBy(newManager(manager.Options{Scheme: partial}), &hub{}).Complete(),
-		"the manager has another":         (&controllerruntime.Server{}).SetupWithManager(mgr),
+		"add its API group to the scheme":  controllerruntime.Default(wh, runtime.NewScheme(), allow),
+		"an object that names its kind":    controllerruntime.Default(wh, newScheme(), naming[*unstructured.Unstructured]()),
+		"use NewWebhookManagedBy":          controllerruntime.Default(wh, newScheme(), naming[runtime.Object]()),
+		"pass a WebHook, a scheme and":     controllerruntime.Validate[*hub](wh, newScheme(), nil),
+		"a path each":                      controllerruntime.Validate(wh, newScheme(), allow),
+		"pass a Handler and a scheme":      controllerruntime.Convert(nil, newScheme()),
+		"the scheme has 0 hubs":            controllerruntime.Convert(&conversion.Handler{}, schemeOf(&spoke{}, &forgetful{})),
+		"2 hubs":                           controllerruntime.Convert(&conversion.Handler{}, schemeOf(&hub{}, &hub{})),
+		"v3 cannot be converted: give it":  controllerruntime.Convert(linked, partial),
+		"linked already":                   controllerruntime.Convert(linked, partial),
+		"register each webhook once":       controllerruntime.NewWebhookManagedBy(mgr, &hub{}).WithValidator(allow).Complete(),
+		`write the path as "/a"`:           controllerruntime.NewWebhookManagedBy(mgr, &hub{}).WithValidator(allow).WithValidatorCustomPath("a").Complete(),
+		"keep one, and have it call":       controllerruntime.NewWebhookManagedBy(mgr, &hub{}).WithDefaulter(allow).WithDefaulter(allow).Complete(),
+		"a pointer to an empty object":     controllerruntime.NewWebhookManagedBy[*hub](mgr, nil).Complete(),
+		"1 inconvertible types":            controllerruntime.NewWebhookManagedBy(newManager(manager.Options{Scheme: partial}), &hub{}).Complete(),
+		"there is nothing to register":     controllerruntime.NewWebhookManagedBy(mgr, &corev1.Pod{}).WithValidator(nil).Complete(),
+		"its other versions to the scheme": controllerruntime.NewWebhookManagedBy(newManager(manager.Options{Scheme: schemeOf(&hub{})}), &hub{}).Complete(),
+		"the manager has another":          (&controllerruntime.Server{}).SetupWithManager(mgr),
 	} {
 		wantError(t, err, want)
 	}

@@ -69,17 +69,45 @@ func sameVerdicts() (all []comparison) {
 	return all
 }
 
+// samePatches has each edit meet each object. In none does a list item with an unknown field or an explicit zero move.
 func samePatches() (all []comparison) {
-	for name, edit := range map[string]func(*hub){
-		"a default":       func(h *hub) { h.Spec.Retries = 3 },
-		"a cleared field": func(h *hub) { h.Spec.Steps = nil },
-		"a first label":   func(h *hub) { metav1.SetMetaDataLabel(&h.ObjectMeta, "example.com/a~b", "c") },
-		"an added item":   func(h *hub) { h.Spec.Steps = append(h.Spec.Steps, step{"c"}) },
-		"a new order":     func(h *hub) { slices.Reverse(h.Spec.Steps) },
-	} {
-		all = append(all, comparison{name: name, handler: editing(edit), path: mutatePath, body: create(hubWith(`"unknown":1,"steps":[{"name":"a"},{"name":"b"}]`))})
+	edits := map[string]func(*hub){
+		"no edit":            func(*hub) {},
+		"an equal value":     func(h *hub) { h.Name = strings.Clone(h.Name) },
+		"a default":          func(h *hub) { h.Spec.Retries = 3 },
+		"a cleared field":    func(h *hub) { h.Spec.Steps = nil },
+		"a first label":      func(h *hub) { metav1.SetMetaDataLabel(&h.ObjectMeta, "example.com/a~b", "c") },
+		"an empty map":       func(h *hub) { h.Labels = map[string]string{} },
+		"an added item":      func(h *hub) { h.Spec.Steps = append(h.Spec.Steps, step{"c"}) },
+		"a new order":        func(h *hub) { slices.Reverse(h.Spec.Steps) },
+		"a bool turned off":  func(h *hub) { h.Spec.Paused = false },
+		"a zeroed struct":    func(h *hub) { h.Spec.Limits = limits{} },
+		"a filled struct":    func(h *hub) { h.Spec.Limits.Max = 2 },
+		"a new struct":       func(h *hub) { h.Spec.Window = &window{} },
+		"a new container":    func(h *hub) { h.Spec.Containers = append(h.Spec.Containers, corev1.Container{Name: "z"}) },
+		"a copied container": func(h *hub) { h.Spec.Containers = append(h.Spec.Containers, h.Spec.Containers...) },
+		"items in doubt": func(h *hub) {
+			for i := range h.Spec.Steps {
+				h.Spec.Steps[i].Name += "-x"
+			}
+			h.Spec.Steps = append([]step{{"new"}}, h.Spec.Steps...)
+		},
 	}
-	return all
+	specs := []string{
+		``,
+		`"unknown":1,"steps":[{"name":"a"},{"name":"b"}]`,
+		`"memory":"0.5Gi","steps":[{}],"paused":true`,
+		`"memory":1,"paused":false,"retries":0,"steps":[],"limits":{"strict":false}`,
+		`"limits":{"strict":true,"every":"5m"},"window":{"length":"90m","unknown":"<&>"}`,
+		`"window":{"days":[],"limits":{"max":0}},"memory":null`,
+		`"containers":[{"name":"a","tty":false,"env":[{"name":"A","value":""}],"resources":{"limits":{"cpu":0.5}}}]`,
+	}
+	for name, edit := range edits {
+		for _, spec := range specs {
+			all = append(all, comparison{name: name + " in " + spec, handler: editing(edit), path: mutatePath, body: create(hubWith(spec))})
+		}
+	}
+	return append(all, comparison{name: "CONNECT", handler: echo[*hub], path: validatePath, body: fixture.Review("pod-exec-connect")})
 }
 
 func sameConversions() []comparison {
@@ -87,6 +115,8 @@ func sameConversions() []comparison {
 	return []comparison{
 		{name: "to the hub", path: "/convert", body: convert(job("v2", metadata, `"attempts":9007199254740993`), "v1")},
 		{name: "from the hub", path: "/convert", body: convert(job("v1", metadata, `"retries":2,"steps":[{"name":"a"}]`), "v2")},
+		{name: "in the Go form", path: "/convert", body: convert(hubWith(`"memory":"0.5Gi","window":{"length":"90m","limits":{"strict":false}}`), "v2")},
+		{name: "with explicit zeros", path: "/convert", body: convert(job("v2", metadata, `"attempts":1,"memory":null,"window":{"days":[],"limits":{"every":"0s"}}`), "v1")},
 		{name: "between spokes", path: "/convert", body: convert(job("v3", metadata, `"attempts":2`), "v2")},
 		{name: "with edits to metadata", path: "/convert", body: convert(job("v2", `"name":"annotated","labels":{"a":"b","c":"d"},`, `"attempts":2`), "v1")},
 	}
@@ -105,29 +135,43 @@ func differences() []comparison {
 	otherKind := func(kind string) func(*answer) {
 		return badRequest("the webhook takes batch.example.com/v1 Job, but the review holds " + kind + ": name only that kind and version in its rule")
 	}
-	allow, retry, empty := returning(nil), editing(func(h *hub) { h.Spec.Retries = 3 }), hubWith("")
+	allow, empty := returning(nil), hubWith("")
 	const misfit, misfitText = `"retries":"many"`, "spec.retries: the string does not fit int64"
 	return []comparison{{
 		difference: "An unknown field in a list item that moves", path: mutatePath, body: create(hubWith(`"steps":[{"name":"a","unknown":1}]`)),
 		handler: editing(func(h *hub) { h.Spec.Steps = slices.Insert(h.Spec.Steps, 0, step{"first"}) }),
 		change:  admitting(hubWith(`"steps":[{"name":"first"},{"name":"a","unknown":1}]`)),
 	}, {
-		difference: "A value that the handler leaves alone", handler: retry, path: mutatePath, body: create(hubWith(`"memory":"0.5Gi"`)),
-		change: admitting(hubWith(`"memory":"0.5Gi","retries":3`)),
+		difference: "An explicit zero that Go omits, in a list item that moves", path: mutatePath,
+		body:    create(hubWith(`"containers":[{"name":"a","tty":false}]`)),
+		handler: editing(func(h *hub) { h.Spec.Containers = slices.Insert(h.Spec.Containers, 0, corev1.Container{Name: "first"}) }),
+		change:  admitting(hubWith(`"containers":[{"name":"first","resources":{}},{"name":"a","resources":{},"tty":false}]`)),
 	}, {
-		difference: "An empty struct that nobody set", path: mutatePath, body: create(empty),
-		handler: editing(func(h *hub) { h.Spec.Containers = []corev1.Container{{Name: "a"}} }),
-		change:  admitting(hubWith(`"containers":[{"name":"a"}]`)),
+		difference: "An unknown field in a list item that is copied, or in an `omitzero` struct that is set or cleared", name: ": copied", path: mutatePath,
+		body:    create(hubWith(`"steps":[{"name":"a","unknown":1}]`)),
+		handler: editing(func(h *hub) { h.Spec.Steps = append(h.Spec.Steps, h.Spec.Steps[0]) }),
+		change:  admitting(hubWith(`"steps":[{"name":"a","unknown":1},{"name":"a","unknown":1}]`)),
 	}, {
-		difference: "A field without `omitempty` that the request lacks", handler: retry, path: mutatePath, body: create(hubWith(`"steps":[{}]`)),
-		change: admitting(hubWith(`"steps":[{}],"retries":3`)),
+		difference: "An unknown field in a list item that is copied, or in an `omitzero` struct that is set or cleared", name: ": set", path: mutatePath,
+		body:    create(hubWith(`"limits":{"unknown":1}`)),
+		handler: editing(func(h *hub) { h.Spec.Limits.Max = 2 }), change: admitting(hubWith(`"limits":{"max":2,"unknown":1}`)),
 	}, {
-		difference: "A handler turns an `omitempty` bool off", path: mutatePath, body: create(hubWith(`"paused":true`)),
-		handler: editing(func(h *hub) { h.Spec.Paused = false }), change: admitting(hubWith(`"paused":false`)),
+		difference: "An unknown field in a list item that is copied, or in an `omitzero` struct that is set or cleared", name: ": cleared", path: mutatePath,
+		body:    create(hubWith(`"limits":{"strict":true,"unknown":1}`)),
+		handler: editing(func(h *hub) { h.Spec.Limits = limits{} }), change: admitting(hubWith(`"limits":{"unknown":1}`)),
 	}, {
-		difference: "A handler drops one of two list items that differ only in unknown fields", path: mutatePath,
+		difference: "A defaulter writes an integer over 2⁵³", path: mutatePath, body: create(empty),
+		handler: editing(func(h *hub) { h.Spec.Retries = 1<<53 + 1 }), change: admitting(hubWith(`"retries":9007199254740993`)),
+	}, {
+		difference: "A defaulter rebuilds a list item that has an unknown field", path: mutatePath,
+		body:    create(hubWith(`"steps":[{"name":"a","unknown":1}]`)),
+		handler: editing(func(h *hub) { h.Spec.Steps = []step{{"first"}, {h.Spec.Steps[0].Name + "-x"}} }),
+		change: denying(http.StatusForbidden, metav1.StatusReasonForbidden, "cannot apply the webhook's edits: spec.steps: "+
+			"cannot tell which item became which, and the webhook does not know the field spec.steps[0].unknown"),
+	}, {
+		difference: "A defaulter drops one of two list items that differ only in unknown fields", path: mutatePath,
 		body:    create(hubWith(`"steps":[{"unknown":1},{"unknown":2}]`)),
-		handler: editing(func(h *hub) { h.Spec.Steps = slices.Clone(h.Spec.Steps[1:]) }), change: admitting(hubWith(`"steps":[{"unknown":2}]`)),
+		handler: editing(func(h *hub) { h.Spec.Steps = slices.Clone(h.Spec.Steps[1:]) }), change: admitting(hubWith(`"steps":[{"name":"","unknown":2}]`)),
 	}, {
 		difference: "A status with no reason or no message", name: ": a panic", handler: editing(func(*hub) { panic("oops") }), path: validatePath, body: create(empty),
 		change: func(a *answer) { a.Reason = metav1.StatusReasonInternalError },
@@ -147,18 +191,18 @@ func differences() []comparison {
 		difference: "Another kind or version", name: ": a Scale", handler: allow, path: mutatePath, body: fixture.Review("deployment-scale"),
 		change: otherKind("autoscaling/v1 Scale"),
 	}, {
-		difference: "Another kind or version", name: ": CONNECT", handler: allow, path: validatePath, body: fixture.Review("pod-exec-connect"),
+		difference: "Another kind or version", name: ": CONNECT", handler: allow, path: mutatePath, body: fixture.Review("pod-exec-connect"),
 		change: otherKind("v1 PodExecOptions"),
 	}, {
 		difference: "An object that does not fit its Go type", handler: allow, path: validatePath, body: create(hubWith(misfit)),
 		change: badRequest("cannot read the object: " + misfitText),
 	}, {
-		difference: "An update that repairs such an object, or only removes its finalizers", handler: allow, path: validatePath, body: update(hubWith(misfit), empty),
+		difference: "An update that repairs an object which does not fit, or only removes its finalizers", handler: allow, path: validatePath, body: update(hubWith(misfit), empty),
 		change: func(a *answer) {
-			*a = answer{Allowed: true, Warnings: []string{"the stored object was checked without what the webhook cannot read: " + misfitText}}
+			*a = answer{Allowed: true, Warnings: []string{"the stored object was checked without what the webhook cannot read, such as " + misfitText}}
 		},
 	}, {
-		difference: "An update that repairs such an object, or only removes its finalizers", name: ": finalizers", handler: allow, path: validatePath,
+		difference: "An update that repairs an object which does not fit, or only removes its finalizers", name: ": finalizers", handler: allow, path: validatePath,
 		body: update(job("v1", `"finalizers":["a"],`, misfit), job("v1", "", misfit)), change: func(a *answer) { *a = answer{Allowed: true} },
 	}, {
 		difference: "A review over 7 MiB", handler: allow, path: validatePath, body: create(hubWith(`"unknown":"` + strings.Repeat("x", 7<<20) + `"`)),
@@ -171,7 +215,7 @@ func differences() []comparison {
 		},
 	}, {
 		difference: "A conversion meets a field that the source type lacks", path: "/convert", body: convert(hubWith(`"memory":"0.5Gi","unknown":1`), "v2"),
-		change: admitting(job("v2", `"name":"a",`, `"attempts":1,"memory":"0.5Gi","unknown":1`)),
+		change: admitting(job("v2", `"name":"a",`, `"attempts":1,"memory":"512Mi","unknown":1`)),
 	}, {
 		difference: "A conversion meets a field that the source type lacks", name: ": its parent goes", path: "/convert",
 		body: convert(hubWith(`"steps":[{"name":"a","unknown":1}]`), "v2"),

@@ -125,15 +125,17 @@ func TestAnswersDifferOnlyAsTheDocsSay(t *testing.T) {
 	}
 
 	_, section, _ := strings.Cut(string(must(os.ReadFile("../../docs/migrating.md"))), "### How the answers differ\n")
-	section, _, _ = strings.Cut(section, "\n#")
+	section, _, _ = strings.Cut(section, "\n### What has no counterpart")
 	var listed []string
 	for _, row := range regexp.MustCompile(`(?m)^\| (.+?) \|`).FindAllStringSubmatch(section, -1) {
-		listed = append(listed, row[1])
+		if row[1] != "Case" {
+			listed = append(listed, row[1])
+		}
 	}
 	if len(listed) == 0 {
 		t.Fatal("the docs have no table of differences")
 	}
-	if diff := cmp.Diff(slices.Sorted(maps.Keys(shown)), slices.Sorted(slices.Values(listed[1:]))); diff != "" {
+	if diff := cmp.Diff(slices.Sorted(maps.Keys(shown)), slices.Sorted(slices.Values(listed))); diff != "" {
 		t.Errorf("the docs list other differences than the test shows (-shown +listed):\n%s", diff)
 	}
 }

@@ -12,4 +12,13 @@
 // [Default], [Validate] and [Convert] register the same handlers without a manager.
 //
 // docs/migrating.md has the whole move as a diff, and lists how the answers differ.
+//
+// # Files
+//
+// builder.go registers a kind's handlers with a manager. admission.go wraps a defaulter
+// or a validator, context.go makes its context, and answer.go reads its result.
+// convert.go links Hubs, and converters.go serves a manager's conversions.
+//
+// server.go starts and stops a Server, and manager.go ties it to a manager. tls.go finds
+// its certificate, which secret.go may issue. telemetry.go leads logs and metrics to the manager's.
 package controllerruntime

@@ -59,7 +59,10 @@ func (s *Secret) newReconciler(mgr manager.Manager, wh *webhooks.WebHook) (*clus
 	typed, typedErr := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	untyped, untypedErr := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	r := &cluster.Reconciler{
-		Client: typed, WebHook: wh, Secret: &cluster.Secret{Name: s.Name, Options: s.Options}, CRDs: &cluster.CRDs{Client: untyped, Names: s.CRDs},
+		Client:  typed,
+		WebHook: wh,
+		Secret:  &cluster.Secret{Name: s.Name, Options: s.Options},
+		CRDs:    &cluster.CRDs{Client: untyped, Names: s.CRDs},
 		Config: manifest.Config{
 			Name: cmp.Or(s.Validating, s.Mutating, s.Service), MutatingName: s.Mutating,
 			Service: admissionregistrationv1.ServiceReference{Namespace: namespace, Name: s.Service},
@@ -67,7 +70,10 @@ func (s *Secret) newReconciler(mgr manager.Manager, wh *webhooks.WebHook) (*clus
 	}
 	if !s.WriteRules {
 		// Listed, they must exist, also while none of their handlers has moved.
-		r.Adopt = &cluster.AdoptOptions{ValidatingNames: unlessEmpty(s.Validating), MutatingNames: unlessEmpty(s.Mutating)}
+		r.Adopt = &cluster.AdoptOptions{
+			ValidatingNames: unlessEmpty(s.Validating),
+			MutatingNames:   unlessEmpty(s.Mutating),
+		}
 	}
 	return r, errors.Wrap(cmp.Or(typedErr, untypedErr), "use the manager's connection")
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -28,10 +29,12 @@ import (
 //
 // It starts before the manager's caches, which may need its conversions. When the
 // manager is stopped, it turns unready and drains before the caches stop, so that
-// handlers can use the manager's client to the end.
+// handlers can use the manager's client to the end. While its certificate's files
+// are missing it waits, unready.
 //
-// The zero value serves as controller-runtime's does. Set the fields before any
-// method is called; the methods are safe for concurrent use. It starts once.
+// The zero value serves as controller-runtime's does. Set Options.WebhookMux before
+// any method is called, and the rest before the manager starts. The methods are safe
+// for concurrent use. It starts once.
 type Server struct {
 	// Options are those of webhook.NewServer. TLSOpts may change any setting.
 	// HTTP/2 is off unless they put "h2" in NextProtos.
@@ -47,12 +50,17 @@ type Server struct {
 	wh        *webhooks.WebHook
 	registrar webhook.Server // never started: it keeps controller-runtime's metrics for what has not moved
 
-	mu         sync.Mutex
-	mgr        manager.Manager
-	telemetry  *telemetry
-	converters []*conversion.Handler // that came before the manager
+	telemetry    *telemetry
+	telemetryErr error
 
-	run atomic.Pointer[run] // nil until it listens
+	setupOnce sync.Once
+	setupErr  error
+	mgr       atomic.Pointer[manager.Manager] // nil until it is set up
+
+	startOnce sync.Once
+	started   chan struct{}         // closed when Start is called
+	obstacle  atomic.Pointer[error] // why it does not listen yet
+	run       atomic.Pointer[run]   // nil until it listens
 }
 
 // A run is a Server that has started.
@@ -67,35 +75,12 @@ var _ webhook.Server = (*Server)(nil)
 func (s *Server) prepare() {
 	s.once.Do(func() {
 		s.Options.WebhookMux = cmp.Or(s.Options.WebhookMux, http.NewServeMux())
-		s.wh, s.registrar = webhooks.NewWebHook(s.Options.WebhookMux), webhook.NewServer(s.Options)
+		s.wh = webhooks.NewWebHook(s.Options.WebhookMux)
+		s.registrar = webhook.NewServer(s.Options)
+		s.started = make(chan struct{})
+		s.telemetry, s.telemetryErr = newTelemetry(log.Log)
+		s.telemetry.observeWebHook(s.wh)
 	})
-}
-
-// SetupWithManager gives the manager, whose WebhookServer is s, the readiness check
-// "hookmux" and the library's metrics and logs. It has to come before the manager
-// starts. [Builder.Complete] calls it too, and further calls do nothing.
-func (s *Server) SetupWithManager(mgr manager.Manager) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case s.mgr != nil:
-		return nil
-	case mgr.GetWebhookServer() != webhook.Server(s): // this call has the manager start it
-		return errors.New("set up the webhook server: the manager has another; make this one its Options.WebhookServer")
-	}
-	t, err := telemetryOf(mgr)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(mgr.AddReadyzCheck("hookmux", s.StartedChecker()), mgr.Add(drainer{s})); err != nil {
-		return errors.Wrap(err, "set up the webhook server (do that before the manager starts)")
-	}
-	t.observeWebHook(s.WebHook())
-	for _, h := range s.converters {
-		t.observeConversions(h)
-	}
-	s.mgr, s.telemetry = mgr, t
-	return nil
 }
 
 // WebHook returns the WebHook on the Server's mux, for [Default] and [Validate], and
@@ -115,12 +100,8 @@ func (s *Server) WebhookMux() *http.ServeMux {
 // [conversion.Handler] gets the manager's logger and metrics.
 func (s *Server) Register(path string, hook http.Handler) {
 	s.prepare()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if h, ok := hook.(*conversion.Handler); ok && s.telemetry != nil {
+	if h, ok := hook.(*conversion.Handler); ok {
 		s.telemetry.observeConversions(h)
-	} else if ok {
-		s.converters = append(s.converters, h)
 	}
 	s.registrar.Register(path, hook)
 }
@@ -140,6 +121,9 @@ func (s *Server) StartedChecker() healthz.Checker {
 		if s.Options.Port < 0 {
 			return nil
 		}
+		if obstacle := s.obstacle.Load(); obstacle != nil {
+			return errors.Wrap(*obstacle, "the webhook server is waiting")
+		}
 		return errors.New("the webhook server has not started yet")
 	}
 }
@@ -147,31 +131,66 @@ func (s *Server) StartedChecker() healthz.Checker {
 // Start is for the manager to call. It serves until ctx ends or the manager is
 // stopped, and returns once it has drained.
 func (s *Server) Start(ctx context.Context) error {
-	s.mu.Lock()
-	mgr, t := s.mgr, s.telemetry
-	s.mu.Unlock()
-	switch {
-	case s.Options.Port < 0:
-		return nil
-	case mgr == nil:
-		return errors.New("start the webhook server: call its SetupWithManager before you start the manager")
+	s.prepare()
+	s.startOnce.Do(func() { close(s.started) })
+	if s.Options.Port < 0 || s.telemetryErr != nil {
+		return s.telemetryErr
 	}
 	srv := &server.Server{
-		Addr:    net.JoinHostPort(s.Options.Host, strconv.Itoa(cmp.Or(s.Options.Port, webhook.DefaultPort))),
-		Handler: s.WebhookMux(), DrainDelay: s.DrainDelay, Logger: s.WebHook().Logger,
+		Addr:       net.JoinHostPort(s.Options.Host, strconv.Itoa(cmp.Or(s.Options.Port, webhook.DefaultPort))),
+		Handler:    s.WebhookMux(),
+		DrainDelay: s.DrainDelay,
+		Logger:     s.logger(),
 	}
-	keepCertificate, err := s.secure(srv, mgr, t)
+	keepCertificate, err := s.secure(ctx, srv)
+	if errors.Is(err, errStopped) {
+		return nil
+	}
 	if err != nil {
 		return errors.Wrap(err, "start the webhook server")
 	}
-	t.metrics.ObserveCertificate(srv.GetCertificate)
+	s.telemetry.metrics.ObserveCertificate(srv.GetCertificate)
+	if mgr := s.mgr.Load(); mgr != nil {
+		ctx = log.IntoContext(ctx, (*mgr).GetLogger())
+	}
+	return s.serve(ctx, srv, keepCertificate)
+}
+
+// logger returns the WebHook's, which the operator may have replaced.
+func (s *Server) logger() logrus.FieldLogger {
+	return cmp.Or[logrus.FieldLogger](s.wh.Logger, s.telemetry.logger)
+}
+
+var errStopped = errors.New("the webhook server was stopped while it waited")
+
+// await calls attempt until it succeeds. Meanwhile its error is the answer to readiness probes.
+func (s *Server) await(ctx context.Context, attempt func() error) error {
+	const period = 200 * time.Millisecond
+	for {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		last := s.obstacle.Swap(&err)
+		if last == nil || (*last).Error() != err.Error() {
+			s.logger().WithField("cause", err.Error()).Warn("the webhook server is waiting, unready")
+		}
+		select {
+		case <-ctx.Done():
+			return errStopped
+		case <-time.After(period):
+		}
+	}
+}
+
+func (s *Server) serve(ctx context.Context, srv *server.Server, keepCertificate func(context.Context) error) error {
 	addr, err := srv.Listen()
 	if err != nil {
 		return err
 	}
 	srv.Logger.WithField("addr", addr.String()).Info("serving webhooks")
 
-	ctx, stop := context.WithCancel(log.IntoContext(ctx, mgr.GetLogger()))
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, running := errgroup.WithContext(ctx)
 	r := &run{stop: stop, stopped: make(chan struct{}), ready: func(request *http.Request) error {
@@ -185,20 +204,4 @@ func (s *Server) Start(ctx context.Context) error {
 	group.Go(func() error { return keepCertificate(running) })
 	group.Go(func() error { return srv.Start(running) })
 	return group.Wait()
-}
-
-// A drainer is among the Runnables that the manager stops first, and holds the rest
-// up while the Server drains. By itself the manager would stop the caches first, and
-// handlers would judge by stale objects.
-type drainer struct{ server *Server }
-
-func (drainer) NeedLeaderElection() bool { return false }
-
-func (d drainer) Start(ctx context.Context) error {
-	<-ctx.Done()
-	if r := d.server.run.Load(); r != nil {
-		r.stop()
-		<-r.stopped
-	}
-	return nil
 }

@@ -244,7 +244,6 @@ func TestStartSaysWhatToMend(t *testing.T) {
 		return func(s *controllerruntime.Server) { s.Secret = &secret }
 	}
 	for want, change := range map[string]func(*controllerruntime.Server){
-		"set Options.CertDir":         func(s *controllerruntime.Server) { s.Options.CertName = "gone.crt" },
 		"holds no certificate":        func(s *controllerruntime.Server) { s.Options.ClientCAName = "tls.key" },
 		"set Secret.Service":          withSecret(controllerruntime.Secret{}),
 		"Validating, Mutating or CRD": withSecret(controllerruntime.Secret{Service: "a", Namespace: "a"}),
@@ -258,7 +257,6 @@ func TestStartSaysWhatToMend(t *testing.T) {
 		check(o.server.SetupWithManager(newManager(manager.Options{WebhookServer: o.server})))
 		wantError(t, o.server.Start(t.Context()), want)
 	}
-	wantError(t, newOperator(t).server.Start(t.Context()), "call its SetupWithManager")
 }
 
 func TestANegativePortTurnsTheServerOff(t *testing.T) {

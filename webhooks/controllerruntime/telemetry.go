@@ -9,7 +9,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
 	logrusslog "github.com/sirupsen/logrus/hooks/slog"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/hookmux/hookmux/webhooks"
@@ -19,19 +18,22 @@ import (
 
 // telemetry leads the library's logs and metrics to a manager's.
 type telemetry struct {
-	logger  logrus.FieldLogger
+	logger  *logrus.Logger
 	metrics *metrics.Metrics
 }
 
-func telemetryOf(mgr manager.Manager) (*telemetry, error) {
+// newTelemetry returns a value that works even with an error, but whose metrics nobody can scrape then.
+func newTelemetry(target logr.Logger) (*telemetry, error) {
 	m, err := sharedMetrics()
-	return &telemetry{logrusTo(mgr.GetLogger().WithName("webhooks")), m}, err
+	t := &telemetry{logger: logrus.New(), metrics: m}
+	t.logger.Out = io.Discard
+	t.logger.Formatter = noFormat{}
+	t.logTo(target)
+	return t, err
 }
 
 func (t *telemetry) observeWebHook(wh *webhooks.WebHook) {
-	if wh.Logger == nil {
-		wh.Logger = t.logger
-	}
+	wh.Logger = t.logger
 	t.metrics.ObserveWebHook(wh)
 }
 
@@ -65,19 +67,21 @@ func sharedMetrics() (*metrics.Metrics, error) {
 	return m, errors.Wrap(err, "add the webhooks' metrics to the manager's (remove your own call of metrics.New)")
 }
 
-// logrusTo returns a logger that writes to target. It goes through slog, which has a
-// level for warnings where logr has none.
-func logrusTo(target logr.Logger) *logrus.Logger {
+// logTo leads the logs to target from now on, also while they are being written. They
+// go through slog, which has a level for warnings where logr has none.
+func (t *telemetry) logTo(target logr.Logger) {
 	const debug = 1 // the verbosity of --zap-log-level=debug
-	logger := logrus.New()
-	logger.Out, logger.Formatter = io.Discard, noFormat{}
+	level := logrus.InfoLevel
 	if target.V(debug).Enabled() {
-		logger.Level = logrus.DebugLevel
+		level = logrus.DebugLevel
 	}
-	logger.AddHook(logrusslog.NewHook(slog.New(logr.ToSlogHandler(target)), &logrusslog.HookOptions{
+	handler := logr.ToSlogHandler(target.WithName("webhooks"))
+	hooks := logrus.LevelHooks{}
+	hooks.Add(logrusslog.NewHook(slog.New(handler), &logrusslog.HookOptions{
 		LevelMapper: func(level logrus.Level) slog.Level { return max(logrusslog.Level(level).Level(), -debug) },
 	}))
-	return logger
+	t.logger.ReplaceHooks(hooks)
+	t.logger.SetLevel(level)
 }
 
 // noFormat spares formatting an entry that only the hook wants.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -34,10 +35,26 @@ type spec struct {
 	Memory     *resource.Quantity `json:"memory,omitempty"`
 	Steps      []step             `json:"steps,omitempty"`
 	Containers []corev1.Container `json:"containers,omitempty"`
+	Limits     limits             `json:"limits,omitzero"`
+	Window     *window            `json:"window,omitempty"`
+}
+
+// A window's Go form has members that a manifest may lack.
+type window struct {
+	Enabled bool            `json:"enabled"`
+	Days    []string        `json:"days"`
+	Length  metav1.Duration `json:"length,omitempty"`
+	Limits  limits          `json:"limits,omitempty"`
 }
 
 type step struct {
 	Name string `json:"name"`
+}
+
+type limits struct {
+	Strict bool            `json:"strict,omitempty"`
+	Max    int             `json:"max,omitempty"`
+	Every  metav1.Duration `json:"every,omitzero"`
 }
 
 type spoke struct {
@@ -46,6 +63,7 @@ type spoke struct {
 	Spec              struct {
 		Attempts int64              `json:"attempts,omitempty"`
 		Memory   *resource.Quantity `json:"memory,omitempty"`
+		Window   *window            `json:"window,omitempty"`
 	} `json:"spec"`
 }
 
@@ -60,7 +78,22 @@ func copyOf[T any](in *T) *T {
 	return out
 }
 
-func (h *hub) DeepCopyObject() runtime.Object           { return copyOf(h) }
+// DeepCopyObject is as exact as a generated one, since controller-runtime compares the copy with the object.
+func (h *hub) DeepCopyObject() runtime.Object {
+	out := *h
+	h.DeepCopyInto(&out.ObjectMeta)
+	out.Spec.Steps = slices.Clone(h.Spec.Steps)
+	out.Spec.Containers = (&corev1.PodSpec{Containers: h.Spec.Containers}).DeepCopy().Containers
+	if h.Spec.Memory != nil {
+		out.Spec.Memory = new(h.Spec.Memory.DeepCopy())
+	}
+	if h.Spec.Window != nil {
+		out.Spec.Window = new(*h.Spec.Window)
+		out.Spec.Window.Days = slices.Clone(h.Spec.Window.Days)
+	}
+	return &out
+}
+
 func (s *spoke) DeepCopyObject() runtime.Object         { return copyOf(s) }
 func (f *forgetful) DeepCopyObject() runtime.Object     { return copyOf(f) }
 func (i *inconvertible) DeepCopyObject() runtime.Object { return copyOf(i) }
@@ -69,6 +102,7 @@ func (*hub) Hub() {}
 
 func (s *spoke) ConvertTo(to conversion.Hub) error {
 	out := to.(*hub)
+	out.Spec.Window = s.Spec.Window
 	switch out.ObjectMeta, out.Spec.Retries, out.Spec.Memory = s.ObjectMeta, s.Spec.Attempts-1, s.Spec.Memory; s.Name {
 	case "unlucky":
 		return errors.New("unlucky")
@@ -81,6 +115,7 @@ func (s *spoke) ConvertTo(to conversion.Hub) error {
 
 func (s *spoke) ConvertFrom(from conversion.Hub) error {
 	in := from.(*hub)
+	s.Spec.Window = in.Spec.Window
 	s.ObjectMeta, s.Spec.Attempts, s.Spec.Memory = in.ObjectMeta, in.Spec.Retries+1, in.Spec.Memory
 	return nil
 }
