@@ -94,7 +94,7 @@ func (g *gate) pass(ctx context.Context) (loop.Result, error) {
 		return loop.Result{Due: due}, conflict
 	}
 	passes := happened(g.passed) || g.inForce(w, live)
-	if !passes && mayAwaitItsTurn(w) {
+	if !passes && mayAwaitItsTurn(w, live) {
 		// A rollout stops the version that leads only once this replica is ready. But a leader that
 		// has died still holds the Lease, and keeps no rules in force. So it has to be seen to renew.
 		g.rival, err = g.election.rivalsRenewal(ctx)
@@ -198,10 +198,15 @@ func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 	})
 }
 
-// mayAwaitItsTurn reports whether the replica's checks would be enforced once it led.
-// Adopted entries have to be there already, if only parked, since no leader can add them.
-func mayAwaitItsTurn(w wanted) bool {
-	return w.adoption == nil || w.eachTypeHas(func(goal int) bool { return len(w.adoption.entriesByGoal[goal]) > 0 })
+// mayAwaitItsTurn reports whether there is a rollout to wait for. There is none if no leader has
+// written the configurations. Adopted entries have to be there, if only parked, since no leader can add them.
+func mayAwaitItsTurn(w wanted, live []*registration.Configuration) bool {
+	if w.adoption != nil {
+		return w.eachTypeHas(func(goal int) bool { return len(w.adoption.entriesByGoal[goal]) > 0 })
+	}
+	return slices.ContainsFunc(live, func(c *registration.Configuration) bool {
+		return len(c.Webhooks) > 0 || c.Annotations[versionAnnotation] != ""
+	})
 }
 
 // announce closes event, unless it is closed. Only one goroutine may announce an event.

@@ -30,10 +30,12 @@ func TestALeaderThatHasDiedIsNoRollout(t *testing.T) {
 	for name, tc := range map[string]struct {
 		ago     time.Duration
 		emptied bool
+		renews  bool // once more, after the new version has started
 	}{
-		"an expired Lease":     {time.Hour, false},
-		"empty configurations": {0, true},
-		"both":                 {time.Hour, true},
+		"an expired Lease":     {ago: time.Hour},
+		"empty configurations": {emptied: true},
+		"both":                 {ago: time.Hour, emptied: true},
+		"a last renewal":       {emptied: true, renews: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -45,7 +47,10 @@ func TestALeaderThatHasDiedIsNoRollout(t *testing.T) {
 				}
 				r := elected(client, serving("/new"))
 				start(t, r)
-				for range 300 {
+				for i := range 300 {
+					if tc.renews && i == 20 {
+						died(t, client, 0)
+					}
 					if r.Ready(nil) == nil && names(t, client) != "new" {
 						t.Fatalf("it is ready, and the entries are %q", names(t, client))
 					}
