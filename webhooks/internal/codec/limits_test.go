@@ -146,6 +146,23 @@ func TestEveryWayToAmplifyIsTooLarge(t *testing.T) {
 	}
 }
 
+// A wide is written as a string.
+type wide struct{ Parts [25]string }
+
+func (*wide) UnmarshalText([]byte) error { return nil }
+
+func TestScalarsCountAsTheStructsThatTheyFill(t *testing.T) {
+	for goType, object := range map[*codec.Type]string{
+		codec.TypeFor[[]wide]():          `[` + repeated(`""`, 200_000) + `]`,
+		codec.TypeFor[[]*wide]():         `[` + repeated(`""`, 200_000) + `]`,
+		codec.TypeFor[map[string]wide](): `{` + repeated(`"#":""`, 200_000) + `}`,
+	} {
+		if size, err := goType.Size([]byte(object), codec.DefaultMaxDecoded); err == nil {
+			t.Errorf("%s: got the size %d", goType.Go, size)
+		}
+	}
+}
+
 func heapInUse() int64 {
 	var stats runtime.MemStats
 	runtime.GC()

@@ -32,7 +32,8 @@ func (t *Type) Bound(data []byte) int64 {
 		nulls = count("null")
 	}
 	levels := min(containers, maxDepth)
-	return values*(perMember+w.scalarItem) + (containers+nulls)*widest + levels*w.ofLevel(data)
+	eachValue := perMember + max(w.scalarItem, w.scalarEntry)
+	return values*eachValue + (containers+nulls)*widest + levels*w.ofLevel(data)
 }
 
 // Size estimates what decoding data allocates, text aside. Past limit it returns a
@@ -100,15 +101,16 @@ func (w weights) of(kind, parent jsontext.Kind) int64 {
 	case fillsStruct:
 		return perMember + w.entry
 	default:
-		return perMember
+		return perMember + w.scalarEntry
 	}
 }
 
 // tooLarge blames the value that s has just read, whose first byte is opening.
 func tooLarge(s *Scanner, opening byte, limit int64) *MisfitError {
+	value := describe(jsontext.Kind(opening))
 	return &MisfitError{
 		Field:    FieldPath(slices.Collect(s.StackPointer().Tokens())),
-		Problem:  fmt.Sprintf("%s takes the decoded object past the webhook's limit of %d bytes", describe(jsontext.Kind(opening)), limit),
+		Problem:  fmt.Sprintf("%s takes the decoded object past the webhook's limit of %d bytes", value, limit),
 		TooLarge: true,
 	}
 }
