@@ -3,6 +3,7 @@ package lookup
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
@@ -19,6 +20,9 @@ type Cache struct {
 	// RESTConfig reaches the cluster. Its limits on time and on the rate of requests are
 	// not used: a watch lasts, and a requester could use up the rate to make look-ups fail.
 	RESTConfig *rest.Config
+	// Converted names the CRDs, such as "widgets.example.com", whose conversion webhook is this
+	// program. Listing their objects may need a ready replica, so Ready waits only for a first try.
+	Converted []string
 }
 
 // Start fills the cache and keeps it current. It returns nil when ctx ends, and the
@@ -61,12 +65,25 @@ func (c *Cache) Start(ctx context.Context) error {
 // NeedLeaderElection tells controller-runtime that every replica needs its own cache.
 func (*Cache) NeedLeaderElection() bool { return false }
 
-// Ready is a readiness check. It passes while every look-up can be answered.
+// Ready is a readiness check. It passes once every cache has been filled. Later trouble
+// fails only the look-ups that it concerns, so that the other rules go on answering.
 func (c *Cache) Ready(*http.Request) error {
 	for _, d := range declarationsOf(c.WebHook) {
-		if _, err := d.provided(context.Background()); err != nil {
-			return errors.Wrapf(err, "look up %s", d)
+		if c.awaits(d) {
+			if _, err := d.provided(context.Background()); err != nil {
+				return errors.Wrapf(err, "look up %s", d)
+			}
 		}
 	}
 	return nil
+}
+
+func (c *Cache) awaits(d *declaration) bool {
+	w := d.watched.Load()
+	if w == nil {
+		return true
+	}
+	_, err := w.failure()
+	needsThisReplica := err != nil && slices.Contains(c.Converted, d.resource.GroupResource().String())
+	return !w.filled.Load() && !needsThisReplica
 }

@@ -59,9 +59,12 @@ func (o *Objects[T]) List(ctx context.Context, namespace string) ([]*T, error) {
 		return nil, o.declared.failure(err)
 	}
 	entries := t.list(namespace)
-	objects := make([]*T, len(entries))
-	for i, e := range entries {
-		objects[i] = e.value.(*T)
+	hidden := hiddenIn(ctx, o.declared)
+	objects := make([]*T, 0, len(entries))
+	for _, e := range entries {
+		if e.key != hidden {
+			objects = append(objects, e.value.(*T))
+		}
 	}
 	return objects, nil
 }
@@ -133,8 +136,14 @@ func (d *declaration) get(ctx context.Context, k key) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if value := t.get(k); value != nil || snapshotIn(ctx) != nil {
+	if k == hiddenIn(ctx, d) {
+		return nil, nil
+	}
+	if value := t.get(k); value != nil {
 		return value, nil
+	}
+	if snapshot := snapshotIn(ctx); snapshot != nil {
+		return snapshot.fetch(ctx, d, k)
 	}
 	return d.watched.Load().fetch(ctx, k)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -14,6 +15,8 @@ type Snapshot struct {
 	// that are not in namespace, unless that is "". It is called when a declaration is
 	// first read, and its result stands, also if that is an error.
 	List func(ctx context.Context, resource schema.GroupVersionResource, namespace string, add func(object []byte) error) error
+	// Get, if set, is asked for an object that List has not given. It returns nil if there is none.
+	Get func(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) []byte
 
 	tables sync.Map // of *lazyTable, by *declaration
 }
@@ -32,6 +35,40 @@ func WithSnapshot(ctx context.Context, s *Snapshot) context.Context {
 	return context.WithValue(ctx, snapshotKey{}, s)
 }
 
+type hiddenKey struct{}
+
+type hidden struct {
+	resource schema.GroupResource
+	key
+}
+
+// Without returns a context in which look-ups do not find one object of a [Snapshot]. That is for
+// judging the object's creation: in a cluster, it would not exist yet.
+func Without(ctx context.Context, resource schema.GroupResource, namespace, name string) context.Context {
+	return context.WithValue(ctx, hiddenKey{}, hidden{resource, key{namespace, name}})
+}
+
+// hiddenIn returns the key of the object that d must not find, or one that no object has.
+func hiddenIn(ctx context.Context, d *declaration) key {
+	if h, _ := ctx.Value(hiddenKey{}).(hidden); h.resource == d.resource.GroupResource() {
+		return h.key
+	}
+	return key{}
+}
+
+// fetch asks s.Get for an object that the table lacks.
+func (s *Snapshot) fetch(ctx context.Context, d *declaration, k key) (any, error) {
+	if s.Get == nil {
+		return nil, nil
+	}
+	object := s.Get(ctx, d.resource, k.namespace, k.name)
+	if object == nil {
+		return nil, nil
+	}
+	e, err := d.decode(object)
+	return e.value, err
+}
+
 func snapshotIn(ctx context.Context) *Snapshot {
 	s, _ := ctx.Value(snapshotKey{}).(*Snapshot)
 	return s
@@ -41,6 +78,7 @@ func (s *Snapshot) tableOf(ctx context.Context, d *declaration) (*table, error) 
 	held, _ := s.tables.LoadOrStore(d, &lazyTable{})
 	lazy := held.(*lazyTable)
 	lazy.once.Do(func() {
+		lazy.err = errors.New("listing the objects panicked")
 		// The list is for all reviews, so it does not end with the first one.
 		lazy.err = s.List(context.WithoutCancel(ctx), d.resource, d.namespace, func(object []byte) error {
 			e, err := d.decode(object)

@@ -36,7 +36,8 @@ func (d *declaration) decode(object []byte) (entry, error) {
 	}
 	t := d.objectType
 	if !t.Identity.Admits(d.resource.GroupVersion().WithKind(identity.Kind)) {
-		return entry{}, errors.Errorf("they are of the kind %.64s, and would pass as an empty %s: use their type", identity.Kind, t.Go)
+		return entry{}, errors.Errorf("they are of the kind %.64s, and would pass as an empty %s: use their type",
+			identity.Kind, t.Go)
 	}
 
 	e := entry{key: key{identity.Metadata.Namespace, identity.Metadata.Name}}
@@ -49,7 +50,12 @@ func (d *declaration) decode(object []byte) (entry, error) {
 		e.value, misfit = t.Decode(object)
 	}
 	if misfit != nil {
-		fields := logrus.Fields{"resource": d.resource.Resource, "namespace": e.namespace, "name": e.name, "cause": misfit.Error()}
+		fields := logrus.Fields{
+			"resource":  d.resource.Resource,
+			"namespace": e.namespace,
+			"name":      e.name,
+			"cause":     misfit.Error(),
+		}
 		diag.Logger(d.wh.Logger).WithFields(fields).Warn("a look-up reads an object without what does not fit its type")
 		e.value = t.Salvage(object, limit)
 	}

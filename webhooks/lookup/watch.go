@@ -3,6 +3,8 @@ package lookup
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,11 +28,18 @@ type watched struct {
 	// mistakes gets the first error that waiting would not mend.
 	mistakes chan error
 
-	mu     sync.Mutex
-	filled bool
-	// lastErr is that of the last list or watch. Only a watch that opens clears it.
-	lastErr error
+	filled atomic.Bool
+
+	mu sync.Mutex
+	// lastErr is that of the last list or watch, and failingSince when such errors began.
+	// Only a watch that opens clears them.
+	lastErr      error
+	failingSince time.Time
 }
+
+// maxStaleness is how long a full table is still read while it cannot be kept current. That
+// covers a restart of the API server, during which nothing is written either.
+const maxStaleness = time.Minute
 
 func newWatched(d *declaration, client dynamic.NamespaceableResourceInterface) *watched {
 	return &watched{declared: d, client: client, table: &table{}, mistakes: make(chan error, 1)}
@@ -46,7 +55,7 @@ func (w *watched) run(ctx context.Context) error {
 	defer reflecting.Wait()
 	defer stop()
 
-	source := &cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}
+	source := listThenWatch{&cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}}
 	options := cache.ReflectorOptions{Name: "look-up", TypeDescription: w.declared.String()}
 	reflector := cache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, w, options)
 	reflecting.Go(func() { reflector.RunWithContext(ctx) })
@@ -57,6 +66,11 @@ func (w *watched) run(ctx context.Context) error {
 		return nil
 	}
 }
+
+// listThenWatch keeps newer releases of client-go from streaming the first list, which they would hold whole.
+type listThenWatch struct{ *cache.ListWatch }
+
+func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 // checkRights tries all three verbs now, since the first miss may come months later.
 func (w *watched) checkRights(ctx context.Context) error {
@@ -81,13 +95,30 @@ func missingRight(forbidden error) error {
 	return errors.Wrap(forbidden, "a right is missing (grant get, list and watch, as standalone.Install does)")
 }
 
-func (w *watched) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	list, err := w.client.Namespace(w.declared.namespace).List(ctx, options)
-	if err != nil {
-		w.note(err)
-		return nil, err
+// list fills the table itself, a page at a time, and tells the reflector only where to watch
+// from. The reflector's own options would have the API server send all objects at once.
+func (w *watched) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	fresh := &table{}
+	options := metav1.ListOptions{Limit: 250}
+	for {
+		page, err := w.client.Namespace(w.declared.namespace).List(ctx, options)
+		if err != nil {
+			w.note(err)
+			return nil, err
+		}
+		for i := range page.Items {
+			if err := w.store(fresh, &page.Items[i]); err != nil {
+				return nil, err
+			}
+		}
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			w.table.replace(fresh)
+			w.filled.Store(true)
+			page.Items = nil
+			return page, nil
+		}
 	}
-	return list, nil
 }
 
 func (w *watched) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -99,23 +130,35 @@ func (w *watched) watch(ctx context.Context, options metav1.ListOptions) (watch.
 func (w *watched) note(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.lastErr == nil {
+		w.failingSince = time.Now()
+	}
 	w.lastErr = err
 }
 
-// trouble says why the table must not be read. An API server that is out of reach is no
-// reason, since then nothing is written either. A right that has been taken away is.
-func (w *watched) trouble() error {
+func (w *watched) failure() (since time.Time, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	return w.failingSince, w.lastErr
+}
+
+// trouble says why the table must not be read.
+func (w *watched) trouble() error {
+	since, err := w.failure()
+	filled := w.filled.Load()
 	switch {
-	case apierrors.IsForbidden(w.lastErr):
-		return missingRight(w.lastErr)
-	case w.filled:
+	case err == nil && filled:
 		return nil
-	case w.lastErr != nil:
-		return errors.Wrap(w.lastErr, "the cache is not filled yet")
-	default:
+	case err == nil:
 		return errors.New("the cache is not filled yet")
+	case apierrors.IsForbidden(err):
+		return missingRight(err)
+	case !filled:
+		return errors.Wrap(err, "the cache is not filled yet")
+	case apierrors.IsNotFound(err) || time.Since(since) > maxStaleness:
+		return errors.Wrap(err, "the cache is out of date")
+	default:
+		return nil
 	}
 }
 
@@ -171,16 +214,5 @@ func (w *watched) Delete(object any) error {
 	return nil
 }
 
-func (w *watched) Replace(objects []any, _ string) error {
-	fresh := &table{}
-	for _, object := range objects {
-		if err := w.store(fresh, object); err != nil {
-			return err
-		}
-	}
-	w.table.replace(fresh)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.filled = true
-	return nil
-}
+// Replace has nothing to do, since list has done it.
+func (w *watched) Replace([]any, string) error { return nil }

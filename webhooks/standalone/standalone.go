@@ -64,7 +64,7 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 	}
 	reconciler := o.newReconciler(c, wh)
 	reconciler.Config.Service.Port = port
-	cache := &lookup.Cache{WebHook: wh, RESTConfig: c.config}
+	cache := &lookup.Cache{WebHook: wh, RESTConfig: c.config, Converted: o.CRDs}
 	srv, m, err := o.listen(wh, reconciler.GetCertificate, allReady(cache.Ready, reconciler.Ready))
 	if err != nil {
 		return err
