@@ -48,3 +48,41 @@ func (s scope) copyPointer(pointer any) any {
 	}
 	return decoded
 }
+
+// setNew gives r.New the content of object. It assigns only the fields that differ, since
+// the mutator around a wrapper may hold pointers into the others.
+func (r *Request[T]) setNew(object *T) {
+	isValidator := r.scope.notes != nil && !r.scope.mutates
+	switch {
+	case isValidator || object == nil:
+	case r.New == nil:
+		r.New = object
+	default:
+		assignDifferences(reflect.ValueOf(r.New).Elem(), reflect.ValueOf(object).Elem())
+	}
+}
+
+func assignDifferences(target, source reflect.Value) {
+	if reflect.DeepEqual(target.Interface(), source.Interface()) {
+		return
+	}
+	if !hasOnlyExportedFields(target.Type()) {
+		target.Set(source)
+		return
+	}
+	for i := range target.NumField() {
+		assignDifferences(target.Field(i), source.Field(i))
+	}
+}
+
+func hasOnlyExportedFields(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct {
+		return false
+	}
+	for f := range t.Fields() {
+		if !f.IsExported() {
+			return false
+		}
+	}
+	return true
+}

@@ -59,7 +59,7 @@ func OnlyNewViolations[T any](fn func(context.Context, *Request[T]) error) func(
 		if len(old) == 0 {
 			return err
 		}
-		r.New = unedited
+		r.setNew(unedited)
 		r.letThrough(old)
 		return errors.Join(added...)
 	}

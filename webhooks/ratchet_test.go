@@ -326,3 +326,48 @@ func TestNothingIsNewInACopy(t *testing.T) {
 	down := typed[corev1.Pod](webhooks.Failure(errors.New("down")))
 	webhooktest.WantFailure(t, copying(webhooks.OnlyNewViolations(down)), path, createPod(), "down")
 }
+
+func TestAnAbsentFieldThatItemsHaveTooHidesNoSecondViolator(t *testing.T) {
+	wh := ratcheting(func(_ context.Context, r *podRequest) error {
+		var list field.ErrorList
+		for _, c := range r.New.Spec.Containers {
+			if c.Resources.Limits == nil {
+				list = append(list, field.Required(field.NewPath("spec", "resources", "limits"), "")) // a Pod has that field too
+			}
+		}
+		return list.ToAggregate()
+	})
+	limited := func(pod *corev1.Pod) *corev1.Pod {
+		pod.Spec.Containers[1].Resources.Limits = corev1.ResourceList{"cpu": {}}
+		return pod
+	}
+	send := func(old, updated *corev1.Pod) *webhooktest.Result {
+		return webhooktest.Send(t, wh, path, webhooktest.Update(old, updated))
+	}
+	send(podWith("a"), podWith("a", "b")).WantDenied("spec.resources.limits")
+	send(limited(podWith("a", "b")), podWith("a", "b")).WantDenied("spec.resources.limits")
+	send(podWith("a"), limited(podWith("a", "b"))).WantAllowed()
+	send(podWith("a"), podWith("other")).WantAllowed()
+}
+
+func TestAPortsProtocolIsPartOfItsKey(t *testing.T) {
+	wh := ratcheting(func(_ context.Context, r *podRequest) error {
+		var list field.ErrorList
+		for i, port := range r.New.Spec.Containers[0].Ports {
+			if port.HostPort != 0 {
+				list = append(list, field.Forbidden(field.NewPath("spec", "containers").Index(0).Child("ports").Index(i).Child("hostPort"), ""))
+			}
+		}
+		return list.ToAggregate()
+	})
+	with := func(ports ...corev1.ContainerPort) *corev1.Pod {
+		pod := newPod()
+		pod.Spec.Containers[0].Ports = ports
+		return pod
+	}
+	tcp := corev1.ContainerPort{ContainerPort: 53, Protocol: "TCP"}
+	tcpOnHost := corev1.ContainerPort{ContainerPort: 53, Protocol: "TCP", HostPort: 53}
+	udpOnHost := corev1.ContainerPort{ContainerPort: 53, Protocol: "UDP", HostPort: 53}
+	webhooktest.Send(t, wh, path, webhooktest.Update(with(tcpOnHost), with(udpOnHost, tcp))).WantDenied("ports[0]")
+	webhooktest.Send(t, wh, path, webhooktest.Update(with(tcp, udpOnHost), with(udpOnHost))).WantAllowed()
+}

@@ -129,9 +129,13 @@ func TestAWaivedDenialDropsOnlyItsOwnRulesEdits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			wh := newWebHook()
 			webhooks.Mutate(wh, onPods, func(ctx context.Context, r *podRequest) error {
-				return stderrors.Join(labelling("before")(ctx, r), tc.inner(ctx, r), labelling("after")(ctx, r))
+				held := &r.New.Spec.Containers[0]
+				err := stderrors.Join(labelling("before")(ctx, r), tc.inner(ctx, r), labelling("after")(ctx, r))
+				held.Image = "pinned"
+				return err
 			})
 			got := webhooktest.Send(t, wh, path, webhooktest.Update(newPod(), newPod()))
+			wantEqual(t, webhooktest.Admitted[corev1.Pod](got).Spec.Containers[0].Image, "pinned")
 			wantEqual(t, slices.Sorted(maps.Keys(webhooktest.Admitted[corev1.Pod](got).Labels)), tc.want)
 		})
 	}

@@ -2,7 +2,6 @@ package webhooks
 
 import (
 	"context"
-	"reflect"
 
 	"github.com/pkg/errors"
 
@@ -18,6 +17,7 @@ import (
 // the rules that are enforced. Then its context ends, and the review goes on without it.
 //
 // fn works on a copy of the request. In a mutator, its edits count only if it returns nil.
+// A list or a map that it has changed then replaces the caller's, so look into r.New afresh.
 func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) func(context.Context, *Request[T]) error {
 	checkRule("WarnOnly", rule, fn == nil)
 	return Named(rule, func(ctx context.Context, r *Request[T]) error {
@@ -30,7 +30,7 @@ func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) f
 		err := runUntilDone(ctx, fn, trial)
 		switch {
 		case err == nil:
-			r.takeEdits(trial)
+			r.setNew(trial.New)
 		case isFailure(ctx, err):
 			r.warnAs(rule, "could not be checked: "+err.Error())
 			diag.WithFailure(r.Logger().WithFields(nil), err).Error("a warn-only rule failed")
@@ -57,15 +57,6 @@ func runUntilDone[T any](ctx context.Context, fn func(context.Context, *Request[
 		}
 	}
 	return errors.Wrap(ctx.Err(), "the rule ran out of time")
-}
-
-// takeEdits leaves r.New alone if it can, since the caller may hold pointers into it.
-func (r *Request[T]) takeEdits(trial *Request[T]) {
-	isValidator := r.scope.notes != nil && !r.scope.mutates
-	if isValidator || r.New == nil || trial.New == nil || reflect.DeepEqual(r.New, trial.New) {
-		return
-	}
-	*r.New = *trial.New
 }
 
 // waive reports a denial that does not count.

@@ -166,7 +166,9 @@ func TestAMutatorOfWorkloadsStartsNoRolloutAndConfusesNoController(t *testing.T)
 		for _, container := range workload.Containers(&r.New.Spec) {
 			container.Image = fmt.Sprint("app:", release.Load())
 		}
-		r.New.Labels = map[string]string{"app": "other"}
+		if r.Kind.Kind == "Pod" {
+			r.New.Labels = map[string]string{"app": "other"}
+		}
 		return nil
 	})
 	c.serve(wh)

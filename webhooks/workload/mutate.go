@@ -25,8 +25,8 @@ import (
 //     would not know the workload again. The Pods still come to fn.
 //   - A node reports a mirror Pod, which runs as it is.
 //
-// For the same reasons, a label that a selector may depend on keeps its value: one that
-// the workload's selector names, and any that a controller has given its Pod.
+// On a Pod from one of Kubernetes' controllers, fn can add labels, but not change or remove
+// any. The controller would lose sight of the Pod, and make others without end.
 //
 // remove takes fn out of the chain. Mutate panics on a mistake, as [webhooks.Mutate] does.
 func Mutate(wh *webhooks.WebHook, path string, fn func(context.Context, *webhooks.Request[corev1.PodTemplateSpec]) error) (remove func()) {
@@ -34,24 +34,13 @@ func Mutate(wh *webhooks.WebHook, path string, fn func(context.Context, *webhook
 		panic("workload: the mutator for " + path + " is nil; pass a function")
 	}
 	edit := func(ctx context.Context, r *request) error {
-		if keepsTemplate(r) || isMirrorPod(r) {
+		if keepsTemplate(r) || isMirrorPod(r) || isControlledWorkload(r) {
 			return nil
 		}
-		whole, err := readWhole(r)
-		if err != nil {
-			return err
+		if isPod(r) && isCreatedByController(r.AdmissionRequest) {
+			defer restoreLabels(r, maps.Clone(r.New.Labels))
 		}
-		if whole.isControlled() && !isPod(r) {
-			return nil
-		}
-		fixed := whole.selectedLabels(r)
-		err = fn(ctx, r)
-		if r.New != nil {
-			for key, value := range fixed {
-				metav1.SetMetaDataLabel(&r.New.ObjectMeta, key, value)
-			}
-		}
-		return err
+		return fn(ctx, r)
 	}
 
 	var removers []func()
@@ -71,49 +60,27 @@ func isMirrorPod(r *request) bool {
 	return marked && isPod(r) && slices.Contains(r.UserInfo.Groups, "system:nodes")
 }
 
-// A whole is what Mutate needs of the object around a template.
-type whole struct {
-	Metadata struct {
-		OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
-	} `json:"metadata"`
-	Spec struct {
-		// Selector is a LabelSelector, or in a ReplicationController plain labels.
-		Selector map[string]any `json:"selector"`
-	} `json:"spec"`
-}
-
-func readWhole(r *request) (w whole, err error) {
+func isControlledWorkload(r *request) bool {
 	if isPod(r) {
-		w.Metadata.OwnerReferences = r.New.OwnerReferences
-		return w, nil
+		return false
 	}
-	if err := codec.Unmarshal(r.Object.Raw, &w); err != nil {
-		return w, codec.NewMisfitError(err)
+	var workload struct {
+		Metadata struct {
+			OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
+		} `json:"metadata"`
 	}
-	return w, nil
+	_ = codec.Unmarshal(r.Object.Raw, &workload) // the API server has decoded the metadata
+	return metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: workload.Metadata.OwnerReferences}) != nil
 }
 
-func (w whole) isControlled() bool {
-	return metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: w.Metadata.OwnerReferences}) != nil
-}
-
-// selectedLabels returns those labels of r.New that a selector may depend on.
-func (w whole) selectedLabels(r *request) map[string]string {
-	labels := maps.Clone(r.New.Labels)
-	if isPod(r) && w.isControlled() {
-		return labels
+func restoreLabels(r *request, labels map[string]string) {
+	if r.New == nil {
+		return
 	}
-	maps.DeleteFunc(labels, func(key, _ string) bool { return !w.selects(key) })
-	return labels
-}
-
-func (w whole) selects(key string) bool {
-	selector := w.Spec.Selector
-	matchLabels, _ := selector["matchLabels"].(map[string]any)
-	expressions, _ := selector["matchExpressions"].([]any)
-	inExpression := slices.ContainsFunc(expressions, func(item any) bool {
-		expression, _ := item.(map[string]any)
-		return expression["key"] == key
-	})
-	return selector[key] != nil || matchLabels[key] != nil || inExpression
+	for key, value := range labels {
+		if edited, ok := r.New.Labels[key]; !ok || edited != value {
+			metav1.SetMetaDataLabel(&r.New.ObjectMeta, key, value)
+			r.Logger().WithField("label", key).Warn("a mutator's edit is dropped, as the Pod's controller may select by the label")
+		}
+	}
 }

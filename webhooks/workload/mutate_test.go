@@ -70,24 +70,19 @@ func TestMutateSkipsAMirrorPodOnlyFromANode(t *testing.T) {
 	}
 }
 
-func TestMutateKeepsTheLabelsThatASelectorNeeds(t *testing.T) {
+func TestMutateKeepsOnlyTheLabelsThatAControllerGaveItsPod(t *testing.T) {
 	wh := mutating(func(_ context.Context, r *request) error {
 		r.New.Labels = map[string]string{"a": "new", "c": "new"}
 		return nil
 	})
-	const labels = `"a":"old","b":"old"`
-	selecting := func(kind, selector string) string {
-		return strings.Replace(object(kind, "", labels, "a"), `"spec":{`, `"spec":{"selector":`+selector+`,`, 1)
-	}
-	for manifest, want := range map[string]string{
-		object("v1 Pod", "", labels, "a"):                                    `{"a":"new","c":"new"}`,
-		object("v1 Pod", controlled, labels, "a"):                            `{"a":"old","b":"old","c":"new"}`,
-		selecting("v1 ReplicationController", `{"a":"old"}`):                 `{"a":"old","c":"new"}`,
-		selecting("apps/v1 Deployment", `{"matchLabels":{"a":"old"}}`):       `{"a":"old","c":"new"}`,
-		selecting("apps/v1 DaemonSet", `{"matchExpressions":[{"key":"b"}]}`): `{"a":"new","b":"old","c":"new"}`,
+	pod := webhooktest.Create(object("v1 Pod", controlled, `"a":"old","b":"old"`, "a"))
+	for user, want := range map[string]map[string]string{
+		"system:serviceaccount:kube-system:replicaset-controller": {"a": "old", "b": "old", "c": "new"},
+		"alice": {"a": "new", "c": "new"},
 	} {
-		if got := webhooktest.Send(t, wh, path, webhooktest.Create(manifest)).Object; !strings.Contains(string(got), `"labels":`+want) {
-			t.Errorf("want the labels %s, got %s", want, got)
+		got := webhooktest.Admitted[corev1.Pod](webhooktest.Send(t, wh, path, pod.As(user)))
+		if diff := cmp.Diff(want, got.Labels); diff != "" {
+			t.Errorf("%s: %s", user, diff)
 		}
 	}
 }

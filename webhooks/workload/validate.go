@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +25,8 @@ type (
 // r.New and r.Old are the Pod template, or the metadata and the spec of a Pod. The
 // rest of r is about the whole object. fn names fields as for a Pod, such as
 // spec.containers[0].image, and the requester sees their real paths. A template has
-// the defaults that its Pods will get, such as requests that equal the limits.
+// the defaults that its Pods will get, such as requests that equal the limits, and
+// a StatefulSet's has a volume for each of its claim templates.
 //
 // An update that leaves the template's labels, annotations and spec alone is
 // allowed without a call, so that a violator can be scaled down and deleted.
@@ -68,14 +70,15 @@ func removeAll(removers []func()) func() {
 	}
 }
 
-// keepsTemplate leaves out the rest of a Pod's metadata, such as its finalizers and
-// owners. The API server spells both objects alike.
+// keepsTemplate leaves out what is a Pod's own business, such as its owners and, unlike in a
+// template, its finalizers. The API server spells both objects alike.
 func keepsTemplate(r *request) bool {
 	if r.Old == nil || r.PartialOld {
 		return false
 	}
 	return maps.Equal(r.Old.Labels, r.New.Labels) &&
 		maps.Equal(r.Old.Annotations, r.New.Annotations) &&
+		(isPod(r) || slices.Equal(r.Old.Finalizers, r.New.Finalizers)) &&
 		reflect.DeepEqual(&r.Old.Spec, &r.New.Spec)
 }
 

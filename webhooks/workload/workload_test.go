@@ -202,3 +202,20 @@ func TestATemplateIsJudgedWithThePodsDefaults(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestWhatAControllerCopiesIntoItsPodsIsJudgedInTheTemplate(t *testing.T) {
+	wh := enforcing(webhooks.OnlyNewViolations(func(_ context.Context, r *request) error {
+		if len(r.New.Finalizers) > 0 {
+			return errors.New("a finalizer")
+		}
+		if volumes := r.New.Spec.Volumes; len(volumes) > 0 {
+			return errors.New("the claim " + volumes[0].PersistentVolumeClaim.ClaimName)
+		}
+		return nil
+	}))
+	plain := object("apps/v1 StatefulSet", "", "", "a")
+	claiming := strings.Replace(plain, `"spec":{`, `"spec":{"volumeClaimTemplates":[{"metadata":{"name":"data"}}],`, 1)
+	webhooktest.Send(t, wh, path, webhooktest.Create(claiming)).WantDenied("the claim data")
+	finalizing := strings.Replace(plain, `"labels":{`, `"finalizers":["a"],"labels":{`, 1)
+	webhooktest.Send(t, wh, path, webhooktest.Update(plain, finalizing)).WantDenied("a finalizer")
+}

@@ -9,8 +9,10 @@ package fieldvalue
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
+	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -84,7 +86,33 @@ func (u *Update) Keeps(path string, mayBeAbsent bool) (oldPath string, kept bool
 	equal, compared := u.equal[path]
 	if !compared {
 		equal = !end.inNewItem && reflect.DeepEqual(end.old, end.updated)
+		if equal && end.updated == nil {
+			equal = !u.isNewlyAbsentFromAnItem(path)
+		}
 		u.equal[path] = equal
 	}
 	return end.oldPath, equal
+}
+
+// isNewlyAbsentFromAnItem is for an absent field that list items have too. A rule that
+// reports spec.resources.limits may well mean those of spec.containers[1].
+func (u *Update) isNewlyAbsentFromAnItem(path string) bool {
+	afterLastIndex := strings.LastIndex(path, "]") + 1
+	for dot := afterLastIndex; dot < len(path); dot++ {
+		if path[dot] != '.' {
+			continue
+		}
+		parent, _ := u.follow(path[:dot])
+		members, _ := parent.updated.(map[string]any)
+		for name, member := range members {
+			items, _ := member.([]any)
+			for i := 0; i < len(items) && parent.goType != nil; i++ {
+				twin, ok := u.follow(fmt.Sprintf("%s.%s[%d]%s", path[:dot], name, i, path[dot:]))
+				if ok && twin.updated == nil && (twin.inNewItem || twin.old != nil) {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }

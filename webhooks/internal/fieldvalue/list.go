@@ -33,6 +33,9 @@ func keyOf(item any, mergeKey string) string {
 	members, _ := item.(map[string]any)
 	if key, ok := members[cmp.Or(mergeKey, "name")]; ok {
 		item = key
+		if mergeKey != "" { // the API server tells ports apart by this too, which no tag says
+			item = []any{key, members["protocol"]}
+		}
 	}
 	encoded, _ := json.Marshal(item) // it was decoded from JSON
 	return string(encoded)
