@@ -295,7 +295,7 @@ func TestAnAbsentFieldIsUnchangedOnlyIfTheObjectCouldHaveIt(t *testing.T) {
 		"spec.template.spec.initContainers[0].image":        {false, false},
 		"metadata.owner":                                    {false, false},
 		"spec.template.spec.containers[0].resources.limits": {true, true},
-		"spec.template.spec.securityContext.runAsUser":      {true, false},
+		"spec.template.spec.securityContext.fsGroup":        {true, false},
 		"metadata.labels[example.com/owner]":                {true, true},
 		"metadata.annotations.example.com/owner":            {true, true},
 	} {

@@ -42,6 +42,8 @@ type gate struct {
 	// passed is closed once the rules are in force, or will be when this replica leads.
 	passed chan struct{}
 
+	// emptySince is when the configurations were first seen to have no entries.
+	emptySince time.Time
 	// rival is what the pass before saw of another version's leader, if it had only that to wait for.
 	rival   renewal
 	stalled atomic.Bool // only passes write it, and only isStalled reads it
@@ -94,11 +96,11 @@ func (g *gate) pass(ctx context.Context) (loop.Result, error) {
 		return loop.Result{Due: due}, conflict
 	}
 	passes := happened(g.passed) || g.inForce(w, live)
-	if !passes && mayAwaitItsTurn(w, live) {
+	if !passes && mayAwaitItsTurn(w) {
 		// A rollout stops the version that leads only once this replica is ready. But a leader that
 		// has died still holds the Lease, and keeps no rules in force. So it has to be seen to renew.
 		g.rival, err = g.election.rivalsRenewal(ctx)
-		passes = g.rival.follows(rivalBefore)
+		passes = !g.mayHaveBeenEmptied(w, live) && g.rival.follows(rivalBefore)
 	}
 	if passes {
 		g.setUnready(nil)
@@ -198,15 +200,25 @@ func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 	})
 }
 
-// mayAwaitItsTurn reports whether there is a rollout to wait for. There is none if no leader has
-// written the configurations. Adopted entries have to be there, if only parked, since no leader can add them.
-func mayAwaitItsTurn(w wanted, live []*registration.Configuration) bool {
-	if w.adoption != nil {
-		return w.eachTypeHas(func(goal int) bool { return len(w.adoption.entriesByGoal[goal]) > 0 })
+// mayAwaitItsTurn reports whether the replica's checks would be enforced once it led.
+// Adopted entries have to be there already, if only parked, since no leader can add them.
+func mayAwaitItsTurn(w wanted) bool {
+	return w.adoption == nil || w.eachTypeHas(func(goal int) bool { return len(w.adoption.entriesByGoal[goal]) > 0 })
+}
+
+// mayHaveBeenEmptied reports whether the configurations are empty, and no living leader is known
+// to want them so. A leader refills them at once, unless it has no routes or other configurations.
+// That is taken to be so once they have been empty for longer than a dead leader's Lease lasts.
+func (g *gate) mayHaveBeenEmptied(w wanted, live []*registration.Configuration) bool {
+	hasEntries := func(c *registration.Configuration) bool { return len(c.Webhooks) > 0 }
+	if w.adoption != nil || slices.ContainsFunc(live, hasEntries) {
+		g.emptySince = time.Time{}
+		return false
 	}
-	return slices.ContainsFunc(live, func(c *registration.Configuration) bool {
-		return len(c.Webhooks) > 0 || c.Annotations[versionAnnotation] != ""
-	})
+	if g.emptySince.IsZero() {
+		g.emptySince = time.Now()
+	}
+	return time.Since(g.emptySince) < leaseDuration
 }
 
 // announce closes event, unless it is closed. Only one goroutine may announce an event.

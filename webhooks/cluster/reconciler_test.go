@@ -147,7 +147,9 @@ func TestAVersionWithTheFirstRoutesTurnsReadyBehindALeaderWithNone(t *testing.T)
 		start(t, &cluster.Reconciler{Client: client, WebHook: serving(), Config: config, Secret: &cluster.Secret{}})
 		next := &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{}}
 		start(t, next)
-		pass(2 * time.Second) // to see the leader renew
+		pass(9 * time.Second)
+		wantError(t, next.Ready(nil), "no entries")
+		pass(3 * time.Second) // to see that the leader lives, and leaves the configurations empty
 		check(t, next.Ready(nil))
 	})
 }
