@@ -33,7 +33,7 @@ var imports = []string{
 	"github.com/prometheus/client_golang/prometheus", "go.opentelemetry.io/otel",
 	library, library + "/cluster", library + "/conversion", library + "/manifest", library + "/metrics",
 	library + "/server", library + "/standalone", library + "/tracing", library + "/webhooktest", library + "/workload",
-	library + "/cli", library + "/simulate",
+	library + "/cli", library + "/lookup", "networkingv1 k8s.io/api/networking/v1", "k8s.io/client-go/rest", library + "/simulate",
 }
 
 // surroundings declares what a fragment may take as given.

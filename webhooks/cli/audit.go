@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"runtime/debug"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -21,6 +21,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks/cli/internal/report"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
+	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/simulate"
 )
 
@@ -83,11 +84,36 @@ func (a *audit) run(cmd *cobra.Command, wh *webhooks.WebHook) error {
 		cmd.PrintErrln("note: going on without the labels of the namespaces:", report.Inert(err.Error(), ""))
 	}
 	mapper := restmapper.NewDiscoveryRESTMapper(served.groups)
-	a.cluster, err = simulate.New(wh, simulate.Options{Namespaces: namespaces, Mapper: mapper, ReportAll: true})
+	a.cluster, err = simulate.New(wh, simulate.Options{
+		Namespaces: namespaces,
+		Lookups:    a.lookUps(ctx, mapper),
+		Mapper:     mapper,
+		ReportAll:  true,
+	})
 	if err != nil {
 		return err
 	}
 	return a.judgeCluster(ctx, served)
+}
+
+// lookUps answers from the cluster, until ctx ends. A list that fails makes each look-up in it fail.
+func (a *audit) lookUps(ctx context.Context, mapper meta.RESTMapper) *lookup.Snapshot {
+	list := func(_ context.Context, resource schema.GroupVersionResource, namespace string, add func([]byte) error) error {
+		kind, err := mapper.KindFor(resource)
+		if err != nil {
+			return err
+		}
+		objects := listing{client: a.client, resource: resource, kind: kind.Kind, namespace: namespace}
+		return objects.each(ctx, func(items ...jsontext.Value) error {
+			for _, item := range items {
+				if err := add(item); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return &lookup.Snapshot{List: list}
 }
 
 // selectsByLabels reports whether a validator's selector needs more of a namespace than its name.
@@ -111,7 +137,8 @@ func (a *audit) namespaces(ctx context.Context) (all []corev1.Namespace, err err
 		return nil
 	}
 	if a.namespace == "" {
-		err = listing{client: a.client, resource: corev1.SchemeGroupVersion.WithResource("namespaces")}.each(ctx, add)
+		resource := corev1.SchemeGroupVersion.WithResource("namespaces")
+		err = listing{client: a.client, resource: resource, kind: "Namespace"}.each(ctx, add)
 		return all, err
 	}
 	item, err := get(ctx, a.client.Get().AbsPath("api/v1").Resource("namespaces").Name(a.namespace))
@@ -145,7 +172,7 @@ func (a *audit) judgeCluster(ctx context.Context, served catalog) error {
 
 func (a *audit) judgeResource(ctx context.Context, t target) error {
 	seen := map[types.NamespacedName]bool{} // a list may have to start again
-	objects := listing{client: a.client, resource: t.resource, namespace: a.namespace}
+	objects := listing{client: a.client, resource: t.resource, kind: t.kind, namespace: a.namespace}
 	return objects.each(ctx, func(items ...jsontext.Value) error {
 		records := parallel.Map(items, func(item jsontext.Value) *report.Record { return a.judge(ctx, t, item) })
 		if ctx.Err() != nil {
@@ -172,11 +199,8 @@ func (a *audit) judge(ctx context.Context, t target, item []byte) *report.Record
 	if isOldReplicaSet(t, subject, item) {
 		return nil
 	}
-	// The items of a built-in kind's list do not say what they are.
-	head := fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,`,
-		codec.AppendString(nil, subject.APIVersion), codec.AppendString(nil, subject.Kind))
 	result, err := a.cluster.Send(ctx, simulate.Request{
-		Object:   slices.Concat(head, item[1:]),
+		Object:   item,
 		User:     a.as.user(),
 		DryRun:   true,
 		Resource: t.resource,

@@ -9,6 +9,7 @@ import (
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/hookmux/hookmux/webhooks"
@@ -21,12 +22,12 @@ import (
 )
 
 type check struct {
-	files     []string
-	reader    reader
-	namespace string
-	validate  bool
-	as        requester
-	output    report.Options
+	files, with []string
+	reader      reader
+	namespace   string
+	validate    bool
+	as          requester
+	output      report.Options
 
 	cluster    *simulate.Cluster
 	namespaces *namespaces
@@ -39,11 +40,14 @@ func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
 		Use:   "check FILE|DIR|- ...",
 		Short: "Judge manifests as a cluster would judge their creation, with no cluster",
 		Long: "Sends each object through the webhook as a dry-run CREATE, with the defaults that a cluster\n" +
-			"gives it. Namespaces and CRDs anywhere in the input count.\n\n" + report.AboutExitStatus,
+			"gives it. Namespaces and CRDs anywhere in the input count, and look-ups find its objects.\n" +
+			"An object that --with has too is judged as an UPDATE.\n\n" + report.AboutExitStatus,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd, wh, o, slices.Concat(c.files, args)) },
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&c.files, "filename", "f", nil, "a file, a folder or -, as if it were an argument")
+	flags.StringArrayVar(&c.with, "with", nil,
+		"a file, a folder or - with objects that the cluster has already; may be repeated")
 	flags.BoolVarP(&c.reader.recursive, "recursive", "R", true, "read the folders inside a folder too")
 	flags.StringArrayVar(&c.reader.exclude, "exclude", nil,
 		"leave out the files and folders whose paths end in this glob; may be repeated")
@@ -63,6 +67,9 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	if len(sources) == 0 {
 		return errors.New("name the files or folders to check, or - for standard input")
 	}
+	if slices.Contains(sources, "-") && slices.Contains(c.with, "-") {
+		return errors.New("standard input can be either the manifests or --with, and not both")
+	}
 	var err error
 	c.report, err = report.Open(cmd, wh, c.output)
 	if err != nil {
@@ -79,7 +86,22 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	}
 	c.report.AddSkippedFiles(in.skipped)
 
-	options := simulate.Options{CRDs: crdsIn(in.documents), AllowUnknownFields: !c.validate, ReportAll: true}
+	existing, err := c.readExisting(ctx)
+	if err != nil {
+		return err
+	}
+
+	options := simulate.Options{
+		Objects:            objectsOf(existing),
+		Namespace:          c.namespace,
+		CRDs:               crdsIn(slices.Concat(existing, in.documents)),
+		AllowUnknownFields: !c.validate,
+		ReportAll:          true,
+	}
+	if len(wh.Dependencies()) > 0 { // or else each object can be freed once it is judged
+		options.Incoming = objectsOf(in.documents)
+	}
+	c.namespaces = newNamespaces(wh, existing)
 	if o.Conversion != nil {
 		o.Conversion.Logger = wh.Logger
 		options.Conversion = o.Conversion
@@ -94,6 +116,30 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 		return err
 	}
 	return c.judgeAll(ctx, in.documents, judged)
+}
+
+// readExisting reads the files of --with. Without one of those, no verdict could be trusted.
+func (c *check) readExisting(ctx context.Context) ([]userfile.Document, error) {
+	existing, err := c.reader.read(ctx, c.with)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range existing.documents {
+		if d.Err != nil {
+			return nil, errors.Wrapf(d.Err, "--with: %s", d.Place())
+		}
+	}
+	return existing.documents, nil
+}
+
+// objectsOf leaves out what is no object of any cluster. Judging that reports it.
+func objectsOf(documents []userfile.Document) (objects []any) {
+	for _, d := range documents {
+		if _, err := schema.ParseGroupVersion(d.APIVersion); err == nil && d.Err == nil {
+			objects = append(objects, d.JSON)
+		}
+	}
+	return objects
 }
 
 // crdsIn decodes only the CRDs of the groups that have objects in documents, as CRDs are
@@ -158,12 +204,12 @@ func (c *check) judgeAll(ctx context.Context, documents []userfile.Document, jud
 	return c.report.Close()
 }
 
-// judge sends d as a CREATE, or as an UPDATE if there is an old object. The result is nil
-// if the object could not be judged.
+// judge sends d as a CREATE, or as an UPDATE of old or of an object from --with. The result
+// is nil if the object could not be judged.
 func (c *check) judge(ctx context.Context, d userfile.Document, old any) (*report.Record, *simulate.Result) {
 	subject := report.Subject{File: d.File, Line: d.Line, APIVersion: d.APIVersion, Kind: d.Kind}
 	subject.ReadMetadata(d.JSON)
-	request := simulate.Request{Object: d.JSON, OldObject: old, User: c.as.user(), DryRun: true, Namespace: c.namespace}
+	request := simulate.Request{Object: d.JSON, OldObject: old, User: c.as.user(), DryRun: true, Apply: len(c.with) > 0}
 	result, err := c.cluster.Send(ctx, request)
 
 	var unknown *simulate.UnknownFieldsError

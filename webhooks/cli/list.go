@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"path"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +31,7 @@ const (
 type listing struct {
 	client    rest.Interface
 	resource  schema.GroupVersionResource
+	kind      string
 	namespace string
 }
 
@@ -71,6 +74,7 @@ func (l listing) fetch(ctx context.Context, pages chan<- []jsontext.Value) error
 		if err := codec.Unmarshal(body, &page); err != nil {
 			return err
 		}
+		l.nameKind(page.Items)
 		select {
 		case pages <- page.Items:
 		case <-ctx.Done():
@@ -82,6 +86,15 @@ func (l listing) fetch(ctx context.Context, pages chan<- []jsontext.Value) error
 		}
 		fitting := max(pageBytes*len(page.Items)/len(body), 1)
 		limit = min(fitting, 4*limit, largestPage)
+	}
+}
+
+// nameKind has each item say what it is, which those in the list of a built-in kind do not.
+func (l listing) nameKind(items []jsontext.Value) {
+	apiVersion := codec.AppendString(nil, l.resource.GroupVersion().String())
+	head := fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,`, apiVersion, codec.AppendString(nil, l.kind))
+	for i, item := range items {
+		items[i] = slices.Concat(head, item[1:])
 	}
 }
 

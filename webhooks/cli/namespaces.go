@@ -20,9 +20,28 @@ import (
 
 // namespaces are those that a cluster would have, once the input is applied to it.
 type namespaces struct {
-	byName map[string]corev1.Namespace
+	// byName has those of the input, and existing names those of --with.
+	byName   map[string]corev1.Namespace
+	existing map[string]bool
 	// nameSelectors has, for each path, what its selector asks of a namespace's name.
 	nameSelectors map[string]labels.Selector
+}
+
+func newNamespaces(wh *webhooks.WebHook, existing []userfile.Document) *namespaces {
+	n := &namespaces{
+		byName:        map[string]corev1.Namespace{},
+		existing:      map[string]bool{},
+		nameSelectors: map[string]labels.Selector{},
+	}
+	for _, p := range wh.Paths() {
+		n.nameSelectors[p.Path], _ = splitSelector(p.Policy)
+	}
+	for _, d := range existing {
+		if isNamespace(d) {
+			n.existing[decodeNamespace(d.JSON).Name] = true
+		}
+	}
+	return n
 }
 
 func isNamespace(d userfile.Document) bool { return d.APIVersion == "v1" && d.Kind == "Namespace" }
@@ -41,10 +60,6 @@ func isStored(namespace corev1.Namespace) bool { return namespace.UID != "" }
 func (c *check) applyNamespaces(
 	ctx context.Context, wh *webhooks.WebHook, options simulate.Options, documents []userfile.Document,
 ) (map[int]*report.Record, error) {
-	c.namespaces = &namespaces{byName: map[string]corev1.Namespace{}, nameSelectors: map[string]labels.Selector{}}
-	for _, p := range wh.Paths() {
-		c.namespaces.nameSelectors[p.Path], _ = splitSelector(p.Policy)
-	}
 	// A cluster has the stored ones before any manifest is applied, wherever they stand in the input.
 	for _, d := range documents {
 		if !isNamespace(d) {
@@ -122,14 +137,14 @@ func (n *namespaces) all() []corev1.Namespace { return slices.Collect(maps.Value
 // object's namespace are not known. In a cluster, that path might deny the object.
 func (n *namespaces) failGuessedSkips(result *simulate.Result) {
 	name := result.Sent.GetNamespace()
-	if _, known := n.byName[name]; known || name == "" {
+	if _, known := n.byName[name]; known || n.existing[name] || name == "" {
 		return
 	}
 	nameLabel := labels.Set{corev1.LabelMetadataName: name}
 	for i, p := range result.Paths {
 		if p.SkippedBy == simulate.ByNamespaceSelector && n.nameSelectors[p.Path].Matches(nameLabel) {
 			result.Paths[i].Failure = "its namespaceSelector needs the labels of the namespace " + name +
-				": add that Namespace to the input"
+				": add that Namespace to the input, or to --with"
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/webhooks"
 )
 
 // A Snapshot answers look-ups from objects that do not change, in place of a [Cache].
@@ -13,12 +15,19 @@ import (
 type Snapshot struct {
 	// List calls add with the JSON of each object of a resource. It may leave out those
 	// that are not in namespace, unless that is "". It is called when a declaration is
-	// first read, and its result stands, also if that is an error.
+	// first read or filled, and its result stands, also if that is an error.
 	List func(ctx context.Context, resource schema.GroupVersionResource, namespace string, add func(object []byte) error) error
 	// Get, if set, is asked for an object that List has not given. It returns nil if there is none.
 	Get func(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) []byte
 
 	tables sync.Map // of *lazyTable, by *declaration
+}
+
+// Fill lists now what the handlers of wh have declared, and not when a review first reads it.
+func (s *Snapshot) Fill(ctx context.Context, wh *webhooks.WebHook) {
+	for _, d := range declarationsOf(wh) {
+		_, _ = s.tableOf(ctx, d) // the look-ups report an error
+	}
 }
 
 type lazyTable struct {

@@ -23,14 +23,16 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/lookup"
 )
 
 // A witness is in the context of a Cluster's review. It learns from the middleware
 // what the answer has no room for, such as the rule behind each violation.
 type witness struct {
-	cluster *Cluster
-	began   atomic.Bool
-	result  atomic.Pointer[webhooks.Result]
+	cluster   *Cluster
+	namespace string // of the request
+	began     atomic.Bool
+	result    atomic.Pointer[webhooks.Result]
 }
 
 type witnessKey struct{}
@@ -58,7 +60,7 @@ type answer struct {
 
 // call sends the path its review, and records the answer. It returns any patch, unapplied.
 func (r *run) call(e *entry, v *view) (Path, jsonpatch.Patch) {
-	a := r.cluster.post(r.ctx, e, r.review(v))
+	a := r.post(e, r.review(v))
 	var patch jsonpatch.Patch
 	if len(a.response.Patch) > 0 {
 		patch, _ = jsonpatch.DecodePatch(a.response.Patch) // a WebHook sends only patches that it has applied
@@ -161,15 +163,24 @@ func (r *run) options() []byte {
 	return []byte(`{"kind":"` + kind + `","apiVersion":"meta.k8s.io/v1"` + dryRun + "}")
 }
 
+func (r *run) contextOfHandlers() context.Context {
+	ctx := lookup.WithSnapshot(r.ctx, r.cluster.lookups)
+	if r.request.Operation == admissionv1.Create && r.subresource == "" {
+		_, name := r.target()
+		ctx = lookup.Without(ctx, r.resource.GroupResource(), r.namespace, name)
+	}
+	if r.cluster.options.ReportAll {
+		ctx = webhooks.WithReportAll(ctx)
+	}
+	return ctx
+}
+
 const outOfTime = "the webhook did not answer in time"
 
 // post gives up when the path's time is up, and leaves the handler running, as a cluster does.
-func (c *Cluster) post(ctx context.Context, e *entry, review []byte) answer {
-	seen := &witness{cluster: c}
-	ctx = context.WithValue(ctx, witnessKey{}, seen)
-	if c.options.ReportAll {
-		ctx = webhooks.WithReportAll(ctx)
-	}
+func (r *run) post(e *entry, review []byte) answer {
+	seen := &witness{cluster: r.cluster, namespace: r.namespace}
+	ctx := context.WithValue(r.contextOfHandlers(), witnessKey{}, seen)
 	timeout := time.Duration(*e.hook.TimeoutSeconds) * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -181,7 +192,7 @@ func (c *Cluster) post(ctx context.Context, e *entry, review []byte) answer {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		c.handler.ServeHTTP(recorder, request)
+		r.cluster.handler.ServeHTTP(recorder, request)
 	}()
 	select {
 	case <-done:

@@ -8,22 +8,31 @@ import (
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
-	listers "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
 // Options describe the cluster. The zero value works.
 type Options struct {
-	// Namespaces have the labels that selectors see. Any other namespace has only
-	// kubernetes.io/metadata.name, which every one gets.
+	// Objects are those that the cluster has, in any form that [Request.Object] takes. Handlers
+	// find them through package lookup, with their defaults, and [Request.Apply] updates them.
+	Objects []any
+	// Incoming are objects that are being applied together. Look-ups find them too, in
+	// place of any of Objects with the same name. No look-up finds an object while it is being created.
+	Incoming []any
+	// Lookups, if set, answers the look-ups in place of Objects, Incoming and Namespaces.
+	Lookups *lookup.Snapshot
+	// Namespace is for the objects that name none, here and in requests. Empty means "default".
+	Namespace string
+
+	// Namespaces, and those among the objects, have the labels that selectors see. Any other
+	// namespace has only kubernetes.io/metadata.name, which every one gets.
 	Namespaces []corev1.Namespace
 	// CRDs give the resource, the scope, the versions and the schemas of custom kinds.
 	// Without its CRD, a kind is namespaced. Its resource is that of a route whose
@@ -54,7 +63,8 @@ type Cluster struct {
 	maxDecoded           int64 // as in the WebHook
 	options              Options
 	kinds                *kinds
-	namespaces           cache.Indexer
+	stock                stock
+	lookups              *lookup.Snapshot
 	configurations       *manifest.Set
 	mutating, validating []*entry
 }
@@ -77,12 +87,13 @@ func New(wh *webhooks.WebHook, o Options) (*Cluster, error) {
 		maxDecoded:     cmp.Or(max(wh.MaxDecodedBytes, 0), codec.DefaultMaxDecoded),
 		options:        o,
 		kinds:          known,
-		namespaces:     cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil),
 		configurations: set,
 	}
-	for _, namespace := range o.Namespaces {
-		c.addNamespace(namespace.DeepCopy())
+	c.lookups = cmp.Or(o.Lookups, &lookup.Snapshot{List: c.list, Get: c.get})
+	if err := c.takeStock(); err != nil {
+		return nil, err
 	}
+	c.lookups.Fill(context.Background(), wh) // a long list must not use up a review's time
 	c.mutating, err = entriesOf(&set.Mutating, webhooks.Mutating)
 	if err != nil {
 		return nil, err
@@ -112,29 +123,4 @@ func (c *Cluster) Configurations() manifest.Set {
 		Validating: *c.configurations.Validating.DeepCopy(),
 		Mutating:   *c.configurations.Mutating.DeepCopy(),
 	}
-}
-
-func (c *Cluster) addNamespace(namespace *corev1.Namespace) {
-	namespace.Namespace = ""
-	metav1.SetMetaDataLabel(&namespace.ObjectMeta, corev1.LabelMetadataName, namespace.Name)
-	_ = c.namespaces.Add(namespace) // its key cannot fail
-}
-
-// namespace returns the Namespace of that name, and creates it if the cluster lacks it.
-func (c *Cluster) namespace(name string) *corev1.Namespace {
-	if found, exists, _ := c.namespaces.GetByKey(name); exists {
-		return found.(*corev1.Namespace)
-	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	c.addNamespace(namespace)
-	return namespace
-}
-
-// Namespaces returns those of the simulated cluster, to a handler that gets ctx
-// from [Cluster.Send]. In a real review it returns nil.
-func Namespaces(ctx context.Context) listers.NamespaceLister {
-	if w := witnessOf(ctx); w != nil {
-		return listers.NewNamespaceLister(w.cluster.namespaces)
-	}
-	return nil
 }

@@ -28,7 +28,7 @@ type entry struct {
 }
 
 func newEntry(hook registration.Entry, t webhooks.Type) (*entry, error) {
-	namespaces, err := metav1.LabelSelectorAsSelector(hook.NamespaceSelector)
+	ofNamespaces, err := metav1.LabelSelectorAsSelector(hook.NamespaceSelector)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func newEntry(hook registration.Entry, t webhooks.Type) (*entry, error) {
 		return nil, err
 	}
 	path := registration.PathOf(hook.ClientConfig)
-	return &entry{hook: hook, path: path, namespaces: namespaces, objects: objects, conditions: conditions}, nil
+	return &entry{hook: hook, path: path, namespaces: ofNamespaces, objects: objects, conditions: conditions}, nil
 }
 
 func (e *entry) failsOpen() bool { return *e.hook.FailurePolicy == v1.Ignore }

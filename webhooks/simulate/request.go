@@ -9,7 +9,6 @@ import (
 	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -30,8 +29,12 @@ type Request struct {
 	// User is "test-user", in the group system:authenticated, if it has no name.
 	User   authenticationv1.UserInfo
 	DryRun bool
-	// Namespace is for a namespaced object that names none. Empty means "default".
+	// Namespace is for a namespaced object that names none. Empty means [Options.Namespace].
 	Namespace string
+	// Apply treats Object as kubectl apply does. If [Options.Objects] has an object of its name, the
+	// request is an UPDATE, to the two merged. An object there with no uid is taken for
+	// an earlier manifest, which the mutators have edited since. Leave OldObject nil.
+	Apply bool
 
 	// Resource follows from the object's kind if it is empty. A subresource needs
 	// it, as in "pods/exec", and also Name if the object has no metadata.
@@ -66,6 +69,11 @@ type run struct {
 
 // begin prepares request as the API server does before admission.
 func (c *Cluster) begin(ctx context.Context, request Request) (*run, error) {
+	request.Namespace = cmp.Or(request.Namespace, c.options.Namespace)
+	var unappliable error
+	if request.Apply && request.OldObject == nil {
+		request, unappliable = c.asApplied(ctx, request)
+	}
 	operation, err := operationOf(request)
 	if err != nil {
 		return nil, err
@@ -75,7 +83,7 @@ func (c *Cluster) begin(ctx context.Context, request Request) (*run, error) {
 		request.User.Username = "test-user"
 		request.User.Groups = append(slices.Clip(request.User.Groups), user.AllAuthenticated)
 	}
-	r := &run{cluster: c, ctx: ctx, request: request}
+	r := &run{cluster: c, ctx: ctx, request: request, refusal: unappliable}
 
 	// The old object is a stored one, so any field of it is one that the cluster knows.
 	r.old, err = r.take(request.OldObject, true)
@@ -168,13 +176,10 @@ func (r *run) placeInNamespace() {
 			o.editMetadata().SetNamespace(r.namespace)
 		}
 	}
-	if r.namespace != "" {
-		r.cluster.namespace(r.namespace) // for the handlers that look it up
-	}
 }
 
 func (r *run) isForNamespaces() bool {
-	return r.resource.GroupResource() == corev1.Resource("namespaces")
+	return r.resource.GroupResource() == namespaces
 }
 
 // target returns the namespace and the name that a review has now, as a patch can change a name.

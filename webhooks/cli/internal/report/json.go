@@ -14,9 +14,14 @@ type jsonLines struct {
 
 func (j jsonLines) add(r *Record) {
 	if j.listsAll || r.hasFindings() {
-		line, _ := json.Marshal(r) // strings and numbers
-		_, _ = fmt.Fprintln(j.out, Inert(string(line), ""))
+		_, _ = fmt.Fprintln(j.out, inertJSON(r))
 	}
 }
 
-func (jsonLines) close(*totals) {}
+func (jsonLines) addProblem(error) {}
+func (jsonLines) close(*totals)    {}
+
+func inertJSON(value any) string {
+	encoded, _ := json.Marshal(value) // strings and numbers
+	return Inert(string(encoded), "")
+}

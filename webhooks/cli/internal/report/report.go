@@ -1,8 +1,8 @@
 // Package report prints what check and audit find, and works out their exit status.
 //
 // record.go turns a simulation's result into a Record, with diff.go. report.go counts the
-// records, and passes them to the format that -o names: text.go or json.go. terminal.go
-// has the colours, and keeps an object's text from acting on the terminal.
+// records, and passes them to the format that -o names: text.go, json.go, sarif.go or junit.go.
+// terminal.go has the colours, and keeps an object's text from acting on the terminal.
 package report
 
 import (
@@ -40,27 +40,36 @@ type Options struct {
 	Explain, Diff bool
 	// ListsAll has a format for programs also list the objects with no finding.
 	ListsAll bool
+	// FailOnWarnings has a warning count as a denial does.
+	FailOnWarnings bool
 }
 
 // AddFlags adds the flags that check and audit share.
 func (o *Options) AddFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&o.Format, "output", "o", "", "json, for one JSON object a line")
+	cmd.Flags().StringVarP(&o.Format, "output", "o", "", "json, for one JSON object a line; sarif; or junit")
+	cmd.Flags().BoolVar(&o.FailOnWarnings, "fail-on-warnings", false, "end with status 1 also if an object gets a warning")
 }
 
 // A format writes a report to standard output. Close reports any error of that.
 type format interface {
 	add(*Record)
+	// addProblem gets what has been printed on standard error already.
+	addProblem(error)
 	close(*totals)
 }
 
-func newFormat(out io.Writer, colour palette, o Options) (format, error) {
+func newFormat(cmd *cobra.Command, out io.Writer, o Options) (format, error) {
 	switch o.Format {
 	case "":
-		return &text{out: out, colour: colour, explain: o.Explain}, nil
+		return &text{out: out, colour: paletteFor(cmd.OutOrStdout()), explain: o.Explain}, nil
 	case "json":
 		return jsonLines{out: out, listsAll: o.ListsAll}, nil
+	case "sarif":
+		return &sarif{out: out, tool: cmd.Root().Name(), rules: map[string]bool{}}, nil
+	case "junit":
+		return &junit{out: out, failOnWarnings: o.FailOnWarnings, suite: junitSuite{Name: cmd.CommandPath()}}, nil
 	}
-	return nil, errors.Errorf("the output %q is unknown: use json, or leave -o out", o.Format)
+	return nil, errors.Errorf("the output %q is unknown: use json, sarif or junit, or leave -o out", o.Format)
 }
 
 // A Report prints records as they come, and then a summary.
@@ -84,7 +93,7 @@ type totals struct {
 // Open also keeps wh from logging what the report says.
 func Open(cmd *cobra.Command, wh *webhooks.WebHook, o Options) (*Report, error) {
 	out, errOut := bufio.NewWriter(cmd.OutOrStdout()), cmd.ErrOrStderr()
-	format, err := newFormat(out, paletteFor(cmd.OutOrStdout()), o)
+	format, err := newFormat(cmd, out, o)
 	if err != nil {
 		return nil, err
 	}
@@ -128,6 +137,7 @@ func countRules(counts map[string]int, findings []simulate.Finding) {
 func (p *Report) AddProblem(problem error) {
 	p.clearProgress()
 	p.totals.problems++
+	p.format.addProblem(problem)
 	_ = p.out.Flush() // Close reports an error
 	_, _ = fmt.Fprintln(p.errOut, "error:", Inert(problem.Error(), ""))
 }
@@ -160,7 +170,7 @@ func (p *Report) Close() error {
 		return err
 	case p.totals.failed+p.totals.problems > 0:
 		return Trouble
-	case p.totals.outcomes[webhooks.OutcomeDenied] > 0:
+	case p.totals.outcomes[webhooks.OutcomeDenied] > 0, p.options.FailOnWarnings && p.totals.warned > 0:
 		return SomethingDenied
 	}
 	return nil

@@ -40,15 +40,21 @@ func (t *text) add(r *Record) {
 	}
 }
 
+func (*text) addProblem(error) {}
+
 func title(s Subject) string {
+	if s.File == "" {
+		return nameOf(s)
+	}
+	return fmt.Sprintf("%s:%d: %s", s.File, s.Line, nameOf(s))
+}
+
+func nameOf(s Subject) string {
 	name := s.Kind + " " + path.Join(s.Namespace, s.Name)
 	if s.Controller != nil {
 		name += " (of " + s.Controller.Kind + " " + s.Controller.Name + ")"
 	}
-	if s.File == "" {
-		return name
-	}
-	return fmt.Sprintf("%s:%d: %s", s.File, s.Line, name)
+	return name
 }
 
 func (t *text) printFindings(label string, findings []simulate.Finding) {

@@ -1,0 +1,153 @@
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/pkg/errors"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/standin"
+)
+
+// A stock holds the objects that a Cluster was given, as their JSON.
+type stock struct {
+	// byResource has Options.Objects and then Options.Incoming, so that the latter win.
+	byResource map[schema.GroupResource][]standin.Object
+	// existing has Options.Objects alone.
+	existing   map[identity]standin.Object
+	namespaces map[string]*corev1.Namespace
+}
+
+type identity struct {
+	resource        schema.GroupResource
+	namespace, name string
+}
+
+var namespaces = corev1.Resource("namespaces")
+
+// identify puts an object that names no namespace into byDefault.
+func (c *Cluster) identify(o standin.Object, byDefault string) identity {
+	k := c.kinds.find(o.Kind.GroupKind())
+	id := identity{resource: schema.GroupResource{Group: o.Kind.Group, Resource: k.resource}, name: o.Metadata.Name}
+	if k.namespaced {
+		id.namespace = cmp.Or(o.Metadata.Namespace, byDefault, metav1.NamespaceDefault)
+	}
+	return id
+}
+
+func (c *Cluster) takeStock() error {
+	c.stock = stock{
+		byResource: map[schema.GroupResource][]standin.Object{},
+		existing:   map[identity]standin.Object{},
+		namespaces: map[string]*corev1.Namespace{},
+	}
+	for i, given := range slices.Concat(c.options.Objects, c.options.Incoming) {
+		o, err := standin.Read(given)
+		if err != nil {
+			return errors.Wrap(err, "an object of the cluster")
+		}
+		id := c.identify(o, c.options.Namespace)
+		if id.name == "" { // it has only a generateName
+			continue
+		}
+		if i < len(c.options.Objects) {
+			c.stock.existing[id] = o
+		}
+		if id.resource != namespaces {
+			c.stock.byResource[id.resource] = append(c.stock.byResource[id.resource], o)
+			continue
+		}
+		var namespace corev1.Namespace
+		_ = codec.Unmarshal(o.JSON, &namespace) // what does not fit is refused when the Namespace is sent
+		c.stock.namespaces[id.name] = completed(&namespace)
+	}
+	for _, namespace := range c.options.Namespaces {
+		c.stock.namespaces[namespace.Name] = completed(namespace.DeepCopy())
+	}
+	return nil
+}
+
+func completed(namespace *corev1.Namespace) *corev1.Namespace {
+	namespace.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}
+	namespace.Namespace = ""
+	metav1.SetMetaDataLabel(&namespace.ObjectMeta, corev1.LabelMetadataName, namespace.Name)
+	return namespace
+}
+
+// namespace returns the Namespace of that name, which has no other label if the cluster was not given it.
+func (c *Cluster) namespace(name string) *corev1.Namespace {
+	if found := c.stock.namespaces[name]; found != nil {
+		return found
+	}
+	return completed(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+}
+
+// list is the List of the Cluster's lookup.Snapshot.
+func (c *Cluster) list(ctx context.Context, resource schema.GroupVersionResource, _ string, add func([]byte) error) error {
+	if resource.GroupResource() == namespaces {
+		for _, namespace := range c.stock.namespaces {
+			if err := add(encode(namespace)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for _, source := range c.stock.byResource[resource.GroupResource()] {
+		served, err := c.serve(ctx, source, resource.Version, c.options.Namespace)
+		if err == nil {
+			err = add(served.json())
+		}
+		if err != nil {
+			return errors.Wrapf(err, "the %.128s %.320q", source.Kind.Kind, source.Metadata.Name)
+		}
+	}
+	return c.mayHideObjectsOf(resource.GroupResource())
+}
+
+// serve returns source as the cluster would in version: with its namespace and its defaults.
+func (c *Cluster) serve(ctx context.Context, source standin.Object, version, namespace string) (*object, error) {
+	r, err := c.begin(ctx, Request{OldObject: source.JSON, Namespace: namespace})
+	if err != nil {
+		return nil, err
+	}
+	return r.convert(r.old, source.Kind.GroupKind().WithVersion(version))
+}
+
+// mayHideObjectsOf returns an error if no kind is known to have resource, while the
+// resource of some object in that group is only a guess.
+func (c *Cluster) mayHideObjectsOf(resource schema.GroupResource) error {
+	if _, named := c.kinds.named[resource]; named || c.stock.byResource[resource] != nil {
+		return nil
+	}
+	for other, objects := range c.stock.byResource {
+		kind := objects[0].Kind.GroupKind()
+		if other.Group == resource.Group && c.kinds.find(kind).source == fromPlural {
+			return errors.Errorf("cannot tell whether they are of the kind %.128s: add its CRD, or theirs", kind)
+		}
+	}
+	return nil
+}
+
+// get is the Get of the Cluster's lookup.Snapshot, for two objects that list cannot know of.
+func (c *Cluster) get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) []byte {
+	if namespace != "" {
+		return nil
+	}
+	// The namespace of a request exists, whether or not the cluster was given it.
+	if w := witnessOf(ctx); resource.GroupResource() == namespaces && name != "" && w != nil && name == w.namespace {
+		return encode(c.namespace(name))
+	}
+	// Without its CRD a kind counts as namespaced, which a look-up with no namespace shows to be wrong.
+	for _, o := range slices.Backward(c.stock.byResource[resource.GroupResource()]) {
+		isNamed := o.Metadata.Namespace == "" && o.Metadata.Name == name && o.Kind.Version == resource.Version
+		if isNamed && !c.kinds.find(o.Kind.GroupKind()).isCertain() {
+			return o.JSON
+		}
+	}
+	return nil
+}
