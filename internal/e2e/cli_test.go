@@ -139,15 +139,22 @@ func TestAuditFindsWhatTheWebhookWouldDeny(t *testing.T) {
 	audit("-n", newNamespace()).want(t, 0, "0 objects")
 	audit("-n", "no-such-namespace").want(t, 2, "not found")
 
-	// A user who may list only Deployments gets those checked, and an error for the rest.
+	// A user who may list only Deployments gets those checked, and an error for the rest and for the look-ups.
 	check(t, errOf(kubectl("", "create", "role", "audit", "-n", namespace, "--verb=list,get", "--resource=deployments,namespaces")))
 	check(t, errOf(kubectl("", "create", "rolebinding", "audit", "-n", namespace, "--role=audit", "--user=auditor")))
+	reader := namespace + "-look-ups"
+	check(t, errOf(kubectl("", "create", "clusterrole", reader, "--verb=list", "--resource=namespaces")))
 	limited := filepath.Join(t.TempDir(), "kubeconfig")
 	check(t, os.WriteFile(limited, bytes.ReplaceAll(env.KubeConfig, []byte("  user:\n"), []byte("  user:\n    as: auditor\n")), 0o600))
 	eventually(t, "the role takes effect", func() bool {
 		return strings.Contains(audit("-n", namespace, "--kubeconfig", limited).out, "250 objects")
 	})
-	audit("-n", namespace, "--kubeconfig", limited).want(t, 2, "error: list cronjobs.batch: ", "250 objects: 250 denied; 7 errors")
+	audit("-n", namespace, "--kubeconfig", limited).want(t, 2, "failure: /pods: owner: look up namespaces: namespaces is forbidden")
+	check(t, errOf(kubectl("", "create", "clusterrolebinding", reader, "--clusterrole="+reader, "--user=auditor")))
+	eventually(t, "the look-up is allowed", func() bool {
+		return !strings.Contains(audit("-n", namespace, "--kubeconfig", limited).out, "look up")
+	})
+	audit("-n", namespace, "--kubeconfig", limited).want(t, 2, "error: list cronjobs.batch: ", "250 objects: 250 denied; 8 errors")
 }
 
 func TestAuditLeavesOutOldReplicaSetsAndNamesControllers(t *testing.T) {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -12,9 +11,6 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
-	listers "k8s.io/client-go/listers/core/v1"
 
 	"github.com/hookmux/hookmux/examples/policy/rules"
 	"github.com/hookmux/hookmux/webhooks"
@@ -59,6 +55,15 @@ func (k workloadKind) annotating(value string) string {
 	return string(must(json.Marshal(patch)))
 }
 
+// startPolicy returns the webhook of examples/policy, with its caches full.
+func startPolicy(t *testing.T, stage string) *webhooks.WebHook {
+	wh := webhooks.NewWebHook(nil)
+	rules.Register(wh, rules.Stages[stage])
+	cache, _ := startCache(t, wh, env.Config)
+	eventually(t, "the caches are full", func() bool { return cache.Ready(nil) == nil })
+	return wh
+}
+
 func TestAPolicyGoesThroughItsThreeStages(t *testing.T) {
 	pinned := "app@sha256:" + strings.Repeat("a", 64)
 	namespace := newNamespace()
@@ -89,20 +94,15 @@ func TestAPolicyGoesThroughItsThreeStages(t *testing.T) {
 	}
 	want(t, true, nil, strings.Join(old, "\n"), "create", "--validate=false", "-f", "-")
 
-	factory := informers.NewSharedInformerFactory(admin, 0)
-	namespaces := factory.Core().V1().Namespaces().Lister()
-	factory.Start(t.Context().Done())
 	var live atomic.Pointer[webhooks.WebHook]
-	enter := func(stage string) {
-		wh := webhooks.NewWebHook(nil)
-		rules.Register(wh, rules.Stages[stage], func(context.Context) (kubernetes.Interface, listers.NamespaceLister) { return admin, namespaces })
-		live.Store(wh)
-	}
+	enter := func(stage string) { live.Store(startPolicy(t, stage)) }
 	enter("enforce")
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { live.Load().ServeHTTP(w, r) }))
 	t.Cleanup(server.Close)
 	configuration := must(manifest.Build(live.Load(), manifest.Config{Name: namespace, URL: server.URL, CABundle: caOf(server)})).Validating
-	configuration.Webhooks[0].NamespaceSelector = only(namespace)
+	for i := range configuration.Webhooks {
+		configuration.Webhooks[i].NamespaceSelector = only(namespace)
+	}
 	api := admin.AdmissionregistrationV1().ValidatingWebhookConfigurations()
 	must(api.Create(ctx, &configuration, metav1.CreateOptions{}))
 	t.Cleanup(func() { check(t, api.Delete(ctx, namespace, metav1.DeleteOptions{})) })
@@ -143,8 +143,7 @@ func TestAPolicyGoesThroughItsThreeStages(t *testing.T) {
 			want(t, newPasses, []string{"spec.template.spec.serviceAccountName", "fixed-account", "immutable"}, "", "set", "serviceaccount", "deployment/old", "other", "--dry-run=server")
 
 			onHost := deployment.manifest("host", "shop", pinned, `"hostNetwork":true,`)
-			want(t, true, nil, onHost, create...)
-			want(t, newPasses, []string{"host-network", "you may not use"}, onHost, append(create, "--as=alice")...)
+			want(t, newPasses, []string{"host-network", "has no exception"}, onHost, create...)
 			want(t, oldPasses, findings(pod, "replaced", oldPasses), pod.manifest("replaced", "nobody", "app:1", ""),
 				append(create, "--as=system:serviceaccount:kube-system:replicaset-controller")...)
 		})
