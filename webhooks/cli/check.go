@@ -209,8 +209,14 @@ func (c *check) judgeAll(ctx context.Context, documents []userfile.Document, jud
 func (c *check) judge(ctx context.Context, d userfile.Document, old any) (*report.Record, *simulate.Result) {
 	subject := report.Subject{File: d.File, Line: d.Line, APIVersion: d.APIVersion, Kind: d.Kind}
 	subject.ReadMetadata(d.JSON)
-	request := simulate.Request{Object: d.JSON, OldObject: old, User: c.as.user(), DryRun: true, Apply: len(c.with) > 0}
-	result, err := c.cluster.Send(ctx, request)
+	result, err := c.cluster.Send(ctx, simulate.Request{
+		Object:       d.JSON,
+		OldObject:    old,
+		User:         c.as.user(),
+		DryRun:       true,
+		Apply:        len(c.with) > 0,
+		MetadataOnly: !c.output.Diff,
+	})
 
 	var unknown *simulate.UnknownFieldsError
 	switch {

@@ -44,6 +44,9 @@ type Request struct {
 	// Stored says that the objects come from a cluster, which has defaulted and mutated
 	// them already. They go to the validators as they are, and the Result has no objects.
 	Stored bool
+	// MetadataOnly saves time: the objects of the Result have only their kind, namespace, name,
+	// labels and annotations.
+	MetadataOnly bool
 	// Paths, if set, are the only ones that take part.
 	Paths []string
 }

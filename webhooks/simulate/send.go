@@ -10,6 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/simulate/internal/builtin"
@@ -55,13 +56,13 @@ func (r *run) admit() error {
 		builtin.Admit(r.object.edit())
 	}
 	sent := r.object.json()
-	r.result.Sent = r.object.unstructured()
+	r.result.Sent = r.objectForResult()
 	r.result.Object = r.result.Sent
 	if err := r.mutate(); err != nil {
 		return err
 	}
 	if !bytes.Equal(r.object.json(), sent) {
-		r.result.Object = r.object.unstructured()
+		r.result.Object = r.objectForResult()
 		if r.result.Status == nil {
 			r.result.Outcome = webhooks.OutcomePatched
 		}
@@ -70,6 +71,20 @@ func (r *run) admit() error {
 		return nil
 	}
 	return r.prepare()
+}
+
+func (r *run) objectForResult() *unstructured.Unstructured {
+	if r.object == nil || !r.request.MetadataOnly {
+		return r.object.unstructured()
+	}
+	metadata, _ := r.object.metadata()
+	head := &unstructured.Unstructured{}
+	head.SetGroupVersionKind(r.object.kind)
+	head.SetNamespace(metadata.GetNamespace())
+	head.SetName(metadata.GetName())
+	head.SetLabels(metadata.GetLabels())
+	head.SetAnnotations(metadata.GetAnnotations())
+	return head
 }
 
 func (r *run) takingPart(entries []*entry) []*entry {
