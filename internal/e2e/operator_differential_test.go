@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"net/http/httptest"
 	"reflect"
 	"slices"
@@ -30,12 +31,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/hookmux/hookmux/webhooks/controllerruntime"
+	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
 
 // A databaseOperator serves Databases in a group of its own, through one of the two libraries.
 type databaseOperator struct {
 	group, namespace string
 	typed            client.Client
+	mux              http.Handler
 }
 
 func withControllerRuntime(mgr manager.Manager) error {
@@ -57,7 +60,7 @@ func runDatabaseOperator(t *testing.T, group, namespace string, server webhook.S
 	served := httptest.NewTLSServer(server.WebhookMux())
 	t.Cleanup(served.Close)
 
-	o := &databaseOperator{group, namespace, must(client.New(env.Config, client.Options{Scheme: scheme}))}
+	o := &databaseOperator{group, namespace, must(client.New(env.Config, client.Options{Scheme: scheme})), server.WebhookMux()}
 	objects := o.installation(served.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: served.Certificate().Raw}))
 	check(t, errOf(kubectl(objects, "create", "-f", "-")))
 	t.Cleanup(func() { check(t, errOf(kubectl(objects, "delete", "-f", "-"))) })
@@ -232,6 +235,24 @@ func TestAnAdaptedOperatorStoresWhatControllerRuntimeDoes(t *testing.T) {
 		for _, outcome := range []string{"generation 1", "generation 2", "write 1 refused: too many", "write 1 refused: Required", "write 2 refused: is immutable"} {
 			if outcomes[outcome] == 0 {
 				t.Errorf("no manifest came to %q, so the test shows nothing of it", outcome)
+			}
+		}
+	})
+
+	// An object with an unknown field takes another way through a conversion.
+	t.Run("generated manifests with an unknown field", func(t *testing.T) {
+		for seed := range uint64(300) {
+			version, members := manifestWriter{rand.New(rand.NewPCG(seed, 1))}.database("a")
+			members["spec"].(yamlMap)["future"] = "x"
+			manifest := string(must(json.Marshal(members)))
+			converted := func(o *databaseOperator) yamlMap {
+				other := map[string]string{"v1": "v2", "v2": "v1"}[version]
+				return webhooktest.Convert(t, o.mux, o.parse(version, manifest), other).Object["spec"].(yamlMap)
+			}
+			want := converted(theirs)
+			want["future"] = "x"
+			if diff := cmp.Diff(want, converted(ours)); diff != "" {
+				t.Fatalf("%s %s (-controller-runtime +hookmux):\n%s", version, manifest, diff)
 			}
 		}
 	})

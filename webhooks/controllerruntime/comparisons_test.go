@@ -217,6 +217,12 @@ func differences() []comparison {
 		difference: "A conversion meets a field that the source type lacks", path: "/convert", body: convert(hubWith(`"memory":"0.5Gi","unknown":1`), "v2"),
 		change: admitting(job("v2", `"name":"a",`, `"attempts":1,"memory":"512Mi","unknown":1`)),
 	}, {
+		difference: "A conversion meets a field that the source type lacks", name: ": the rest is in its Go form", path: "/convert",
+		body: convert(hubWith(`"paused":false,"memory":null,"window":{"length":"90m","limits":{"strict":false,"every":"0s"},"unknown":1}`), "v2"),
+		change: func(a *answer) {
+			a.Object.(map[string]any)["spec"].(map[string]any)["window"].(map[string]any)["unknown"] = int64(1)
+		},
+	}, {
 		difference: "A conversion meets a field that the source type lacks", name: ": its parent goes", path: "/convert",
 		body: convert(hubWith(`"steps":[{"name":"a","unknown":1}]`), "v2"),
 		change: func(a *answer) {

@@ -25,9 +25,10 @@ func TestALinkCanWriteTheGoForm(t *testing.T) {
 	})
 	const rest = `"every":"0s","tags":null,"owner":""`
 	for spec, want := range map[string]string{
-		``:                              rest,
-		`"enabled":false,"steps":[]`:    rest,
-		`"every":"90m","tags":[],"x":0`: `"every":"1h30m0s","tags":[],"owner":"","x":0`,
+		``:                                 rest,
+		`"enabled":false,"steps":[],"x":0`: rest + `,"x":0`,
+		`"enabled":false,"steps":[]`:       rest,
+		`"every":"90m","tags":[],"x":0`:    `"every":"1h30m0s","tags":[],"owner":"","x":0`,
 		`"steps":[{"command":"a","retries":0,"x":1}]`: rest + `,"steps":[{"run":"a","x":1}]`,
 		// Only the result's type has these two.
 		`"owner":"ann","max":3`: `"every":"0s","tags":null,"owner":"ann","max":3`,

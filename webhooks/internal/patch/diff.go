@@ -27,8 +27,7 @@ type Edit struct {
 // handler left no object at all.
 func (d *Document) Diff(e Edit) (changed bool, err error) {
 	defer recoverAbort(&err)
-	// This is controller-runtime's test, which a nil map that became an empty one fails.
-	if e.GoForm && reflect.DeepEqual(e.Before, e.After) {
+	if e.GoForm && isUnchanged(e) {
 		return false, nil
 	}
 	w := newDiffer(d, e)
@@ -39,7 +38,7 @@ func (d *Document) Diff(e Edit) (changed bool, err error) {
 	w.value(&place{node: &d.root}, w.before, w.after)
 	w.settleLosses()
 	if e.GoForm {
-		w.writeGoForm(e.After)
+		w.writeGoForm(&place{node: &d.root}, e.After)
 	}
 	if w.unrecorded {
 		d.ops = nil
@@ -55,9 +54,13 @@ func (d *Document) Convert(e Edit, skip ...string) (err error) {
 	w := newDiffer(d, e)
 	w.converting = true
 	w.skip = skip
-	w.value(&place{node: &d.root}, w.before, w.after)
+	// With no unknown field to keep, the Go form is the whole result.
+	onlyGoForm := e.GoForm && w.after.resolve().isObject() && w.knowsAllMembers()
+	if !onlyGoForm {
+		w.value(&place{node: &d.root}, w.before, w.after)
+	}
 	if e.GoForm {
-		w.writeGoForm(e.After)
+		w.writeGoForm(&place{node: &d.root, known: onlyGoForm}, e.After)
 	}
 	return nil
 }

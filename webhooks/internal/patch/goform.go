@@ -3,6 +3,7 @@ package patch
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -10,12 +11,63 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
+// isUnchanged is controller-runtime's test for sending no patch, reflect.DeepEqual. To that,
+// a nil map differs from an empty one, and so do fields that JSON never shows.
+func isUnchanged(e Edit) bool {
+	hides := typesThatHide.Get(reflect.TypeOf(e.Before), func(t reflect.Type) bool {
+		return hidesFields(t, map[reflect.Type]bool{})
+	})
+	if !hides && untouched(rootView(e.Before), rootView(e.After)) { // a quicker proof
+		return true
+	}
+	return reflect.DeepEqual(e.Before, e.After)
+}
+
+var typesThatHide codec.TypeCache[bool]
+
+// hidesFields reports whether a value of t can hold a field that untouched does not compare.
+func hidesFields(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	switch kindOf(t) {
+	case pointerShape, listShape, mapShape:
+		return hidesFields(t.Elem(), seen)
+	case structShape:
+		for f := range t.Fields() {
+			isHidden := f.Tag.Get("json") == "-" || !f.IsExported() && !f.Anonymous
+			if isHidden || hidesFields(f.Type, seen) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// knowsAllMembers reports whether the document has no unknown field, outside the members to skip.
+func (d *differ) knowsAllMembers() bool {
+	root := &place{node: &d.doc.root}
+	before := d.before.resolve()
+	for _, child := range root.open().children {
+		name := string(child.name)
+		if child.raw == nil || d.skips(root, name) {
+			continue
+		}
+		m := before.member(name)
+		if m.field == nil || root.child(name).unknown(m.view) != nil {
+			return false
+		}
+	}
+	return true
+}
+
 // writeGoForm lays the Go form of a function's result over the document: what
 // encoding/json makes of it, as a Go client would send it. The function's edits have
 // been done by then, so the document's list items are those of the result, in order.
-func (d *differ) writeGoForm(result any) {
+func (d *differ) writeGoForm(root *place, result any) {
 	form := &node{raw: must(encodeAsClient(result))}
-	d.overlay(&place{node: &d.doc.root}, form, d.after)
+	d.overlay(root, form, d.after)
 }
 
 func encodeAsClient(value any) (data []byte, err error) {
@@ -30,10 +82,9 @@ func encodeAsClient(value any) (data []byte, err error) {
 // overlay gives the JSON at a place all that form has. form is the encoding of after.
 func (d *differ) overlay(at *place, form *node, after view) {
 	at.custom = at.custom || after.isCustom()
-	encodesItself := at.depth > 0 && after.target().is(opaqueShape)
 	switch {
-	case d.converting && encodesItself && at.unknown(after) == nil:
-		d.perform(replace, at, form.raw) // no field shows what such a type omits
+	case d.converting && at.depth > 0 && keepsNothing(at, after):
+		d.perform(replace, at, form.raw)
 	case at.node.isObject() && form.isObject():
 		d.overlayObject(at, form, after.resolve())
 	case at.node.isArray() && form.isArray():
@@ -41,6 +92,12 @@ func (d *differ) overlay(at *place, form *node, after view) {
 	default:
 		d.perform(replace, at, form.raw)
 	}
+}
+
+// keepsNothing reports whether a conversion can write the value at a place as a whole.
+// It has to for a type that encodes itself, where no field shows what the type omits.
+func keepsNothing(at *place, after view) bool {
+	return at.known || after.target().is(opaqueShape) && at.unknown(after) == nil
 }
 
 func (d *differ) overlayObject(at *place, form *node, after view) {
@@ -81,7 +138,8 @@ func (d *differ) removeOmitted(at *place, form *node, after view) {
 		}
 		omitted := after.member(string(child.name))
 		inner := at.child(string(child.name))
-		if omitted.field != nil && !d.skips(at, inner.step) && inner.unknown(omitted.view) == nil {
+		isKnown := at.known || omitted.field != nil
+		if isKnown && !d.skips(at, inner.step) && inner.unknown(omitted.view) == nil {
 			d.perform(remove, inner, nil)
 		}
 	}

@@ -92,3 +92,20 @@ func TestTheGoFormIsWrittenAroundUnknownFields(t *testing.T) {
 		})
 	}
 }
+
+func TestAChangeThatJSONHidesStillWritesTheGoForm(t *testing.T) {
+	type hiding struct {
+		Inner []struct {
+			Every metav1.Duration `json:"every"`
+			Seen  bool            `json:"-"`
+		} `json:"inner"`
+	}
+	const object = `{"inner":[{"every":"5m"}]}`
+	before, after, marks := marked[hiding](t, object)
+	after.Inner[0].Seen = true
+	doc := patch.NewDocument([]byte(object))
+	if _, err := doc.Diff(patch.Edit{Before: before, After: after, Marks: marks, GoForm: true}); err != nil {
+		t.Fatal(err)
+	}
+	wantJSON(t, "the document", doc.Bytes(), []byte(`{"inner":[{"every":"5m0s"}]}`))
+}
