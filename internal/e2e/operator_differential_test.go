@@ -65,10 +65,11 @@ func runDatabaseOperator(t *testing.T, group, namespace string, server webhook.S
 	check(t, errOf(kubectl(objects, "create", "-f", "-")))
 	t.Cleanup(func() { check(t, errOf(kubectl(objects, "delete", "-f", "-"))) })
 	eventually(t, "the conversion and both webhooks are called", func() bool {
-		try := func(spec string) error {
+		try := func(size int) error {
+			spec := fmt.Sprintf(`{"enabled":true,"size":%d,"pod":{"spec":{"containers":[{"name":"a"}]}}}`, size)
 			return errOf(o.in("v1").Create(ctx, o.parse("v1", `{"kind":"Database","metadata":{"name":"a","annotations":{"edit":"label"}},"spec":`+spec+`}`), dryRun))
 		}
-		return try(`{"pod":{"spec":{"containers":[]}}}`) == nil && says(try(`{"size":9,"pod":{"spec":{"containers":[]}}}`), "too many")
+		return try(1) == nil && says(try(9), "too many")
 	})
 	return o
 }
@@ -259,7 +260,7 @@ func TestAnAdaptedOperatorStoresWhatControllerRuntimeDoes(t *testing.T) {
 
 	t.Run("an unknown field stays on its item", func(t *testing.T) {
 		const manifest = `{"kind":"Database","metadata":{"name":"future","annotations":{"edit":"first variable"}},
-			"spec":{"template":{"spec":{"containers":[{"name":"a","env":[{"name":"mine","future":"x"}]}]}}}}`
+			"spec":{"enabled":true,"template":{"spec":{"containers":[{"name":"a","env":[{"name":"mine","future":"x"}]}]}}}}`
 		holders := func(o *databaseOperator) string {
 			must(o.in("v2").Create(ctx, o.parse("v2", manifest), metav1.CreateOptions{}))
 			const path = `jsonpath={.spec.template.spec.containers[0].env[?(@.future)].name}`
@@ -271,7 +272,7 @@ func TestAnAdaptedOperatorStoresWhatControllerRuntimeDoes(t *testing.T) {
 
 	t.Run("an unknown field outlives a conversion", func(t *testing.T) {
 		const manifest = `{"kind":"Database","metadata":{"name":"converted","annotations":{"edit":"label"}},
-			"spec":{"pod":{"spec":{"containers":[{"name":"a"}]}},"claims":[{"future":"x"}]}}`
+			"spec":{"enabled":true,"pod":{"spec":{"containers":[{"name":"a"}]}},"claims":[{"future":"x"}]}}`
 		future := func(o *databaseOperator) any {
 			must(o.in("v1").Create(ctx, o.parse("v1", manifest), metav1.CreateOptions{}))
 			claims, _, _ := unstructured.NestedSlice(must(o.in("v2").Get(ctx, "converted", metav1.GetOptions{})).Object, "spec", "claims")
