@@ -88,7 +88,8 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 
 	existing, err := c.readExisting(ctx)
 	if err != nil {
-		return err
+		c.report.AddProblem(err) // so that CI still gets a report
+		return c.report.Close()
 	}
 
 	options := simulate.Options{
@@ -101,12 +102,12 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	if len(wh.Dependencies()) > 0 { // or else each object can be freed once it is judged
 		options.Incoming = objectsOf(in.documents)
 	}
-	c.namespaces = newNamespaces(wh, existing)
+	c.namespaces = newNamespaces(wh)
 	if o.Conversion != nil {
 		o.Conversion.Logger = wh.Logger
 		options.Conversion = o.Conversion
 	}
-	judged, err := c.applyNamespaces(ctx, wh, options, in.documents)
+	judged, err := c.applyNamespaces(ctx, wh, options, existing, in.documents)
 	if err != nil {
 		return err
 	}
@@ -120,13 +121,15 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 
 // readExisting reads the files of --with. Without one of those, no verdict could be trusted.
 func (c *check) readExisting(ctx context.Context) ([]userfile.Document, error) {
-	existing, err := c.reader.read(ctx, c.with)
+	strict := c.reader
+	strict.refusesEmpty = true // a kubectl that failed prints nothing, which must not pass for an empty cluster
+	existing, err := strict.read(ctx, c.with)
 	if err != nil {
 		return nil, err
 	}
 	for _, d := range existing.documents {
 		if d.Err != nil {
-			return nil, errors.Wrapf(d.Err, "--with: %s", d.Place())
+			return nil, errors.Errorf("--with: %s: %v (mend it, or leave it out with --exclude)", d.Place(), d.Err)
 		}
 	}
 	return existing.documents, nil

@@ -20,6 +20,8 @@ type reader struct {
 	recursive bool
 	exclude   []string
 	stdin     io.Reader
+	// refusesEmpty applies to the files that are named, and not to those of a folder.
+	refusesEmpty bool
 }
 
 // An input is what some files hold. Its objects stay JSON until each one is judged.
@@ -54,14 +56,14 @@ func (r reader) read(ctx context.Context, sources []string) (*input, error) {
 
 func (r reader) readSource(in *input, source string) {
 	if source == "-" {
-		in.add(userfile.ParseManifest("stdin", r.stdin))
+		r.addNamed(in, userfile.ParseManifest("stdin", r.stdin))
 		return
 	}
 	if r.excludes(source) {
 		return
 	}
 	if info, err := os.Stat(source); err != nil || !info.IsDir() {
-		in.add(userfile.ReadManifest(source))
+		r.addNamed(in, userfile.ReadManifest(source))
 		return
 	}
 	// The walk has no error of its own, as the function returns none.
@@ -78,6 +80,14 @@ func (r reader) readSource(in *input, source string) {
 		}
 		return nil
 	})
+}
+
+func (r reader) addNamed(in *input, documents []userfile.Document) {
+	if r.refusesEmpty {
+		in.documents = append(in.documents, documents...)
+	} else {
+		in.add(documents)
+	}
 }
 
 func hasManifestExtension(name string) bool {

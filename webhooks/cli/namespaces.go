@@ -20,26 +20,20 @@ import (
 
 // namespaces are those that a cluster would have, once the input is applied to it.
 type namespaces struct {
-	// byName has those of the input, and existing names those of --with.
-	byName   map[string]corev1.Namespace
-	existing map[string]bool
+	// byName has those of the input, and existing those of --with.
+	byName, existing map[string]corev1.Namespace
 	// nameSelectors has, for each path, what its selector asks of a namespace's name.
 	nameSelectors map[string]labels.Selector
 }
 
-func newNamespaces(wh *webhooks.WebHook, existing []userfile.Document) *namespaces {
+func newNamespaces(wh *webhooks.WebHook) *namespaces {
 	n := &namespaces{
 		byName:        map[string]corev1.Namespace{},
-		existing:      map[string]bool{},
+		existing:      map[string]corev1.Namespace{},
 		nameSelectors: map[string]labels.Selector{},
 	}
 	for _, p := range wh.Paths() {
 		n.nameSelectors[p.Path], _ = splitSelector(p.Policy)
-	}
-	for _, d := range existing {
-		if isNamespace(d) {
-			n.existing[decodeNamespace(d.JSON).Name] = true
-		}
 	}
 	return n
 }
@@ -58,7 +52,7 @@ func isStored(namespace corev1.Namespace) bool { return namespace.UID != "" }
 // applyNamespaces judges the Namespaces among documents ahead of the other objects, whose
 // selectors see the outcome. It returns the records by the index of the document.
 func (c *check) applyNamespaces(
-	ctx context.Context, wh *webhooks.WebHook, options simulate.Options, documents []userfile.Document,
+	ctx context.Context, wh *webhooks.WebHook, options simulate.Options, existing, documents []userfile.Document,
 ) (map[int]*report.Record, error) {
 	// A cluster has the stored ones before any manifest is applied, wherever they stand in the input.
 	for _, d := range documents {
@@ -75,6 +69,11 @@ func (c *check) applyNamespaces(
 	if err != nil {
 		return nil, err
 	}
+	for _, d := range existing {
+		if isNamespace(d) {
+			c.addExistingNamespace(ctx, d)
+		}
+	}
 	records := map[int]*report.Record{}
 	for i, d := range documents {
 		if isNamespace(d) {
@@ -82,6 +81,23 @@ func (c *check) applyNamespaces(
 		}
 	}
 	return records, nil
+}
+
+// addExistingNamespace gives an earlier manifest the labels that the mutators gave it at its creation.
+func (c *check) addExistingNamespace(ctx context.Context, d userfile.Document) {
+	namespace := decodeNamespace(d.JSON)
+	if !isStored(namespace) {
+		if isStored(c.namespaces.existing[namespace.Name]) {
+			return
+		}
+		// What the validators make of it is the earlier change's business.
+		result, err := c.cluster.Send(ctx, simulate.Request{Object: d.JSON, User: c.as.user(), DryRun: true})
+		if err == nil {
+			namespace.Labels = result.Object.GetLabels()
+			namespace.Annotations = result.Object.GetAnnotations()
+		}
+	}
+	c.namespaces.existing[namespace.Name] = namespace
 }
 
 // applyNamespace judges d as its creation or, if the Namespace exists, as an update of it.
@@ -131,13 +147,16 @@ func without(all, dropped map[string]string) map[string]string {
 	return rest
 }
 
-func (n *namespaces) all() []corev1.Namespace { return slices.Collect(maps.Values(n.byName)) }
+// all has those of the input last, so that they win.
+func (n *namespaces) all() []corev1.Namespace {
+	return slices.AppendSeq(slices.Collect(maps.Values(n.existing)), maps.Values(n.byName))
+}
 
 // failGuessedSkips marks each path that was skipped only because the labels of the
 // object's namespace are not known. In a cluster, that path might deny the object.
 func (n *namespaces) failGuessedSkips(result *simulate.Result) {
 	name := result.Sent.GetNamespace()
-	if _, known := n.byName[name]; known || n.existing[name] || name == "" {
+	if name == "" || n.byName[name].Name != "" || n.existing[name].Name != "" {
 		return
 	}
 	nameLabel := labels.Set{corev1.LabelMetadataName: name}

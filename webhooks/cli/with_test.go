@@ -22,6 +22,8 @@ import (
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
+const noObjects = "{apiVersion: v1, kind: List, items: []}"
+
 // checkWith checks manifests, with existing as the file of --with.
 func checkWith(t *testing.T, wh *webhooks.WebHook, existing, manifests string, args ...string) outcome {
 	file := filepath.Join(t.TempDir(), "existing.yaml")
@@ -73,12 +75,15 @@ func TestAManifestUpdatesItsObjectAsApplyWould(t *testing.T) {
 	const before, injected = `{name: app, image: one, workingDir: /a}`, `, {name: mesh, image: mesh}`
 	const lastApplied = `, annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"spec":{"template":{"spec":{"containers":[{"name":"app","workingDir":"/a"}]}}}}'}`
 	for name, tc := range map[string]struct{ existing, want string }{
-		"nothing":                  {"", "CREATE web: to [two][proxy]."},
+		"nothing":                  {noObjects, "CREATE web: to [two][proxy]."},
 		"an earlier manifest":      {deployment("", before), "UPDATE web: [one/a][proxy] to [two][proxy]."},
 		"with its namespace named": {deployment(", namespace: shop", before), "UPDATE web: [one/a][proxy] to [two][proxy]."},
 		"in another namespace":     {deployment(", namespace: other", before), "CREATE web"},
 		"an invalid manifest":      {deployment("", "{name: app, imag: one}"), "CREATE web"},
 		"a stored object":          {deployment(", uid: a", before+injected), "UPDATE web: [one/a][mesh] to [two/a][mesh]."},
+		"a stored object first":    {deployment(", uid: a", before+injected) + deployment("", before), "[one/a][mesh] to"},
+		"a stored object last":     {deployment("", before) + deployment(", uid: a", before+injected), "[one/a][mesh] to"},
+		"from a newer cluster":     {deployment(", uid: a", "{name: app, image: one, novel: a}"), "UPDATE web: [one] to [two]."},
 		"an applied object":        {deployment(", uid: a"+lastApplied, before+injected), "UPDATE web: [one/a][mesh] to [two][mesh]."},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -90,6 +95,9 @@ func TestAManifestUpdatesItsObjectAsApplyWould(t *testing.T) {
 	checkWith(t, newWebHook(), deployment("", before), deployment("", "{name: app, imag: two}")).want(t, 2, `unknown field "spec.template.spec.containers[0].imag"`)
 	checkWith(t, newWebHook(), deployment("", before), deployment("", "{image: two}")).want(t, 2, "lacks its key")
 	checkWith(t, newWebHook(), "a: [", deployment("", before)).want(t, 2, "error: --with: ", "existing.yaml:1")
+	checkWith(t, newWebHook(), deployment("", before), deployment("", "{name: {a: b}}")).want(t, 2, "containers[0].name")
+	checkWith(t, newWebHook(), "", deployment("", before)).want(t, 2, "--with: ", "holds no object")
+	checkWith(t, newWebHook(), "", deployment("", before), "-o", "junit").want(t, 2, "<error")
 	run("", "check", "-", "--with", "-").want(t, 2, "not both")
 }
 
@@ -161,5 +169,36 @@ func TestALookUpOfAKindWithNoCRDIsFoundOrFails(t *testing.T) {
 	const cactus = "---\n{apiVersion: example.com/v1, kind: Cactus, metadata: {name: a}}"
 	checkWith(t, lookingUp("cactuses"), cactus, configMaps("c")).want(t, 0, "CREATE c: true.")
 	checkWith(t, lookingUp("cacti"), cactus, configMaps("c")).want(t, 2, "Cactus.example.com: add its CRD")
-	checkWith(t, lookingUp("cacti"), "", configMaps("c")).want(t, 0, "CREATE c: false.")
+	checkWith(t, lookingUp("cacti"), noObjects, configMaps("c")).want(t, 0, "CREATE c: false.")
+}
+
+func TestAMutatorsLabelCountsOnANamespaceOfWith(t *testing.T) {
+	wh := newWebHook()
+	wh.SetPolicy("/check", webhooks.Policy{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"checked": "a"}}})
+	route := webhooks.On("/label", corev1.SchemeGroupVersion.WithResource("namespaces"), admissionv1.Create)
+	webhooks.Mutate(wh, route, func(_ context.Context, r *webhooks.Request[corev1.Namespace]) error {
+		metav1.SetMetaDataLabel(&r.New.ObjectMeta, "checked", "a")
+		return nil
+	})
+	const written, stored = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n", "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop, uid: a}}\n"
+	bad := configMaps("bad, namespace: shop")
+	checkWith(t, wh, written, bad).want(t, 1, "1 object: 1 denied")
+	checkWith(t, wh, stored+written, bad).want(t, 0, "1 unmatched")
+	checkWith(t, wh, written+stored, bad).want(t, 0, "1 unmatched")
+}
+
+func TestAnUpdateAndItsLookUpsKeepWhatOthersHaveAdded(t *testing.T) {
+	wh := webhooks.NewWebHook(nil)
+	resource := corev1.SchemeGroupVersion.WithResource("services")
+	services := lookup.For[corev1.Service](wh, resource, "")
+	telling(wh, resource, func(ctx context.Context, r *webhooks.Request[corev1.Service]) any {
+		found, err := services.Get(ctx, r.Namespace, r.Name)
+		if err != nil {
+			return err
+		}
+		return []any{r.New.Annotations["theirs"], r.New.Annotations["ours"], found.Annotations["theirs"], found.Spec.Type}
+	})
+	const existing = `{apiVersion: v1, kind: Service, metadata: {name: a, uid: a, annotations: {theirs: b, ours: c,
+  kubectl.kubernetes.io/last-applied-configuration: '{"metadata":{"annotations":{"ours":"c"}}}'}}}`
+	checkWith(t, wh, existing, "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {type: NodePort}}").want(t, 0, "UPDATE a: [b  b NodePort].")
 }

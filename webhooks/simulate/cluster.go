@@ -23,8 +23,8 @@ type Options struct {
 	// Objects are those that the cluster has, in any form that [Request.Object] takes. Handlers
 	// find them through package lookup, with their defaults, and [Request.Apply] updates them.
 	Objects []any
-	// Incoming are objects that are being applied together. Look-ups find them too, in
-	// place of any of Objects with the same name. No look-up finds an object while it is being created.
+	// Incoming are objects that are being applied together. Look-ups find them too, applied
+	// to any of Objects with the same name. No look-up finds an object while it is being created.
 	Incoming []any
 	// Lookups, if set, answers the look-ups in place of Objects, Incoming and Namespaces.
 	Lookups *lookup.Snapshot

@@ -121,3 +121,11 @@ func (all *kinds) unclaimed(group string, entries []*entry) []string {
 	}
 	return slices.Sorted(maps.Keys(found))
 }
+
+// checkServable returns an error for a kind that no cluster could have.
+func (all *kinds) checkServable(id schema.GroupVersionKind) error {
+	if source := all.find(id.GroupKind()).source; source == fromCRD || source == fromMapper {
+		return nil
+	}
+	return builtin.CheckServable(id)
+}

@@ -15,7 +15,6 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks/internal/standin"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
-	"github.com/hookmux/hookmux/webhooks/simulate/internal/builtin"
 )
 
 // A Request is one write. Send changes nothing in it.
@@ -74,8 +73,10 @@ type run struct {
 func (c *Cluster) begin(ctx context.Context, request Request) (*run, error) {
 	request.Namespace = cmp.Or(request.Namespace, c.options.Namespace)
 	var unappliable error
+	allowUnknown := c.options.AllowUnknownFields
 	if request.Apply && request.OldObject == nil {
 		request, unappliable = c.asApplied(ctx, request)
+		allowUnknown = allowUnknown || request.OldObject != nil // a merged object has the stored one's fields
 	}
 	operation, err := operationOf(request)
 	if err != nil {
@@ -93,7 +94,7 @@ func (c *Cluster) begin(ctx context.Context, request Request) (*run, error) {
 	if err != nil {
 		return nil, errors.Wrap(err, "the old object")
 	}
-	r.object, err = r.take(request.Object, c.options.AllowUnknownFields)
+	r.object, err = r.take(request.Object, allowUnknown)
 	if err != nil {
 		return nil, err
 	}
@@ -158,10 +159,7 @@ func (r *run) findResource() error {
 	}
 	r.known = r.cluster.kinds.find(r.kind.GroupKind())
 	r.resource = r.kind.GroupVersion().WithResource(r.known.resource)
-	if r.known.source == fromCRD || r.known.source == fromMapper {
-		return nil
-	}
-	return builtin.CheckServable(r.kind)
+	return r.cluster.kinds.checkServable(r.kind)
 }
 
 func (r *run) placeInNamespace() {

@@ -16,12 +16,17 @@ import (
 
 // A stock holds the objects that a Cluster was given, as their JSON.
 type stock struct {
-	// byResource has Options.Objects and then Options.Incoming, so that the latter win.
-	byResource map[schema.GroupResource][]standin.Object
-	// existing has Options.Objects alone.
-	existing   map[identity]standin.Object
+	slots      map[identity]*slot
+	byResource map[schema.GroupResource][]*slot
 	namespaces map[string]*corev1.Namespace
 }
+
+// A slot has what Options.Objects and Options.Incoming hold under one name. One of the two may be nil.
+type slot struct{ existing, incoming *standin.Object }
+
+func (s *slot) latest() standin.Object { return *cmp.Or(s.incoming, s.existing) }
+
+func (s *slot) isStored() bool { return s.existing != nil && s.existing.Metadata.UID != "" }
 
 type identity struct {
 	resource        schema.GroupResource
@@ -42,8 +47,8 @@ func (c *Cluster) identify(o standin.Object, byDefault string) identity {
 
 func (c *Cluster) takeStock() error {
 	c.stock = stock{
-		byResource: map[schema.GroupResource][]standin.Object{},
-		existing:   map[identity]standin.Object{},
+		slots:      map[identity]*slot{},
+		byResource: map[schema.GroupResource][]*slot{},
 		namespaces: map[string]*corev1.Namespace{},
 	}
 	for i, given := range slices.Concat(c.options.Objects, c.options.Incoming) {
@@ -51,25 +56,46 @@ func (c *Cluster) takeStock() error {
 		if err != nil {
 			return errors.Wrap(err, "an object of the cluster")
 		}
-		id := c.identify(o, c.options.Namespace)
-		if id.name == "" { // it has only a generateName
+		// With only a generateName it has no name yet.
+		if o.Metadata.Name == "" || c.kinds.checkServable(o.Kind) != nil {
 			continue
 		}
-		if i < len(c.options.Objects) {
-			c.stock.existing[id] = o
+		s := c.stock.slotOf(c.identify(o, c.options.Namespace))
+		switch {
+		case i >= len(c.options.Objects):
+			s.incoming = &o
+		case o.Metadata.UID != "" || !s.isStored(): // a cluster knows better than a manifest
+			s.existing = &o
 		}
-		if id.resource != namespaces {
-			c.stock.byResource[id.resource] = append(c.stock.byResource[id.resource], o)
-			continue
-		}
+	}
+	for _, s := range c.stock.byResource[namespaces] {
 		var namespace corev1.Namespace
-		_ = codec.Unmarshal(o.JSON, &namespace) // what does not fit is refused when the Namespace is sent
-		c.stock.namespaces[id.name] = completed(&namespace)
+		// What does not fit is refused when the Namespace is sent.
+		_ = codec.Unmarshal(c.outcome(context.Background(), s).JSON, &namespace)
+		c.stock.namespaces[namespace.Name] = completed(&namespace)
 	}
 	for _, namespace := range c.options.Namespaces {
 		c.stock.namespaces[namespace.Name] = completed(namespace.DeepCopy())
 	}
 	return nil
+}
+
+func (s stock) slotOf(id identity) *slot {
+	if s.slots[id] == nil {
+		s.slots[id] = &slot{}
+		s.byResource[id.resource] = append(s.byResource[id.resource], s.slots[id])
+	}
+	return s.slots[id]
+}
+
+// outcome returns the object that s has once the incoming one is applied, with no mutator's edits.
+func (c *Cluster) outcome(ctx context.Context, s *slot) standin.Object {
+	o := s.latest()
+	if s.incoming != nil && s.isStored() {
+		// Sending the manifest reports why it cannot be applied.
+		o.JSON, _, _ = c.apply(ctx, o, *s.existing, lastAppliedTo(*s.existing))
+	}
+	return o
 }
 
 func completed(namespace *corev1.Namespace) *corev1.Namespace {
@@ -97,7 +123,8 @@ func (c *Cluster) list(ctx context.Context, resource schema.GroupVersionResource
 		}
 		return nil
 	}
-	for _, source := range c.stock.byResource[resource.GroupResource()] {
+	for _, s := range c.stock.byResource[resource.GroupResource()] {
+		source := c.outcome(ctx, s)
 		served, err := c.serve(ctx, source, resource.Version, c.options.Namespace)
 		if err == nil {
 			err = add(served.json())
@@ -124,8 +151,8 @@ func (c *Cluster) mayHideObjectsOf(resource schema.GroupResource) error {
 	if _, named := c.kinds.named[resource]; named || c.stock.byResource[resource] != nil {
 		return nil
 	}
-	for other, objects := range c.stock.byResource {
-		kind := objects[0].Kind.GroupKind()
+	for other, slots := range c.stock.byResource {
+		kind := slots[0].latest().Kind.GroupKind()
 		if other.Group == resource.Group && c.kinds.find(kind).source == fromPlural {
 			return errors.Errorf("cannot tell whether they are of the kind %.128s: add its CRD, or theirs", kind)
 		}
@@ -143,8 +170,10 @@ func (c *Cluster) get(ctx context.Context, resource schema.GroupVersionResource,
 		return encode(c.namespace(name))
 	}
 	// Without its CRD a kind counts as namespaced, which a look-up with no namespace shows to be wrong.
-	for _, o := range slices.Backward(c.stock.byResource[resource.GroupResource()]) {
-		isNamed := o.Metadata.Namespace == "" && o.Metadata.Name == name && o.Kind.Version == resource.Version
+	id := identity{resource.GroupResource(), cmp.Or(c.options.Namespace, metav1.NamespaceDefault), name}
+	if s := c.stock.slots[id]; s != nil {
+		o := c.outcome(ctx, s)
+		isNamed := o.Metadata.Namespace == "" && o.Kind.Version == resource.Version
 		if isNamed && !c.kinds.find(o.Kind.GroupKind()).isCertain() {
 			return o.JSON
 		}

@@ -33,6 +33,8 @@ type Metadata struct {
 	Namespace string            `json:"namespace"`
 	Name      string            `json:"name"`
 	Labels    map[string]string `json:"labels"`
+	// UID is empty in a manifest, and set in an object that came from a cluster.
+	UID string `json:"uid"`
 }
 
 // pastMisfits has the decoder go on after a value of the wrong type.

@@ -28,6 +28,9 @@ func (c chunk) parseJSON() (documents []Document, isJSON bool) {
 			return append(documents, rest.invalidJSON(err)...), isJSON || len(c.text) > maxObject
 		}
 		documents = append(documents, v.objects(typeMeta{}, 0)...)
+		if len(documents) > maxDocuments {
+			return c.failed(errTooMany), true
+		}
 		rest = rest.from(len(v.text)).skipComments()
 	}
 	return documents, true
@@ -35,6 +38,9 @@ func (c chunk) parseJSON() (documents []Document, isJSON bool) {
 
 // invalidJSON leaves out the library's text, which quotes the input.
 func (c chunk) invalidJSON(err error) []Document {
+	if errors.Is(err, errTooMany) {
+		return c.failed(err)
+	}
 	line := c.line
 	var syntax *jsontext.SyntacticError
 	if errors.As(err, &syntax) {
@@ -113,6 +119,9 @@ func (v *value) scanItems(dec *jsontext.Decoder) error {
 		if err != nil {
 			return err
 		}
+		if len(v.items) == maxDocuments {
+			return errTooMany
+		}
 		start := int(dec.InputOffset()) - len(item)
 		passed := len(v.text) - len(rest.text)
 		rest = rest.from(start - passed)
@@ -152,8 +161,11 @@ func (v value) objects(inherited typeMeta, nesting int) []Document {
 	}
 	documents := []Document{}
 	for _, item := range v.items {
-		scanned, _ := scan(item) // it was scanned as a part of v
+		scanned, err := scan(item) // as a part of v it is valid, but it may have too many items of its own
 		documents = append(documents, scanned.objects(v.itemType(), nesting+1)...)
+		if err != nil || len(documents) > maxDocuments {
+			return v.failed(errTooMany)
+		}
 	}
 	return documents
 }

@@ -16,7 +16,13 @@ import (
 // takes 3 MiB, and etcd stores half of that.
 const maxObject = 4 * mebibyte
 
-var errObjectTooLarge = errors.Errorf("the object is larger than %d MiB, which no cluster takes", maxObject/mebibyte)
+// maxDocuments limits the documents and the items of a file, as the smallest of them costs memory too.
+const maxDocuments = 250_000
+
+var (
+	errObjectTooLarge = errors.Errorf("the object is larger than %d MiB, which no cluster takes", maxObject/mebibyte)
+	errTooMany        = errors.Errorf("the file has over %d documents or items: split it", maxDocuments)
+)
 
 // ErrEmpty is for a file with neither an object nor a List.
 var ErrEmpty = errors.New("the file holds no object")
@@ -72,7 +78,10 @@ func parseText(file string, text []byte) []Document {
 		text = append(text, '\n')
 	}
 	whole := chunk{file: file, line: 1, text: text}
-	parsed := parseEach(whole.cutBefore("---"), chunk.parse)
+	parsed, err := parseEach(whole.cutBefore("---"), chunk.parse)
+	if err != nil {
+		return []Document{{File: file, Err: err}}
+	}
 	if !slices.ContainsFunc(parsed, func(documents []Document) bool { return documents != nil }) {
 		return []Document{{File: file, Err: ErrEmpty, Foreign: true}}
 	}
@@ -81,17 +90,30 @@ func parseText(file string, text []byte) []Document {
 
 // parseEach works in parallel, on about maxObject bytes at a time: parsed YAML
 // takes some thirty times the memory of its text.
-func parseEach(chunks []chunk, parse func(chunk) []Document) (parsed [][]Document) {
-	for len(chunks) > 0 {
+func parseEach(chunks []chunk, parse func(chunk) []Document) (parsed [][]Document, err error) {
+	documents, written := len(chunks), 0
+	for len(chunks) > 0 && documents <= maxDocuments && written <= maxFile {
 		count, size := 1, len(chunks[0].text)
 		for count < len(chunks) && size+len(chunks[count].text) <= maxObject {
 			size += len(chunks[count].text)
 			count++
 		}
-		parsed = append(parsed, parallel.Map(chunks[:count], parse)...)
+		for _, found := range parallel.Map(chunks[:count], parse) {
+			parsed = append(parsed, found)
+			documents += max(len(found)-1, 0)
+			for _, d := range found {
+				written += len(d.JSON)
+			}
+		}
 		chunks = chunks[count:]
 	}
-	return parsed
+	switch {
+	case documents > maxDocuments:
+		return nil, errTooMany
+	case written > maxFile:
+		return nil, errors.Wrap(errFileTooLarge, "as JSON, with its aliases written out")
+	}
+	return parsed, nil
 }
 
 // A chunk is a part of a file, with the line on which that part starts.
@@ -114,12 +136,12 @@ func (c chunk) upTo(offset int) chunk {
 	return c
 }
 
-// cutBefore cuts c ahead of each line that starts with prefix.
+// cutBefore cuts c ahead of each line that starts with prefix, until there are too many chunks.
 func (c chunk) cutBefore(prefix string) (chunks []chunk) {
 	mark := []byte("\n" + prefix)
 	for {
 		end := bytes.Index(c.text, mark) + 1
-		if end == 0 {
+		if end == 0 || len(chunks) == maxDocuments {
 			return append(chunks, c)
 		}
 		chunks = append(chunks, c.upTo(end))
@@ -157,12 +179,8 @@ func (c chunk) parse() []Document {
 	if bytes.HasPrefix(c.text, []byte("---")) {
 		return c.unparsable(c.line, errors.New(`only a comment may follow "---" on its line`))
 	}
-	content := c.skipComments()
-	if len(content.text) == 0 {
-		return nil
-	}
 	// YAML can start with a brace too, but then no JSON value comes first.
-	if content.text[0] == '{' {
+	if content := c.skipComments(); bytes.HasPrefix(content.text, []byte("{")) {
 		if documents, isJSON := content.parseJSON(); isJSON {
 			return documents
 		}

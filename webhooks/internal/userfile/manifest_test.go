@@ -70,6 +70,14 @@ func TestTheItemsOfAnyDocumentStandInItsPlace(t *testing.T) {
 	}
 }
 
+func TestACommentEndsWhereYAMLEndsIt(t *testing.T) {
+	for _, lineEnd := range []string{"\u0085", "\u2028", "\u2029"} {
+		if got := parse("# a" + lineEnd + "{apiVersion: v1, kind: A}"); got[0].Kind != "A" {
+			t.Errorf("%q: got %q", lineEnd, summary(got))
+		}
+	}
+}
+
 func TestAListMayBeLargerThanAnObject(t *testing.T) {
 	const count = 600
 	filler := strings.Repeat("x", 8000)
@@ -105,6 +113,12 @@ func TestWhatIsTooLargeIsRefused(t *testing.T) {
 		{head + "items:\n- a: " + large, "larger than 4 MiB"},
 		{`{"apiVersion":"v1","kind":"A","a":"` + large + `"}`, "larger than 4 MiB"},
 		{strings.Repeat(`{"items":[`, 1000) + strings.Repeat("]}", 1000), "nested"},
+		{strings.Repeat("---\n", 300_000), "over 250000 documents"},
+		{strings.Repeat("{}", 300_000), "over 250000 documents"},
+		{`{"items":[` + strings.Repeat("{},", 300_000) + "{}]}", "over 250000 documents"},
+		{`{"items":[{"items":[` + strings.Repeat("{},", 300_000) + "{}]}]}", "over 250000 documents"},
+		{head + "items:\n" + strings.Repeat("- a: a text of a line\n", 300_000), "over 250000 documents"},
+		{strings.Repeat("---\n"+head+"a: &a "+large[:50_000]+"\nb: ["+strings.Repeat("*a,", 60)+"]\n", 100), "aliases written out"},
 	} {
 		if got := parse(tc.text); len(got) != 1 || got[0].Err == nil || !strings.Contains(got[0].Err.Error(), tc.cause) {
 			t.Errorf("%.60q: got %.200q, want an error with %q", tc.text, summary(got), tc.cause)

@@ -101,7 +101,10 @@ func (c chunk) parseLargeList() []Document {
 	if failure != nil {
 		return failure
 	}
-	parsed := parseEach(block.cutBefore(dash), func(item chunk) []Document { return item.parseItem(list.itemType()) })
+	parsed, err := parseEach(block.cutBefore(dash), func(item chunk) []Document { return item.parseItem(list.itemType()) })
+	if err != nil {
+		return c.failed(err)
+	}
 	return slices.Concat(parsed...)
 }
 

@@ -6,6 +6,6 @@
 //   - defaults.go walks an object and fills in its defaults. constants.go has the constant
 //     ones. dependent.go picks the others by type, from workloads.go and others.go.
 //   - admit.go is the built-in admission that runs before the mutating webhooks.
-//   - prepare.go and pod.go are what happens between the mutating and the validating webhooks.
+//   - prepare.go, pod.go and service.go are what happens between the mutating and the validating webhooks.
 //   - convert.go and autoscaler.go convert the kinds that clusters serve in two forms.
 package builtin

@@ -41,6 +41,9 @@ func PrepareUpdate(object, old runtime.Object) {
 	if status := fieldOf(object, "Status"); status.IsValid() {
 		status.Set(fieldOf(old, "Status"))
 	}
+	if service, ok := object.(*corev1.Service); ok {
+		dropWhatOnlyTheOldTypeNeeds(service, &old.(*corev1.Service).Spec)
+	}
 	spec := fieldOf(object, "Spec")
 	if !hasGeneration(object) || !spec.IsValid() {
 		return
@@ -113,21 +116,6 @@ func prepareNamespace(namespace *corev1.Namespace) {
 	if !slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerKubernetes) {
 		namespace.Spec.Finalizers = append(namespace.Spec.Finalizers, corev1.FinalizerKubernetes)
 	}
-}
-
-// prepareService leaves out what depends on the cluster's network: addresses, their families and node ports.
-func prepareService(spec *corev1.ServiceSpec) {
-	if spec.Type == corev1.ServiceTypeExternalName {
-		return
-	}
-	if spec.ClusterIP != "" && len(spec.ClusterIPs) == 0 {
-		spec.ClusterIPs = []string{spec.ClusterIP}
-	}
-	policy := corev1.IPFamilyPolicySingleStack
-	if spec.ClusterIP == corev1.ClusterIPNone && len(spec.Selector) == 0 {
-		policy = corev1.IPFamilyPolicyRequireDualStack
-	}
-	spec.IPFamilyPolicy = cmp.Or(spec.IPFamilyPolicy, &policy)
 }
 
 // matchDataSources fills in either of the two fields from the other.
