@@ -13,7 +13,7 @@ import (
 // decodedObjects lets a chain decode each object once for each Go type.
 type decodedObjects struct {
 	new, old pristine
-	room     [2]wire.Decoded // for the first value of each, which saves two allocations
+	backing  [2]wire.Decoded // for the first value of each, which saves two allocations
 	marks    *clone.Marks    // of the running mutator's copy
 }
 
@@ -21,9 +21,9 @@ type decodedObjects struct {
 type pristine []wire.Decoded
 
 func (d *decodedObjects) seed(review wire.Review) {
-	d.room = [2]wire.Decoded{review.New, review.Old}
-	d.new = d.room[0:1:1]
-	d.old = d.room[1:2:2]
+	d.backing = [2]wire.Decoded{review.New, review.Old}
+	d.new = d.backing[0:1:1]
+	d.old = d.backing[1:2:2]
 }
 
 func (p pristine) find(t *codec.Type) any {

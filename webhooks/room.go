@@ -12,7 +12,7 @@ import (
 // Plan implements [wire.Planner]. A review that has waited decodes later, where
 // its deadline is watched.
 func (x *exchange) Plan(partial *admissionv1.AdmissionRequest) *codec.Type {
-	if t := x.routes.Plan(partial); t != nil && !x.body.Waited && x.body.HasRoom(t) {
+	if t := x.routes.Plan(partial); t != nil && !x.body.Waited && x.body.TryReserve(t) {
 		return t
 	}
 	return nil
@@ -20,7 +20,7 @@ func (x *exchange) Plan(partial *admissionv1.AdmissionRequest) *codec.Type {
 
 // makeRoom waits until there is memory for the objects in each type of the chain.
 func (x *exchange) makeRoom() *wire.Refusal {
-	needsCloserLook := func(s *step) bool { return s.objectType != nil && !x.body.HasRoom(s.objectType) }
+	needsCloserLook := func(s *step) bool { return s.objectType != nil && !x.body.TryReserve(s.objectType) }
 	if !slices.ContainsFunc(x.chain, needsCloserLook) {
 		return nil
 	}

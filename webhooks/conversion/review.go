@@ -94,7 +94,7 @@ func (l *objectList) typeAhead(o *item, offset int64) *codec.Type {
 		return nil
 	}
 	t := l.ahead.typeOf(o)
-	if t == nil || !l.ahead.body.HasRoom(t) {
+	if t == nil || !l.ahead.body.TryReserve(t) {
 		return nil
 	}
 	return t
@@ -114,7 +114,7 @@ func (in *review) makeRoom(ctx context.Context) *wire.Refusal {
 	items := in.Request.Objects.items
 	needsCloserLook := func(o item) bool {
 		t := in.typeOf(&o)
-		return t != nil && !in.body.HasRoom(t)
+		return t != nil && !in.body.TryReserve(t)
 	}
 	if !slices.ContainsFunc(items, needsCloserLook) {
 		return nil

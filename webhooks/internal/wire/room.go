@@ -15,9 +15,9 @@ const (
 	smallDecoded = 1 << 20
 )
 
-// HasRoom reports whether all that b holds can be decoded into t at once, with
+// TryReserve takes the room to decode all that b holds into t, if that is free and needs
 // no closer look. It goes by a rough bound, so after a no, call AwaitRoom.
-func (b *Body) HasRoom(t *codec.Type) bool {
+func (b *Body) TryReserve(t *codec.Type) bool {
 	if b.noRoom || slices.Contains(b.roomFor, t) {
 		return !b.noRoom
 	}
