@@ -129,7 +129,7 @@ func (c *check) readExisting(ctx context.Context) ([]userfile.Document, error) {
 	}
 	for _, d := range existing.documents {
 		if d.Err != nil {
-			return nil, errors.Errorf("--with: %s: %v (mend it, or leave it out with --exclude)", d.Place(), d.Err)
+			return nil, errors.Wrapf(d.Err, "--with: %s", d.Place())
 		}
 	}
 	return existing.documents, nil
