@@ -11,9 +11,9 @@ import (
 // SetupWithManager has the manager, whose WebhookServer is s, drain s before it stops
 // anything else, and take its logs. [Builder.Complete] calls it too, and further calls do nothing.
 //
-// Before the manager starts, it also adds the readiness check "hookmux". A manager that
-// has started takes no more checks, so an operator that registers its webhooks late
-// should call SetupWithManager early, or add [Server.StartedChecker] itself.
+// Before the manager starts, it also adds [Server.StartedChecker] as the readiness check
+// "hookmux". That cannot know of webhooks that are yet to come, so an operator that
+// registers some after the start needs a check of its own, which waits for the last one.
 func (s *Server) SetupWithManager(mgr manager.Manager) error {
 	s.prepare()
 	if mgr.GetWebhookServer() != webhook.Server(s) { // this call has the manager start s

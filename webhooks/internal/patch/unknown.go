@@ -49,6 +49,7 @@ func firstUnknown(s *codec.Scanner, w view, t reflect.Type) []string {
 		return nil
 	}
 	isObject := must(s.ReadToken()).Kind() == '{'
+	t = alternativeOf(t, isObject)
 	for i := 0; s.PeekKind() != '}' && s.PeekKind() != ']'; i++ {
 		var inner member
 		var name []byte
@@ -86,6 +87,30 @@ func holdsAnyScalars(w view) bool {
 		return w.v.Kind() != reflect.Array && w.s.elem.kind == scalarShape
 	}
 	return w.is(scalarShape)
+}
+
+// alternativeOf returns t or, if t is a union such as JSONSchemaPropsOrArray, the type that it
+// holds for an object or a list. A union is a struct that encodes itself, and has no json tag.
+func alternativeOf(t reflect.Type, isObject bool) reflect.Type {
+	if t == nil || t.Kind() != reflect.Struct || kindOf(t) != opaqueShape {
+		return t
+	}
+	var fitting []reflect.Type
+	for f := range t.Fields() {
+		if f.Tag.Get("json") != "" {
+			return t
+		}
+		switch {
+		case isObject && f.Type.Kind() == reflect.Pointer && f.Type.Elem().Kind() == reflect.Struct:
+			fitting = append(fitting, f.Type.Elem())
+		case !isObject && f.Type.Kind() == reflect.Slice:
+			fitting = append(fitting, f.Type)
+		}
+	}
+	if len(fitting) != 1 {
+		return t
+	}
+	return fitting[0]
 }
 
 // typeAt returns the type of t's items or of its field name, or nil.
