@@ -49,7 +49,9 @@ func firstUnknown(s *codec.Scanner, w view, t reflect.Type) []string {
 		return nil
 	}
 	isObject := must(s.ReadToken()).Kind() == '{'
-	t = alternativeOf(t, isObject)
+	if t != nil {
+		t = alternativeOf(t, isObject)
+	}
 	for i := 0; s.PeekKind() != '}' && s.PeekKind() != ']'; i++ {
 		var inner member
 		var name []byte
@@ -92,7 +94,7 @@ func holdsAnyScalars(w view) bool {
 // alternativeOf returns t or, if t is a union such as JSONSchemaPropsOrArray, the type that it
 // holds for an object or a list. A union is a struct that encodes itself, and has no json tag.
 func alternativeOf(t reflect.Type, isObject bool) reflect.Type {
-	if t == nil || t.Kind() != reflect.Struct || kindOf(t) != opaqueShape {
+	if t.Kind() != reflect.Struct || kindOf(t) != opaqueShape {
 		return t
 	}
 	var fitting []reflect.Type
