@@ -50,5 +50,7 @@ func Register(wh *webhooks.WebHook, stage Stage) {
 
 	ingresses := networkingv1.SchemeGroupVersion.WithResource("ingresses")
 	route := webhooks.On("/ingresses", ingresses, admissionv1.Create, admissionv1.Update)
-	webhooks.Validate(wh, route, webhooks.Named("unique-host", uniqueHost(lookup.For[ingress](wh, ingresses, ""))))
+	unique := uniqueHost(lookup.For[ingress](wh, ingresses, ""))
+	// Two Ingresses that share a host already must stay editable.
+	webhooks.Validate(wh, route, webhooks.Named("unique-host", webhooks.OnlyNewViolations(unique)))
 }
