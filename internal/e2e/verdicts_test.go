@@ -63,14 +63,16 @@ func TestCheckAuditAndTheAPIServerGiveTheExamplesVerdicts(t *testing.T) {
 	withProblem := runProgram(t, program, "check", "-o", "sarif", policyCluster, "no such file").out
 	wantValidSARIF(t, regexp.MustCompile("error: .*\n").ReplaceAllString(withProblem, ""), 0)
 
-	// Applied again, no manifest changes its template, so only the rule on Ingresses denies.
+	// Applied again, no manifest changes its template, and the shared host is an old violation.
 	stored := must(kubectl("", "get", "namespaces,configmaps,ingresses,deployments", "-A", "-o", "yaml"))
 	storedFile := t.TempDir() + "/stored.yaml"
 	check(t, os.WriteFile(storedFile, []byte(stored), 0o600))
-	reapplied := verdictsIn(t, runProgram(t, program, "check", "-o", "json", "--with", storedFile, policyManifests).out)
+	report := runProgram(t, program, "check", "-o", "json", "--with", storedFile, policyManifests).out
+	reapplied := verdictsIn(t, report)
 	for name, verdict := range reapplied {
-		wantEqual(t, name+" "+verdict, name+" "+map[bool]string{true: want[name], false: "allowed"}[name == "taken-host"])
+		wantEqual(t, name+" "+verdict, name+" allowed")
 	}
+	wantEqual(t, regexp.MustCompile(`"name":"taken-host".*"unique-host".*not new`).MatchString(report), true)
 	wantEqual(t, len(reapplied), len(want))
 	must(kubectl("", "delete", "-f", policyManifests))
 
