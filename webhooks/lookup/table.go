@@ -41,7 +41,7 @@ func (d *declaration) decode(object []byte) (entry, error) {
 	}
 
 	e := entry{key: key{identity.Metadata.Namespace, identity.Metadata.Name}}
-	limit := cmp.Or(max(d.wh.MaxDecodedBytes, 0), codec.DefaultMaxDecoded)
+	limit := codec.MaxDecoded(d.wh.MaxDecodedBytes)
 	var misfit error
 	if t.Bound(object) > limit {
 		_, misfit = t.Size(object, limit)

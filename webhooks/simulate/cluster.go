@@ -84,7 +84,7 @@ func New(wh *webhooks.WebHook, o Options) (*Cluster, error) {
 	}
 	c := &Cluster{
 		handler:        wh,
-		maxDecoded:     cmp.Or(max(wh.MaxDecodedBytes, 0), codec.DefaultMaxDecoded),
+		maxDecoded:     codec.MaxDecoded(wh.MaxDecodedBytes),
 		options:        o,
 		kinds:          known,
 		configurations: set,

@@ -12,6 +12,14 @@ import (
 // DefaultMaxDecoded limits the maps, lists and structs of one object; its text comes on top.
 const DefaultMaxDecoded = 64 << 20
 
+// MaxDecoded returns the limit that a user's setting stands for.
+func MaxDecoded(setting int64) int64 {
+	if setting <= 0 {
+		return DefaultMaxDecoded
+	}
+	return setting
+}
+
 // maxDepth is the JSON library's limit.
 const maxDepth = 10_000
 

@@ -114,7 +114,7 @@ func (in *Intake) Read(b *Body, w http.ResponseWriter, r *http.Request, limits L
 		in.decoded = newBudget(max(size*decodedPerByte, size)) // in case that overflows
 	})
 	b.intake = in
-	b.MaxDecoded = cmp.Or(max(limits.MaxDecoded, 0), codec.DefaultMaxDecoded)
+	b.MaxDecoded = codec.MaxDecoded(limits.MaxDecoded)
 	b.Deadline = received.Add(maxTimeout)
 	if timeout := Timeout(r); timeout > 0 {
 		b.Deadline = received.Add(timeout - timeout/4)
