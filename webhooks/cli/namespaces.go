@@ -54,6 +54,9 @@ func isStored(namespace corev1.Namespace) bool { return namespace.UID != "" }
 func (c *check) applyNamespaces(
 	ctx context.Context, wh *webhooks.WebHook, options simulate.Options, existing, documents []userfile.Document,
 ) (map[int]*report.Record, error) {
+	if !slices.ContainsFunc(existing, isNamespace) && !slices.ContainsFunc(documents, isNamespace) {
+		return nil, nil // making a cluster decodes every object that a look-up reads
+	}
 	// A cluster has the stored ones before any manifest is applied, wherever they stand in the input.
 	for _, d := range documents {
 		if !isNamespace(d) {

@@ -27,9 +27,10 @@ func (c *Cluster) asApplied(ctx context.Context, request Request) (Request, erro
 	if s == nil || s.existing == nil {
 		return request, nil
 	}
-	existing, lastApplied := *s.existing, lastAppliedTo(*s.existing)
-	if !s.isStored() {
-		lastApplied = existing.JSON
+	existing, lastApplied := *s.existing, s.existing.JSON
+	if s.isStored() {
+		lastApplied = lastAppliedTo(existing)
+	} else {
 		existing.JSON = c.created(ctx, existing, request)
 		if existing.JSON == nil {
 			return request, nil

@@ -171,12 +171,12 @@ func (c *Cluster) get(ctx context.Context, resource schema.GroupVersionResource,
 	}
 	// Without its CRD a kind counts as namespaced, which a look-up with no namespace shows to be wrong.
 	id := identity{resource.GroupResource(), cmp.Or(c.options.Namespace, metav1.NamespaceDefault), name}
-	if s := c.stock.slots[id]; s != nil {
-		o := c.outcome(ctx, s)
-		isNamed := o.Metadata.Namespace == "" && o.Kind.Version == resource.Version
-		if isNamed && !c.kinds.find(o.Kind.GroupKind()).isCertain() {
-			return o.JSON
-		}
+	s := c.stock.slots[id]
+	if s == nil || c.kinds.find(s.latest().Kind.GroupKind()).isCertain() {
+		return nil
+	}
+	if o := c.outcome(ctx, s); o.Metadata.Namespace == "" && o.Kind.Version == resource.Version {
+		return o.JSON
 	}
 	return nil
 }
