@@ -83,7 +83,7 @@ func (c *Cache) awaits(d *declaration) bool {
 	if w == nil {
 		return true
 	}
-	_, err := w.failure()
-	needsThisReplica := err != nil && slices.Contains(c.Converted, d.resource.GroupResource().String())
-	return !w.filled.Load() && !needsThisReplica
+	h := w.currentHealth()
+	needsThisReplica := h.lastErr != nil && slices.Contains(c.Converted, d.resource.GroupResource().String())
+	return !h.filled && !needsThisReplica
 }

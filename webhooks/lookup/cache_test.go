@@ -23,6 +23,8 @@ import (
 type pagingServer struct {
 	t      *testing.T
 	status atomic.Int32 // if set, the answer to everything
+	// watchesHang keeps the reflector's watches from opening.
+	watchesHang bool
 }
 
 func (s *pagingServer) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -31,6 +33,9 @@ func (s *pagingServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	switch {
 	case s.status.Load() != 0:
 		w.WriteHeader(int(s.status.Load()))
+	case query.Has("watch") && !query.Has("fieldSelector") && s.watchesHang:
+		<-r.Context().Done()
+		return nil, r.Context().Err()
 	case query.Has("watch"):
 		events, server := io.Pipe()
 		end := time.AfterFunc(2*time.Second, func() { _ = server.Close() })
@@ -82,6 +87,20 @@ func TestACacheThatLosesItsRightFailsItsLookUpsAndRecovers(t *testing.T) {
 	wantEqual(t, cache.Ready(nil), nil)
 	server.status.Store(0)
 	eventually(t, "look-ups work", func() bool { return errOf(objects.List(t.Context(), "")) == nil })
+}
+
+func TestAReadyCacheAnswersBeforeItsWatchOpens(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int32{http.StatusNotFound, http.StatusInternalServerError} {
+		server := &pagingServer{t: t, watchesHang: true}
+		server.status.Store(status)
+		cache, objects := server.start()
+		eventually(t, "a list has failed", func() bool { return strings.Contains(fmt.Sprint(cache.Ready(nil)), "not filled yet: ") })
+		server.status.Store(0)
+		eventually(t, "it is ready", func() bool { return cache.Ready(nil) == nil })
+		all, err := objects.List(t.Context(), "")
+		wantEqual(t, []any{len(all), err}, []any{3, nil})
+	}
 }
 
 func TestAReplicaDoesNotWaitForObjectsThatItHasToConvert(t *testing.T) {

@@ -11,4 +11,5 @@
 //
 // In the source, objects.go has the declaration and table.go the decoded objects.
 // cache.go and watch.go fill a table from a cluster, and snapshot.go from a list.
+// health.go says when a table that follows a cluster may be read.
 package lookup

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -168,7 +169,7 @@ func (d *declaration) provided(ctx context.Context) (*table, error) {
 		return snapshot.tableOf(ctx, d)
 	}
 	if w := d.watched.Load(); w != nil {
-		return w.table, w.trouble()
+		return w.table, w.currentHealth().trouble(time.Now())
 	}
 	return nil, errors.New("nothing provides the objects: start a lookup.Cache, or in a test use a lookup.Snapshot")
 }

@@ -3,10 +3,8 @@ package lookup
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,18 +26,9 @@ type watched struct {
 	// mistakes gets the first error that waiting would not mend.
 	mistakes chan error
 
-	filled atomic.Bool
-
-	mu sync.Mutex
-	// lastErr is that of the last list or watch, and failingSince when such errors began.
-	// Only a watch that opens clears them.
-	lastErr      error
-	failingSince time.Time
+	mu     sync.Mutex
+	health health
 }
-
-// maxStaleness is how long a full table is still read while it cannot be kept current. That
-// covers a restart of the API server, during which nothing is written either.
-const maxStaleness = time.Minute
 
 func newWatched(d *declaration, client dynamic.NamespaceableResourceInterface) *watched {
 	return &watched{declared: d, client: client, table: &table{}, mistakes: make(chan error, 1)}
@@ -91,10 +80,6 @@ func (w *watched) checkRights(ctx context.Context) error {
 	return nil
 }
 
-func missingRight(forbidden error) error {
-	return errors.Wrap(forbidden, "a right is missing (grant get, list and watch, as standalone.Install does)")
-}
-
 // list fills the table itself, a page at a time, and tells the reflector only where to watch
 // from. The reflector's own options would have the API server send all objects at once.
 func (w *watched) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
@@ -114,7 +99,7 @@ func (w *watched) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 		options.Continue = page.GetContinue()
 		if options.Continue == "" {
 			w.table.replace(fresh)
-			w.filled.Store(true)
+			w.noteFilled()
 			page.Items = nil
 			return page, nil
 		}
@@ -127,39 +112,24 @@ func (w *watched) watch(ctx context.Context, options metav1.ListOptions) (watch.
 	return watcher, err
 }
 
+// note records how a list or a watch began. A nil err says that the table is being kept current.
 func (w *watched) note(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.lastErr == nil {
-		w.failingSince = time.Now()
-	}
-	w.lastErr = err
+	w.health = w.health.after(err, time.Now())
 }
 
-func (w *watched) failure() (since time.Time, err error) {
+// noteFilled records a complete list. That makes the table current, whatever failed before.
+func (w *watched) noteFilled() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.failingSince, w.lastErr
+	w.health = health{filled: true}
 }
 
-// trouble says why the table must not be read.
-func (w *watched) trouble() error {
-	since, err := w.failure()
-	filled := w.filled.Load()
-	switch {
-	case err == nil && filled:
-		return nil
-	case err == nil:
-		return errors.New("the cache is not filled yet")
-	case apierrors.IsForbidden(err):
-		return missingRight(err)
-	case !filled:
-		return errors.Wrap(err, "the cache is not filled yet")
-	case apierrors.IsNotFound(err) || time.Since(since) > maxStaleness:
-		return errors.Wrap(err, "the cache is out of date")
-	default:
-		return nil
-	}
+func (w *watched) currentHealth() health {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.health
 }
 
 // fetch asks the API server for an object that the table lacks.

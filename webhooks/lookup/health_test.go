@@ -3,7 +3,6 @@ package lookup
 import (
 	"io"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,20 +17,18 @@ func TestHowLongAFullTableIsReadWhileItsWatchFails(t *testing.T) {
 		apierrors.NewInternalError(io.EOF):                         61 * time.Second,
 		io.EOF:                                                     61 * time.Second,
 	} {
-		synctest.Test(t, func(t *testing.T) {
-			var w watched
-			w.filled.Store(true)
-			start := time.Now()
-			for w.note(cause); w.trouble() == nil && time.Since(start) < time.Hour; w.note(cause) {
-				time.Sleep(time.Second)
-			}
-			if got := time.Since(start); got != want {
-				t.Errorf("%v: read for %s, want %s", cause, got, want)
-			}
-			w.note(nil)
-			if err := w.trouble(); err != nil {
-				t.Errorf("%v: with a new watch, got %v", cause, err)
-			}
-		})
+		start := time.Now()
+		now := start
+		h := health{filled: true}.after(cause, now)
+		for h.trouble(now) == nil && now.Sub(start) < time.Hour {
+			now = now.Add(time.Second)
+			h = h.after(cause, now)
+		}
+		if got := now.Sub(start); got != want {
+			t.Errorf("%v: read for %s, want %s", cause, got, want)
+		}
+		if err := h.after(nil, now).trouble(now); err != nil {
+			t.Errorf("%v: with a new watch, got %v", cause, err)
+		}
 	}
 }
