@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -207,9 +206,8 @@ func addRulesOnDefaults(wh *webhooks.WebHook) {
 // testManifests compares each verdict, and each object both before and after the patches.
 func (c *defaultCluster) testManifests(t *testing.T) {
 	kubectl := func(args ...string) string {
-		args = append([]string{"--kubeconfig", c.kubeconfig, "--cache-dir", c.kubeconfig + ".cache"}, args...)
-		out, _ := exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), args...).CombinedOutput()
-		return string(out)
+		out, _ := c.kubectl(args...)
+		return out
 	}
 	const crd, count = "testdata/pools.yaml", 460
 	if out := kubectl("create", "-f", crd) + kubectl("wait", "--for=condition=Established", "-f", crd); !strings.Contains(out, "condition met") {

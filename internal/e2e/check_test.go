@@ -65,6 +65,11 @@ func TestCheckSaysWhatAClusterWouldSay(t *testing.T) {
 	}
 	t.Run("every kind", c.testEveryKind)
 	t.Run("manifests", c.testManifests)
+	t.Run("namespaces", c.testNamespaces)
+}
+
+func (c *defaultCluster) kubectl(args ...string) (string, error) {
+	return kubectl("", append([]string{"--kubeconfig", c.kubeconfig, "--cache-dir", c.kubeconfig + ".cache"}, args...)...)
 }
 
 // A notebook has what the handlers got, by path and name.

@@ -189,12 +189,13 @@ func capturedManifests(b *testing.B, capture string, n int) (file string, mebiby
 }
 
 func BenchmarkCheck(b *testing.B) {
-	program := buildPolicy(b)
+	program, namespace := buildPolicy(b), filepath.Join(b.TempDir(), "namespace.yaml")
+	check(b, os.WriteFile(namespace, []byte("{apiVersion: v1, kind: Namespace, metadata: {name: default}}"), 0o600))
 	for _, capture := range []string{"pod-create-realistic", "deployment-create"} {
 		b.Run(capture, func(b *testing.B) {
 			file, size := capturedManifests(b, capture, 5000)
 			for b.Loop() {
-				r := runProgram(b, program, "check", file).want(b, 1, "5000 objects: 5000 denied\n")
+				r := runProgram(b, program, "check", "--with", namespace, file).want(b, 1, "5000 objects: 5000 denied\n")
 				b.ReportMetric(size, "MiB-input")
 				b.ReportMetric(r.peakMiB, "MiB-peak")
 				b.ReportMetric(r.seconds, "s")
@@ -208,7 +209,7 @@ func BenchmarkCheck(b *testing.B) {
 			start := time.Now()
 			check(b, errOf(kubectl("", "apply", "--dry-run=server", "-n", newNamespace(), "-f", file))) // with no webhook to wait for
 			b.ReportMetric(time.Since(start).Seconds(), "s/kubectl")
-			b.ReportMetric(runProgram(b, program, "check", file).want(b, 1, "1000 objects").seconds, "s/check")
+			b.ReportMetric(runProgram(b, program, "check", "--with", namespace, file).want(b, 1, "1000 objects").seconds, "s/check")
 		}
 	})
 }

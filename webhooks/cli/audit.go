@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -118,10 +120,17 @@ func (a *audit) lookUps(ctx context.Context, mapper meta.RESTMapper) *lookup.Sna
 
 // selectsByLabels reports whether a validator's selector needs more of a namespace than its name.
 func selectsByLabels(wh *webhooks.WebHook) bool {
-	return slices.ContainsFunc(wh.Paths(), func(p webhooks.PathInfo) bool {
-		_, usesLabels := splitSelector(p.Policy)
-		return usesLabels && p.Policy.Type == webhooks.Validating
-	})
+	isLabel := func(r labels.Requirement) bool { return r.Key() != corev1.LabelMetadataName }
+	for _, p := range wh.Paths() {
+		selector, err := metav1.LabelSelectorAsSelector(p.Policy.NamespaceSelector)
+		if err != nil || p.Policy.Type != webhooks.Validating {
+			continue // the simulation reports a selector that is not valid
+		}
+		if requirements, _ := selector.Requirements(); slices.ContainsFunc(requirements, isLabel) {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *audit) namespaces(ctx context.Context) (all []corev1.Namespace, err error) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -29,9 +28,8 @@ type check struct {
 	as          requester
 	output      report.Options
 
-	cluster    *simulate.Cluster
-	namespaces *namespaces
-	report     *report.Report
+	cluster *simulate.Cluster
+	report  *report.Report
 }
 
 func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
@@ -54,7 +52,7 @@ func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
 	flags.StringVarP(&c.namespace, "namespace", "n", "",
 		`the namespace of the objects that name none (default "default")`)
 	flags.BoolVar(&c.validate, "validate", true,
-		"refuse an unknown field; turn it off for manifests that are newer than this program")
+		"refuse an unknown field or built-in kind; turn it off for manifests that are newer than this program")
 	c.as.addTo(cmd)
 	flags.BoolVar(&c.output.Explain, "explain", false,
 		"show for every object what each path did, or why it was not called")
@@ -92,31 +90,32 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 		return c.report.Close()
 	}
 
+	c.cluster, err = simulate.New(wh, c.clusterOptions(wh, o, existing, in.documents))
+	if err != nil {
+		return err
+	}
+	return c.judgeAll(ctx, in.documents)
+}
+
+func (c *check) clusterOptions(
+	wh *webhooks.WebHook, o *standalone.Options, existing, documents []userfile.Document,
+) simulate.Options {
 	options := simulate.Options{
 		Objects:            objectsOf(existing),
 		Namespace:          c.namespace,
-		CRDs:               crdsIn(slices.Concat(existing, in.documents)),
+		StrictNamespaces:   true,
+		CRDs:               crdsIn(slices.Concat(existing, documents)),
 		AllowUnknownFields: !c.validate,
 		ReportAll:          true,
 	}
 	if len(wh.Dependencies()) > 0 { // or else each object can be freed once it is judged
-		options.Incoming = objectsOf(in.documents)
+		options.Incoming = objectsOf(documents)
 	}
-	c.namespaces = newNamespaces(wh)
 	if o.Conversion != nil {
 		o.Conversion.Logger = wh.Logger
 		options.Conversion = o.Conversion
 	}
-	judged, err := c.applyNamespaces(ctx, wh, options, existing, in.documents)
-	if err != nil {
-		return err
-	}
-	options.Namespaces = c.namespaces.all()
-	c.cluster, err = simulate.New(wh, options)
-	if err != nil {
-		return err
-	}
-	return c.judgeAll(ctx, in.documents, judged)
+	return options
 }
 
 // readExisting reads the files of --with. Without one of those, no verdict could be trusted.
@@ -179,26 +178,29 @@ func crdsIn(documents []userfile.Document) (crds []*unstructured.Unstructured) {
 	return crds
 }
 
-// judgeAll reports on documents in order. judged has the records of those that are done, by index.
-func (c *check) judgeAll(ctx context.Context, documents []userfile.Document, judged map[int]*report.Record) error {
+// judgeAll reports on documents in order.
+func (c *check) judgeAll(ctx context.Context, documents []userfile.Document) error {
 	const batchSize = 500
-	for first := 0; first < len(documents); first += batchSize {
-		batch := documents[first:min(first+batchSize, len(documents))]
+	namespaces := c.applyNamespaces(ctx, documents)
+	for batch := range slices.Chunk(documents, batchSize) {
 		records := parallel.Map(batch, func(d userfile.Document) *report.Record {
 			if d.Err != nil || isNamespace(d) {
 				return nil
 			}
-			record, _ := c.judge(ctx, d, nil)
-			return record
+			return c.judge(ctx, d)
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		for i, d := range batch {
-			if d.Err != nil {
+			switch {
+			case d.Err != nil:
 				c.report.AddProblem(errors.Wrap(d.Err, d.Place()))
-			} else {
-				c.report.Add(cmp.Or(records[i], judged[first+i]))
+			case isNamespace(d):
+				c.report.Add(c.recordOf(d, namespaces[0].Result, namespaces[0].Err))
+				namespaces = namespaces[1:]
+			default:
+				c.report.Add(records[i])
 			}
 		}
 		c.report.Progress("objects")
@@ -207,31 +209,43 @@ func (c *check) judgeAll(ctx context.Context, documents []userfile.Document, jud
 	return c.report.Close()
 }
 
-// judge sends d as a CREATE, or as an UPDATE of old or of an object from --with. The result
-// is nil if the object could not be judged.
-func (c *check) judge(ctx context.Context, d userfile.Document, old any) (*report.Record, *simulate.Result) {
-	subject := report.Subject{File: d.File, Line: d.Line, APIVersion: d.APIVersion, Kind: d.Kind}
-	subject.ReadMetadata(d.JSON)
+func isNamespace(d userfile.Document) bool { return d.APIVersion == "v1" && d.Kind == "Namespace" }
+
+// applyNamespaces sends the Namespaces among documents ahead of the other objects, which see their labels.
+func (c *check) applyNamespaces(ctx context.Context, documents []userfile.Document) []simulate.Applied {
+	var manifests []any
+	for _, d := range documents {
+		if isNamespace(d) {
+			manifests = append(manifests, d.JSON)
+		}
+	}
+	return c.cluster.ApplyNamespaces(ctx, c.as.user(), manifests...)
+}
+
+// judge sends d as a CREATE, or as an UPDATE of an object from --with.
+func (c *check) judge(ctx context.Context, d userfile.Document) *report.Record {
 	result, err := c.cluster.Send(ctx, simulate.Request{
 		Object:       d.JSON,
-		OldObject:    old,
 		User:         c.as.user(),
 		DryRun:       true,
-		Apply:        len(c.with) > 0,
+		Apply:        true,
 		MetadataOnly: !c.output.Diff,
 	})
+	return c.recordOf(d, result, err)
+}
 
+func (c *check) recordOf(d userfile.Document, result *simulate.Result, err error) *report.Record {
+	subject := report.Subject{File: d.File, Line: d.Line, APIVersion: d.APIVersion, Kind: d.Kind}
+	subject.ReadMetadata(d.JSON)
 	var unknown *simulate.UnknownFieldsError
 	switch {
-	case errors.As(err, &unknown):
+	case errors.As(err, &unknown) || errors.Is(err, simulate.ErrUnknownKind):
 		err = errors.Errorf("%v (if the manifest is newer than this program, pass --validate=false)", err)
 	case err != nil:
 	case subject.Name == "" && result.Outcome != webhooks.OutcomeUnmatched:
 		err = errors.New("a cluster would refuse the object: it has no metadata.name")
 	default:
 		subject.Namespace = result.Sent.GetNamespace()
-		c.namespaces.failGuessedSkips(result)
-		return c.report.Record(subject, result, nil), result
 	}
-	return c.report.Record(subject, nil, err), nil
+	return c.report.Record(subject, result, err)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cli"
+	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
@@ -79,7 +80,7 @@ func TestOnlyWhatARuleCoversCanFail(t *testing.T) {
 	for _, stdin := range []string{
 		"{apiVersion: v1, kind: Secret, " + encrypted,
 		"{apiVersion: apps/v7, kind: Deployment, metadata: {name: a}}",
-		"{apiVersion: v1, kind: KindOfTomorrow, metadata: {name: a}}",
+		"{apiVersion: batch/v1, kind: KindOfTomorrow, metadata: {name: a}}",
 		"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {conversion: {}}}",
 		"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}",
 		"{apiVersion: v1, kind: Service, metadata: {name: 5, labels: [a]}}",
@@ -111,6 +112,44 @@ func TestOnlyWhatARuleCoversCanFail(t *testing.T) {
 	})
 	runWith(wh, "{apiVersion: example.com/v1, kind: Policy, metadata: {name: a}}", "check", "-").want(t, 0, "saw policies")
 	runWith(wh, "{apiVersion: apps/v7, kind: Deployment, metadata: {name: a}}", "check", "-").want(t, 0, "saw deployments")
+}
+
+func TestAMisspeltKindDoesNotEscapeARule(t *testing.T) {
+	check := func(resource, kind string, args ...string) outcome {
+		wh := webhooks.NewWebHook(nil)
+		wh.SetPolicy("/v", webhooks.Policy{NamespaceSelector: manifest.ExceptNamespaces("free")})
+		webhooks.Validate(wh, webhooks.On("/v", appsv1.SchemeGroupVersion.WithResource(resource), admissionv1.Create), denying)
+		return runWith(wh, "{metadata: {name: a}, "+kind+"}", append([]string{"check", "-"}, args...)...)
+	}
+	const misspelt = "apiVersion: apps/v1, kind: Deploymnet"
+	check("deployments", misspelt).want(t, 2, `unknown kind "Deploymnet" in apps/v1`, "--validate=false")
+	check(webhooks.Any, misspelt).want(t, 2, `unknown kind "Deploymnet" in apps/v1`)
+	check("deployments", "apiVersion: apps/v1, kind: deployment").want(t, 2, "the built-in kind is Deployment.apps")
+
+	check("deployments", misspelt, "--validate=false").want(t, 0, "1 unmatched")
+	check("deployments", misspelt, "-n", "free").want(t, 0, "1 unmatched")
+	check("deployments", "apiVersion: apps/v2, kind: Novelty").want(t, 0, "1 unmatched")
+	check("novelties", "apiVersion: apps/v1, kind: Novelty").want(t, 1, "1 denied")
+}
+
+func TestCheckFollowsALinkToAFolderOnce(t *testing.T) {
+	t.Chdir(t.TempDir())
+	err := errors.Join(
+		os.Mkdir("app", 0o700),
+		os.Mkdir("shared", 0o700),
+		os.WriteFile("app/good.yaml", []byte(configMaps("good")), 0o600),
+		os.WriteFile("shared/bad.yaml", []byte(configMaps("bad")), 0o600),
+		os.Symlink("../shared", "app/base"),
+		os.Symlink("../shared", "app/twice.yaml"),
+		os.Symlink("../app", "shared/circle"),
+		os.Symlink("nowhere", "app/dangling"),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	run("", "check", "app").want(t, 1, "app/base/bad.yaml:2: ", "2 objects: 1 denied, 1 allowed\n")
+	run("", "check", "app", "-R=false").want(t, 0, "1 object: 1 allowed\n")
+	run("", "check", "app", "--exclude=base", "--exclude=twice.yaml").want(t, 0, "1 object: 1 allowed\n")
 }
 
 func TestAReportIsComplete(t *testing.T) {
@@ -146,12 +185,16 @@ func TestNamespacesMergeAsApplyDoes(t *testing.T) {
 	}
 	const guarded = "labels: {guarded: a}"
 	const applied = `, annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"metadata":{"labels":{"guarded":"a"}}}'}`
-	check(shop(guarded)+shop("")).want(t, 1, "1 denied")
 	check(shop("uid: a, "+guarded)+shop("labels: {b: c}")).want(t, 1, "1 denied")
 	check(shop(guarded)+shop("uid: a, labels: {guarded: b}")).want(t, 1, "1 denied")
 	check(shop("labels: {tier: production}")).want(t, 1, "1 denied")
+	check(shop("")+shop(guarded)).want(t, 1, "1 denied")
 
-	check(shop(guarded)+shop("labels: {guarded: null}")).want(t, 0)
+	// kubectl takes the label away again, but an object between the two manifests would have been denied.
+	check(shop(guarded)+shop("")).want(t, 2, "the verdict depends on the order")
+	check(shop(guarded)+shop("labels: {guarded: null}")).want(t, 2, "the verdict depends on the order")
+	check(shop("labels: {b: c}")+shop("")).want(t, 0)
+	check(shop("uid: a, "+guarded)+shop("labels: {guarded: null}")).want(t, 0)
 	check(shop("uid: a, "+guarded+applied)+shop("")).want(t, 0)
 	check(shop("uid: a")+shop("labels: {tier: production}")).want(t, 0) // the mutator is only for CREATE
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -62,24 +61,52 @@ func (r reader) readSource(in *input, source string) {
 	if r.excludes(source) {
 		return
 	}
-	if info, err := os.Stat(source); err != nil || !info.IsDir() {
+	if !isFolder(source) {
 		r.addNamed(in, userfile.ReadManifest(source))
 		return
 	}
-	// The walk has no error of its own, as the function returns none.
-	_ = fs.WalkDir(os.DirFS(source), ".", func(name string, entry fs.DirEntry, err error) error {
-		file := filepath.Join(source, name)
+	r.readFolder(in, source, map[string]bool{})
+}
+
+// readFolder follows links, since a manifest behind one must not escape the check. seen has
+// the real paths of the folders that were read, so that none is read twice.
+func (r reader) readFolder(in *input, folder string, seen map[string]bool) {
+	entries, err := readOnce(folder, seen)
+	if err != nil {
+		in.add([]userfile.Document{{File: folder, Err: err}})
+	}
+	for _, entry := range entries {
+		file := filepath.Join(folder, entry.Name())
 		switch {
-		case err != nil:
-			in.add([]userfile.Document{{File: file, Err: err}})
-		case name == ".":
-		case entry.IsDir() && (!r.recursive || entry.Name() == ".git" || r.excludes(file)):
-			return fs.SkipDir
-		case !entry.IsDir() && hasManifestExtension(name) && !r.excludes(file):
+		case entry.Name() == ".git" || r.excludes(file):
+		case isFolder(file):
+			if r.recursive {
+				r.readFolder(in, file, seen)
+			}
+		case hasManifestExtension(file):
 			in.addIfManifest(userfile.ReadManifest(file))
 		}
-		return nil
-	})
+	}
+}
+
+// readOnce returns no entries for a folder that is among seen, under whichever name.
+func readOnce(folder string, seen map[string]bool) ([]os.DirEntry, error) {
+	absolute, err := filepath.Abs(folder)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := filepath.EvalSymlinks(absolute)
+	if err != nil || seen[resolved] {
+		return nil, err
+	}
+	seen[resolved] = true
+	return os.ReadDir(folder)
+}
+
+// isFolder follows a link.
+func isFolder(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
 }
 
 func (r reader) addNamed(in *input, documents []userfile.Document) {

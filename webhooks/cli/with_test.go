@@ -98,6 +98,7 @@ func TestAManifestUpdatesItsObjectAsApplyWould(t *testing.T) {
 	checkWith(t, newWebHook(), deployment("", before), deployment("", "{name: {a: b}}")).want(t, 2, "containers[0].name")
 	checkWith(t, newWebHook(), "", deployment("", before)).want(t, 2, "--with: ", "holds no object")
 	checkWith(t, newWebHook(), "", deployment("", before), "-o", "junit").want(t, 2, "<error")
+	checkWith(t, newWebHook(), deployment("", before), deployment("", before), "--explain").want(t, 0, "sent as an UPDATE")
 	run("", "check", "-", "--with", "-").want(t, 2, "not both")
 }
 
@@ -150,6 +151,8 @@ func TestLookUpsFindTheOtherObjectsOfTheInputAndOfWith(t *testing.T) {
 		return "---\n{apiVersion: v1, kind: Service, metadata: {name: " + metadata + "}, spec: {" + spec + "}}\n"
 	}
 	existing := service("a", "") + service("b", "") + service("far, namespace: far", "")
+	checkWith(t, wh, existing, service("c", ""), "-n", "shop").want(t, 2, "the labels of the namespace shop: add that Namespace")
+	existing += "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"
 	checkWith(t, wh, existing, service("b", "type: NodePort")+service("c", ""), "-n", "shop").want(t, 0,
 		"UPDATE b: [shop true a=ClusterIP b=NodePort c=ClusterIP].", "CREATE c: [shop true a=ClusterIP b=NodePort].")
 }

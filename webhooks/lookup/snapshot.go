@@ -18,7 +18,7 @@ type Snapshot struct {
 	// first read or filled, and its result stands, also if that is an error.
 	List func(ctx context.Context, resource schema.GroupVersionResource, namespace string, add func(object []byte) error) error
 	// Get, if set, is asked for an object that List has not given. It returns nil if there is none.
-	Get func(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) []byte
+	Get func(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) ([]byte, error)
 
 	tables sync.Map // of *lazyTable, by *declaration
 }
@@ -27,6 +27,15 @@ type Snapshot struct {
 func (s *Snapshot) Fill(ctx context.Context, wh *webhooks.WebHook) {
 	for _, d := range declarationsOf(wh) {
 		_, _ = s.tableOf(ctx, d) // the look-ups report an error
+	}
+}
+
+// Forget has the next look-up of resource list it again, for when its objects have changed after all.
+func (s *Snapshot) Forget(resource schema.GroupResource) {
+	for d := range s.tables.Range {
+		if d.(*declaration).resource.GroupResource() == resource {
+			s.tables.Delete(d)
+		}
 	}
 }
 
@@ -70,9 +79,9 @@ func (s *Snapshot) fetch(ctx context.Context, d *declaration, k key) (any, error
 	if s.Get == nil {
 		return nil, nil
 	}
-	object := s.Get(ctx, d.resource, k.namespace, k.name)
-	if object == nil {
-		return nil, nil
+	object, err := s.Get(ctx, d.resource, k.namespace, k.name)
+	if object == nil || err != nil {
+		return nil, err
 	}
 	e, err := d.decode(object)
 	return e.value, err

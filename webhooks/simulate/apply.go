@@ -1,11 +1,13 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 
 	"github.com/pkg/errors"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
@@ -16,28 +18,19 @@ import (
 	"github.com/hookmux/hookmux/webhooks/simulate/internal/builtin"
 )
 
-// asApplied returns the request that kubectl apply makes of a manifest: an update if the
-// cluster has an object of that name, or else the creation that it was.
-func (c *Cluster) asApplied(ctx context.Context, request Request) (Request, error) {
-	manifest, err := standin.Read(request.Object)
-	if err != nil {
-		return request, nil //nolint:nilerr // the creation reports it
-	}
-	s := c.stock.slots[c.identify(manifest, request.Namespace)]
-	if s == nil || s.existing == nil {
-		return request, nil
-	}
-	existing, lastApplied := *s.existing, s.existing.JSON
-	if s.isStored() {
-		lastApplied = lastAppliedTo(existing)
-	} else {
-		existing.JSON = c.created(ctx, existing, request)
-		if existing.JSON == nil {
-			return request, nil
-		}
-	}
-	request.Object, request.OldObject, err = c.apply(ctx, manifest, existing, lastApplied)
-	return request, err
+// A liveObject is one that the cluster has, and that a manifest is applied to.
+type liveObject struct {
+	standin.Object
+	// lastApplied is the manifest that was applied last. It is empty if there was none.
+	lastApplied []byte
+}
+
+// isStored tells an object that came from a cluster from a manifest.
+func isStored(o standin.Object) bool { return o.Metadata.UID != "" }
+
+func fromCluster(stored standin.Object) *liveObject {
+	lastApplied := annotationsOf(stored.JSON)[corev1.LastAppliedConfigAnnotation]
+	return &liveObject{Object: stored, lastApplied: []byte(lastApplied)}
 }
 
 func annotationsOf(object []byte) map[string]string {
@@ -46,42 +39,61 @@ func annotationsOf(object []byte) map[string]string {
 	return head.Annotations
 }
 
-func lastAppliedTo(stored standin.Object) []byte {
-	return []byte(annotationsOf(stored.JSON)[corev1.LastAppliedConfigAnnotation])
+// updatedBy returns the object that request is to be applied to, or nil if there is none.
+func (c *Cluster) updatedBy(ctx context.Context, request Request) *liveObject {
+	if !request.Apply || request.OldObject != nil || len(c.options.Objects) == 0 {
+		return nil
+	}
+	manifest, err := standin.Read(request.Object)
+	if err != nil {
+		return nil // the creation reports it
+	}
+	id := c.identify(manifest, cmp.Or(request.Namespace, c.options.Namespace))
+	return c.liveObjectIn(ctx, c.stock.slots[id], request.User)
 }
 
-// apply returns existing after and before manifest is applied to it. With an error, it returns the two as they are.
-func (c *Cluster) apply(ctx context.Context, manifest, existing standin.Object, lastApplied []byte) (after, before []byte, err error) {
-	// Only the manifest is held to this program's fields: the cluster may know more.
-	if _, err := c.read(manifest, c.options.AllowUnknownFields); err != nil {
-		return manifest.JSON, existing.JSON, refused(err)
+// liveObjectIn returns the existing object of s. An earlier manifest gets its defaults and the
+// mutators' edits. The result is nil if there is none, or if the API server would have refused it.
+func (c *Cluster) liveObjectIn(ctx context.Context, s *slot, creator authenticationv1.UserInfo) *liveObject {
+	switch {
+	case s == nil || s.existing == nil:
+		return nil
+	case s.isStored():
+		return fromCluster(*s.existing)
 	}
-	live, err := c.serve(ctx, existing, manifest.Kind.Version, c.options.Namespace)
-	if err != nil {
-		return manifest.JSON, existing.JSON, errors.Wrap(err, "read the object that the cluster has")
-	}
-	wanted := manifest.JSON
-	if len(annotationsOf(live.json())) > 0 {
-		// kubectl adds an annotation to every manifest, so it never removes the map as a whole.
-		wanted, _ = jsonpatch.MergePatch(wanted, []byte(`{"metadata":{"annotations":{}}}`)) // both are objects
-	}
-	merged, err := threeWayMerge(builtin.GoType(manifest.Kind), lastApplied, wanted, live.json())
-	if err != nil {
-		// The library's text may quote a Secret.
-		return manifest.JSON, existing.JSON, errors.New("cannot apply the manifest to the object that the cluster has: " +
-			"a list item lacks its key, or the last manifest has a field that is unknown or of the wrong type")
-	}
-	return merged, live.json(), nil
-}
-
-// created returns what an earlier manifest has become in the cluster, with its defaults and the
-// mutators' edits. It returns nil for a manifest that the API server itself would have refused.
-func (c *Cluster) created(ctx context.Context, manifest standin.Object, by Request) []byte {
-	r, err := c.begin(ctx, Request{Object: manifest.JSON, Namespace: c.options.Namespace, User: by.User, DryRun: true})
+	r, err := c.begin(ctx, Request{Object: s.existing.JSON, User: creator, DryRun: true}, nil)
 	if err != nil || r.admit() != nil || r.refusal != nil {
 		return nil
 	}
-	return r.object.json()
+	created := &liveObject{Object: *s.existing, lastApplied: s.existing.JSON}
+	created.JSON = r.object.json()
+	return created
+}
+
+// The merging library's own errors may quote a Secret.
+var errCannotMerge = errors.New("cannot apply the manifest to the object that the cluster has: " +
+	"a list item lacks its key, or the last manifest has a field that is unknown or of the wrong type")
+
+// apply returns live after and before kubectl applies manifest to it. With an error, it returns the two as they are.
+func (c *Cluster) apply(ctx context.Context, manifest standin.Object, live *liveObject) (after, before []byte, _ error) {
+	// Only the manifest is held to this program's fields: the cluster may know more.
+	if _, err := c.read(manifest, c.options.AllowUnknownFields); err != nil {
+		return manifest.JSON, live.JSON, refused(err)
+	}
+	served, err := c.serve(ctx, live.Object, manifest.Kind.Version)
+	if err != nil {
+		return manifest.JSON, live.JSON, errors.Wrap(err, "read the object that the cluster has")
+	}
+	wanted := manifest.JSON
+	if len(annotationsOf(served.json())) > 0 {
+		// kubectl adds an annotation to every manifest, so it never removes the map as a whole.
+		wanted, _ = jsonpatch.MergePatch(wanted, []byte(`{"metadata":{"annotations":{}}}`)) // both are objects
+	}
+	merged, err := threeWayMerge(builtin.GoType(manifest.Kind), live.lastApplied, wanted, served.json())
+	if err != nil {
+		return manifest.JSON, live.JSON, errCannotMerge
+	}
+	return merged, served.json(), nil
 }
 
 // threeWayMerge gives live the fields of manifest, and takes away those that only lastApplied

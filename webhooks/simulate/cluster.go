@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +35,9 @@ type Options struct {
 	// Namespaces, and those among the objects, have the labels that selectors see. Any other
 	// namespace has only kubernetes.io/metadata.name, which every one gets.
 	Namespaces []corev1.Namespace
+	// StrictNamespaces makes no guess at the labels of any other namespace. A look-up of the
+	// request's own then fails, and a path that its selector skips for want of them gets a Failure.
+	StrictNamespaces bool
 	// CRDs give the resource, the scope, the versions and the schemas of custom kinds.
 	// Without its CRD, a kind is namespaced. Its resource is that of a route whose
 	// handler's type has the kind's name, or else its regular plural.
@@ -49,7 +53,7 @@ type Options struct {
 
 	// AllowUnknownFields is kubectl's --validate=false. A built-in kind then keeps the fields
 	// that the program's libraries lack, and a custom resource loses those that its CRD
-	// lacks. By default, such a field is an error.
+	// lacks. By default, such a field is an error, and so is [ErrUnknownKind].
 	AllowUnknownFields bool
 	// ReportAll runs every validator, whatever [webhooks.Policy.ReportAll] says, and
 	// also where a match condition of another validating path has failed.
@@ -64,6 +68,7 @@ type Cluster struct {
 	options              Options
 	kinds                *kinds
 	stock                stock
+	namespaces           atomic.Pointer[namespaceSet]
 	lookups              *lookup.Snapshot
 	configurations       *manifest.Set
 	mutating, validating []*entry
@@ -93,6 +98,7 @@ func New(wh *webhooks.WebHook, o Options) (*Cluster, error) {
 	if err := c.takeStock(); err != nil {
 		return nil, err
 	}
+	c.takeNamespaces(context.Background())
 	c.lookups.Fill(context.Background(), wh) // a long list must not use up a review's time
 	c.mutating, err = entriesOf(&set.Mutating, webhooks.Mutating)
 	if err != nil {

@@ -2,9 +2,7 @@ package simulate
 
 import (
 	"cmp"
-	"slices"
 
-	"github.com/pkg/errors"
 	v1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,16 +51,21 @@ func (e *entry) wantsSecondCall() bool {
 // screen returns what the path would be sent. If that is nil, the Path says why.
 func (r *run) screen(e *entry) (Path, *view, error) {
 	resource, covered := r.coveredAs(e, r.resource)
-	var doubt error
-	if !covered {
+	doubt := r.mayBeMisspelt(e)
+	if doubt == nil && !covered {
 		doubt = r.mayBeCovered(e)
 	}
+	isSelected := e.objects.Empty() || r.object.isSelectedBy(e.objects) || r.old.isSelectedBy(e.objects)
 	switch {
 	case !covered && doubt == nil:
 		return Path{Path: e.path, SkippedBy: ByRules}, nil, nil
 	case !r.isInNamespaces(e.namespaces):
-		return Path{Path: e.path, SkippedBy: ByNamespaceSelector}, nil, nil
-	case !e.objects.Empty() && !r.object.isSelectedBy(e.objects) && !r.old.isSelectedBy(e.objects):
+		skipped := Path{Path: e.path, SkippedBy: ByNamespaceSelector}
+		if isSelected {
+			skipped.Failure = r.doubtAbout(e.namespaces)
+		}
+		return skipped, nil, nil
+	case !isSelected:
 		return Path{Path: e.path, SkippedBy: ByObjectSelector}, nil, nil
 	case doubt != nil:
 		return Path{}, nil, doubt
@@ -123,38 +126,6 @@ func (r *run) coveredAs(e *entry, resource schema.GroupVersionResource) (schema.
 		}
 	}
 	return resource, false
-}
-
-// mayBeCovered returns an error if the kind's resource is only a guess, and the path
-// has a rule on a resource that may be the true one.
-func (r *run) mayBeCovered(e *entry) error {
-	if r.known.source != fromPlural || !r.request.Resource.Empty() {
-		return nil
-	}
-	unclaimed := r.cluster.kinds.unclaimed(r.kind.Group, slices.Concat(r.cluster.mutating, r.cluster.validating))
-	_, named := r.cluster.kinds.named[r.resource.GroupResource()]
-	if named || slices.Contains(unclaimed, r.known.resource) {
-		return nil // the guess is right, as a rule names it too
-	}
-	for _, resource := range unclaimed {
-		if _, covered := r.coveredAs(e, r.kind.GroupVersion().WithResource(resource)); covered {
-			return errors.Errorf("cannot tell whether the rule on %s covers the kind %.128s: "+
-				"add its CRD, or the CRD of %[1]s", resource, r.kind.GroupKind())
-		}
-	}
-	return nil
-}
-
-// isInNamespaces passes every cluster-scoped object but a Namespace, which counts by its own labels.
-func (r *run) isInNamespaces(selector labels.Selector) bool {
-	namespace, _ := r.target()
-	switch {
-	case selector.Empty() || namespace == "" && !r.isForNamespaces():
-		return true
-	case r.isForNamespaces() && r.subresource == "":
-		return cmp.Or(r.object, r.old).isSelectedBy(selector)
-	}
-	return selector.Matches(labels.Set(r.cluster.namespace(namespace).Labels))
 }
 
 // isSelectedBy is false for a nil object, and for one that has no metadata.

@@ -1,8 +1,6 @@
 package simulate
 
 import (
-	"maps"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -102,24 +100,6 @@ func (all *kinds) find(id schema.GroupKind) kind {
 func (all *kinds) mappings(id schema.GroupKind) ([]*meta.RESTMapping, error) {
 	resource := schema.GroupVersionResource{Group: id.Group, Version: webhooks.Any, Resource: all.find(id).resource}
 	return []*meta.RESTMapping{{Resource: resource}}, nil
-}
-
-// unclaimed returns the resources of group that rules name, and that no known kind has.
-// Any of those may be the resource of a kind whose plural is a guess.
-func (all *kinds) unclaimed(group string, entries []*entry) []string {
-	found := map[string]bool{}
-	for _, e := range entries {
-		for _, rule := range e.hook.Rules {
-			for _, name := range rule.Resources {
-				resource, _, _ := strings.Cut(name, "/")
-				_, claimed := all.named[schema.GroupResource{Group: group, Resource: resource}]
-				if !claimed && resource != webhooks.Any && slices.Contains(rule.APIGroups, group) {
-					found[resource] = true
-				}
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(found))
 }
 
 // checkServable returns an error for a kind that no cluster could have.

@@ -69,14 +69,17 @@ type run struct {
 	result Result
 }
 
-// begin prepares request as the API server does before admission.
-func (c *Cluster) begin(ctx context.Context, request Request) (*run, error) {
+// begin prepares request as the API server does before admission. If live is not nil, the
+// request's object is a manifest, and the request becomes the update that applies it to live.
+func (c *Cluster) begin(ctx context.Context, request Request, live *liveObject) (*run, error) {
 	request.Namespace = cmp.Or(request.Namespace, c.options.Namespace)
 	var unappliable error
-	allowUnknown := c.options.AllowUnknownFields
-	if request.Apply && request.OldObject == nil {
-		request, unappliable = c.asApplied(ctx, request)
-		allowUnknown = allowUnknown || request.OldObject != nil // a merged object has the stored one's fields
+	if live != nil {
+		manifest, err := standin.Read(request.Object)
+		if err != nil {
+			return nil, err
+		}
+		request.Object, request.OldObject, unappliable = c.apply(ctx, manifest, live)
 	}
 	operation, err := operationOf(request)
 	if err != nil {
@@ -94,11 +97,12 @@ func (c *Cluster) begin(ctx context.Context, request Request) (*run, error) {
 	if err != nil {
 		return nil, errors.Wrap(err, "the old object")
 	}
+	allowUnknown := c.options.AllowUnknownFields || live != nil // a merged object has the stored one's fields
 	r.object, err = r.take(request.Object, allowUnknown)
 	if err != nil {
 		return nil, err
 	}
-	r.kind = cmp.Or(r.object, r.old).kind
+	r.kind = r.subject().kind
 	if err := r.findResource(); err != nil {
 		return nil, err
 	}
@@ -163,9 +167,10 @@ func (r *run) findResource() error {
 }
 
 func (r *run) placeInNamespace() {
-	metadata, _ := cmp.Or(r.object, r.old).metadata()
+	metadata, _ := r.subject().metadata()
 	r.namespace = cmp.Or(metadata.GetNamespace(), r.request.Namespace)
-	switch scopeIsOpen := !r.known.isCertain() && !r.request.Resource.Empty(); {
+	scopeIsOpen := !r.known.isCertain() && !r.request.Resource.Empty()
+	switch {
 	case scopeIsOpen: // whoever names the resource shows the scope by naming a namespace
 	case r.known.namespaced:
 		r.namespace = cmp.Or(r.namespace, metav1.NamespaceDefault)
@@ -179,13 +184,16 @@ func (r *run) placeInNamespace() {
 	}
 }
 
+// subject returns the request's object or, on DELETE, its old object.
+func (r *run) subject() *object { return cmp.Or(r.object, r.old) }
+
 func (r *run) isForNamespaces() bool {
 	return r.resource.GroupResource() == namespaces
 }
 
 // target returns the namespace and the name that a review has now, as a patch can change a name.
 func (r *run) target() (namespace, name string) {
-	metadata, _ := cmp.Or(r.object, r.old).metadata()
+	metadata, _ := r.subject().metadata()
 	name = cmp.Or(r.request.Name, metadata.GetName())
 	if r.isForNamespaces() {
 		return name, name

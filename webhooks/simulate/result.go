@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -9,6 +10,8 @@ import (
 
 // A Result is what became of a request.
 type Result struct {
+	// Operation is the request's. With [Request.Apply], it tells an update from a creation.
+	Operation admissionv1.Operation
 	// Outcome is the cluster's. A failure that failurePolicy Ignore lets through
 	// shows only in Paths. Unmatched means that no handler ran.
 	Outcome webhooks.Outcome
@@ -49,7 +52,8 @@ type Path struct {
 	// Outcome is empty if the path was skipped, unless that is because a match
 	// condition failed.
 	Outcome webhooks.Outcome `json:"outcome,omitempty"`
-	// Failure is the cause of OutcomeFailed.
+	// Failure is the cause of OutcomeFailed. With [Options.StrictNamespaces], it may
+	// also say why a cluster might not skip the path.
 	Failure string `json:"failure,omitempty"`
 	// Ignored says that failurePolicy Ignore lets the failure through.
 	Ignored bool `json:"ignored,omitempty"`

@@ -19,20 +19,27 @@ import (
 // Send returns what the cluster would do with request. An error means that it cannot
 // tell, as for a kind that needs its CRD, or that the API server itself would refuse the
 // object. An object that no path would be called for is never an error, unless no
-// cluster serves its apiVersion.
+// cluster serves its apiVersion, or it may have a misspelt kind: see [ErrUnknownKind].
 func (c *Cluster) Send(ctx context.Context, request Request) (*Result, error) {
-	r, err := c.begin(ctx, request)
+	r, err := c.begin(ctx, request, c.updatedBy(ctx, request))
 	if err != nil {
 		return nil, err
 	}
+	return r.finish()
+}
+
+// finish takes a request that has begun through the mutators and the validators.
+func (r *run) finish() (*Result, error) {
+	r.result.Operation = r.request.Operation
 	r.result.Outcome = webhooks.OutcomeUnmatched
-	if !request.Stored {
+	var err error
+	if !r.request.Stored {
 		err = r.admit()
 	}
 	if err == nil {
 		err = r.validate()
 	}
-	if err := cmp.Or(ctx.Err(), err); err != nil {
+	if err := cmp.Or(r.ctx.Err(), err); err != nil {
 		return nil, err
 	}
 	return &r.result, nil

@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/standin"
 )
 
@@ -18,7 +16,6 @@ import (
 type stock struct {
 	slots      map[identity]*slot
 	byResource map[schema.GroupResource][]*slot
-	namespaces map[string]*corev1.Namespace
 }
 
 // A slot has what Options.Objects and Options.Incoming hold under one name. One of the two may be nil.
@@ -26,14 +23,12 @@ type slot struct{ existing, incoming *standin.Object }
 
 func (s *slot) latest() standin.Object { return *cmp.Or(s.incoming, s.existing) }
 
-func (s *slot) isStored() bool { return s.existing != nil && s.existing.Metadata.UID != "" }
+func (s *slot) isStored() bool { return s.existing != nil && isStored(*s.existing) }
 
 type identity struct {
 	resource        schema.GroupResource
 	namespace, name string
 }
-
-var namespaces = corev1.Resource("namespaces")
 
 // identify puts an object that names no namespace into byDefault.
 func (c *Cluster) identify(o standin.Object, byDefault string) identity {
@@ -49,7 +44,6 @@ func (c *Cluster) takeStock() error {
 	c.stock = stock{
 		slots:      map[identity]*slot{},
 		byResource: map[schema.GroupResource][]*slot{},
-		namespaces: map[string]*corev1.Namespace{},
 	}
 	for i, given := range slices.Concat(c.options.Objects, c.options.Incoming) {
 		o, err := standin.Read(given)
@@ -64,18 +58,9 @@ func (c *Cluster) takeStock() error {
 		switch {
 		case i >= len(c.options.Objects):
 			s.incoming = &o
-		case o.Metadata.UID != "" || !s.isStored(): // a cluster knows better than a manifest
+		case isStored(o) || !s.isStored(): // a cluster knows better than a manifest
 			s.existing = &o
 		}
-	}
-	for _, s := range c.stock.byResource[namespaces] {
-		var namespace corev1.Namespace
-		// What does not fit is refused when the Namespace is sent.
-		_ = codec.Unmarshal(c.outcome(context.Background(), s).JSON, &namespace)
-		c.stock.namespaces[namespace.Name] = completed(&namespace)
-	}
-	for _, namespace := range c.options.Namespaces {
-		c.stock.namespaces[namespace.Name] = completed(namespace.DeepCopy())
 	}
 	return nil
 }
@@ -93,31 +78,18 @@ func (c *Cluster) outcome(ctx context.Context, s *slot) standin.Object {
 	o := s.latest()
 	if s.incoming != nil && s.isStored() {
 		// Sending the manifest reports why it cannot be applied.
-		o.JSON, _, _ = c.apply(ctx, o, *s.existing, lastAppliedTo(*s.existing))
+		o.JSON, _, _ = c.apply(ctx, o, fromCluster(*s.existing))
 	}
 	return o
 }
 
-func completed(namespace *corev1.Namespace) *corev1.Namespace {
-	namespace.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}
-	namespace.Namespace = ""
-	metav1.SetMetaDataLabel(&namespace.ObjectMeta, corev1.LabelMetadataName, namespace.Name)
-	return namespace
-}
-
-// namespace returns the Namespace of that name, which has no other label if the cluster was not given it.
-func (c *Cluster) namespace(name string) *corev1.Namespace {
-	if found := c.stock.namespaces[name]; found != nil {
-		return found
-	}
-	return completed(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
-}
-
 // list is the List of the Cluster's lookup.Snapshot.
-func (c *Cluster) list(ctx context.Context, resource schema.GroupVersionResource, _ string, add func([]byte) error) error {
+func (c *Cluster) list(
+	ctx context.Context, resource schema.GroupVersionResource, _ string, add func([]byte) error,
+) error {
 	if resource.GroupResource() == namespaces {
-		for _, namespace := range c.stock.namespaces {
-			if err := add(encode(namespace)); err != nil {
+		for _, namespace := range *c.namespaces.Load() {
+			if err := add(encode(namespace.Namespace)); err != nil {
 				return err
 			}
 		}
@@ -125,7 +97,7 @@ func (c *Cluster) list(ctx context.Context, resource schema.GroupVersionResource
 	}
 	for _, s := range c.stock.byResource[resource.GroupResource()] {
 		source := c.outcome(ctx, s)
-		served, err := c.serve(ctx, source, resource.Version, c.options.Namespace)
+		served, err := c.serve(ctx, source, resource.Version)
 		if err == nil {
 			err = add(served.json())
 		}
@@ -137,8 +109,8 @@ func (c *Cluster) list(ctx context.Context, resource schema.GroupVersionResource
 }
 
 // serve returns source as the cluster would in version: with its namespace and its defaults.
-func (c *Cluster) serve(ctx context.Context, source standin.Object, version, namespace string) (*object, error) {
-	r, err := c.begin(ctx, Request{OldObject: source.JSON, Namespace: namespace})
+func (c *Cluster) serve(ctx context.Context, source standin.Object, version string) (*object, error) {
+	r, err := c.begin(ctx, Request{OldObject: source.JSON}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -161,22 +133,21 @@ func (c *Cluster) mayHideObjectsOf(resource schema.GroupResource) error {
 }
 
 // get is the Get of the Cluster's lookup.Snapshot, for two objects that list cannot know of.
-func (c *Cluster) get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) []byte {
-	if namespace != "" {
-		return nil
+func (c *Cluster) get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) ([]byte, error) {
+	if namespace != "" || name == "" {
+		return nil, nil
 	}
-	// The namespace of a request exists, whether or not the cluster was given it.
-	if w := witnessOf(ctx); resource.GroupResource() == namespaces && name != "" && w != nil && name == w.namespace {
-		return encode(c.namespace(name))
+	if w := witnessOf(ctx); w != nil && resource.GroupResource() == namespaces && name == w.namespace {
+		return c.ownNamespace(name)
 	}
 	// Without its CRD a kind counts as namespaced, which a look-up with no namespace shows to be wrong.
 	id := identity{resource.GroupResource(), cmp.Or(c.options.Namespace, metav1.NamespaceDefault), name}
 	s := c.stock.slots[id]
 	if s == nil || c.kinds.find(s.latest().Kind.GroupKind()).isCertain() {
-		return nil
+		return nil, nil
 	}
 	if o := c.outcome(ctx, s); o.Metadata.Namespace == "" && o.Kind.Version == resource.Version {
-		return o.JSON
+		return o.JSON, nil
 	}
-	return nil
+	return nil, nil
 }

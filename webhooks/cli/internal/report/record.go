@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/webhooks"
@@ -53,11 +54,12 @@ type Record struct {
 	Subject
 	Outcome webhooks.Outcome `json:"outcome"`
 
-	Violations []simulate.Finding `json:"violations,omitempty"`
-	Warnings   []simulate.Finding `json:"warnings,omitempty"`
-	Failures   []simulate.Finding `json:"failures,omitempty"`
-	Paths      []simulate.Path    `json:"paths,omitempty"`
-	Diff       string             `json:"diff,omitempty"`
+	Violations []simulate.Finding    `json:"violations,omitempty"`
+	Warnings   []simulate.Finding    `json:"warnings,omitempty"`
+	Failures   []simulate.Finding    `json:"failures,omitempty"`
+	Operation  admissionv1.Operation `json:"operation,omitempty"`
+	Paths      []simulate.Path       `json:"paths,omitempty"`
+	Diff       string                `json:"diff,omitempty"`
 }
 
 // Record describes what became of subject, or else why that is not known. It keeps
@@ -79,6 +81,7 @@ func (p *Report) Record(subject Subject, result *simulate.Result, err error) *Re
 		r.Outcome = webhooks.OutcomeFailed
 	}
 	if p.options.Explain {
+		r.Operation = result.Operation
 		r.Paths = result.Paths
 	}
 	if p.options.Diff && result.Object != result.Sent {

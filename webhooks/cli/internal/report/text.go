@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admission/v1"
+
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/simulate"
 )
@@ -31,6 +33,9 @@ func (t *text) add(r *Record) {
 	t.printFindings("", r.Violations)
 	t.printFindings("failure", r.Failures)
 	t.printFindings("warning", r.Warnings)
+	if r.Operation == admissionv1.Update {
+		t.printf("  sent as an UPDATE, so a rule may pass what has not changed\n")
+	}
 	for _, p := range r.Paths {
 		t.printf("  path %s: %s\n", Inert(p.Path, ""), explain(p))
 	}
