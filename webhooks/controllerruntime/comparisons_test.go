@@ -118,6 +118,8 @@ func sameConversions() []comparison {
 		{name: "in the Go form", path: "/convert", body: convert(hubWith(`"memory":"0.5Gi","window":{"length":"90m","limits":{"strict":false}}`), "v2")},
 		{name: "with explicit zeros", path: "/convert", body: convert(job("v2", metadata, `"attempts":1,"memory":null,"window":{"days":[],"limits":{"every":"0s"}}`), "v1")},
 		{name: "between spokes", path: "/convert", body: convert(job("v3", metadata, `"attempts":2`), "v2")},
+		{name: "between spokes, with a note of the hub", path: "/convert", body: convert(job("v3", `"name":"stashing","uid":"1",`, `"attempts":2`), "v2")},
+		{name: "from the hub, with a note of it", path: "/convert", body: convert(job("v1", `"name":"stashing","uid":"1",`, `"retries":2`), "v2")},
 		{name: "with edits to metadata", path: "/convert", body: convert(job("v2", `"name":"annotated","labels":{"a":"b","c":"d"},`, `"attempts":2`), "v1")},
 	}
 }

@@ -117,6 +117,9 @@ func (s *spoke) ConvertFrom(from conversion.Hub) error {
 	in := from.(*hub)
 	s.Spec.Window = in.Spec.Window
 	s.ObjectMeta, s.Spec.Attempts, s.Spec.Memory = in.ObjectMeta, in.Spec.Retries+1, in.Spec.Memory
+	if s.Name == "stashing" { // as Cluster API does, for the way back
+		metav1.SetMetaDataAnnotation(&s.ObjectMeta, "hub", string(must(json.Marshal(in))))
+	}
 	return nil
 }
 

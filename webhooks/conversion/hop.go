@@ -37,6 +37,10 @@ func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *versi
 	if err != nil {
 		return nil, err
 	}
+	if typeMeta, ok := out.(schema.ObjectKind); ok && passedOn && o.goForm {
+		// controller-runtime's hub has no apiVersion or kind, and a function may store the hub in an annotation.
+		typeMeta.SetGroupVersionKind(schema.GroupVersionKind{})
+	}
 	addWitness(in)
 	addWitness(out)
 	before, err := metadataOf(out)

@@ -59,6 +59,7 @@ type Link struct {
 	// WriteGoForm has a conversion to or from this spoke give what controller-runtime
 	// would: the result as encoding/json writes it. So "5m" becomes "5m0s", and a zero
 	// that Go omits is dropped. The fields that the source type lacks are kept either way.
+	// A hub between two spokes has no apiVersion or kind.
 	// By default a value that ends up equal keeps its spelling, as with [Add].
 	WriteGoForm bool
 }

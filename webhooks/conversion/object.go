@@ -21,6 +21,7 @@ type object struct {
 	item
 	doc    patch.Document
 	edited *editableChange // nil until a function changes a label or an annotation
+	goForm bool            // see Link.WriteGoForm
 	event  Event
 }
 
@@ -78,6 +79,7 @@ func (o *object) convert(
 	}
 
 	o.doc = patch.NewDocument(o.Raw)
+	o.goForm = from.goForm || to.goForm
 	if err := o.travel(ctx, from, hub, to); err != nil {
 		return nil, diag.Bounded(err)
 	}
@@ -110,7 +112,7 @@ func (o *object) travel(ctx context.Context, from, hub, to *version) (err error)
 	if err := o.edited.check(); err != nil {
 		return err
 	}
-	edit := patch.Edit{Before: arrived, After: value, Marks: marks, GoForm: from.goForm || to.goForm}
+	edit := patch.Edit{Before: arrived, After: value, Marks: marks, GoForm: o.goForm}
 	if err := o.doc.Convert(edit, carried...); err != nil {
 		return err
 	}
