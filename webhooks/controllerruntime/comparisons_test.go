@@ -82,6 +82,7 @@ func samePatches() (all []comparison) {
 		"a new order":        func(h *hub) { slices.Reverse(h.Spec.Steps) },
 		"a bool turned off":  func(h *hub) { h.Spec.Paused = false },
 		"a zeroed struct":    func(h *hub) { h.Spec.Limits = limits{} },
+		"a nil map":          func(h *hub) { h.Spec.Tags.Labels = nil },
 		"a filled struct":    func(h *hub) { h.Spec.Limits.Max = 2 },
 		"a new struct":       func(h *hub) { h.Spec.Window = &window{} },
 		"a new container":    func(h *hub) { h.Spec.Containers = append(h.Spec.Containers, corev1.Container{Name: "z"}) },
@@ -99,7 +100,7 @@ func samePatches() (all []comparison) {
 		`"memory":"0.5Gi","steps":[{}],"paused":true`,
 		`"memory":1,"paused":false,"retries":0,"steps":[],"limits":{"strict":false}`,
 		`"limits":{"strict":true,"every":"5m"},"window":{"length":"90m","unknown":"<&>"}`,
-		`"window":{"days":[],"limits":{"max":0}},"memory":null`,
+		`"window":{"days":[],"limits":{"max":0}},"memory":null,"tags":{"labels":{}}`,
 		`"containers":[{"name":"a","tty":false,"env":[{"name":"A","value":""}],"resources":{"limits":{"cpu":0.5}}}]`,
 	}
 	for name, edit := range edits {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,11 @@ type spec struct {
 	Containers []corev1.Container `json:"containers,omitempty"`
 	Limits     limits             `json:"limits,omitzero"`
 	Window     *window            `json:"window,omitempty"`
+	Tags       tags               `json:"tags,omitzero"`
+}
+
+type tags struct {
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // A window's Go form has members that a manifest may lack.
@@ -84,6 +90,7 @@ func (h *hub) DeepCopyObject() runtime.Object {
 	h.DeepCopyInto(&out.ObjectMeta)
 	out.Spec.Steps = slices.Clone(h.Spec.Steps)
 	out.Spec.Containers = (&corev1.PodSpec{Containers: h.Spec.Containers}).DeepCopy().Containers
+	out.Spec.Tags.Labels = maps.Clone(h.Spec.Tags.Labels)
 	if h.Spec.Memory != nil {
 		out.Spec.Memory = new(h.Spec.Memory.DeepCopy())
 	}

@@ -3,12 +3,16 @@ package conversion_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/hookmux/hookmux/webhooks/conversion"
 )
@@ -101,4 +105,123 @@ func TestAnUnknownFieldNeverGoesToAnItemOfAnotherList(t *testing.T) {
 	swap := func(l lists) lists { return lists{l.B, l.A} }
 	wantSpec(t, `{"a":[{"name":"x","future":1}],"b":[{"name":"x"}]}`, swap, "spec.a[0].future would be lost")
 	wantSpec(t, `{"a":[{"name":"x"}],"b":[{"name":"y"}]}`, swap, `"spec":{"a":[{"name":"y"}],"b":[{"name":"x"}]}`)
+}
+
+func structWith(tag string, t reflect.Type) reflect.Type {
+	return reflect.StructOf([]reflect.StructField{{Name: "F", Type: t, Tag: reflect.StructTag(`json:"` + tag + `"`)}})
+}
+
+// A holder is a way to put a value in an object: as a Go type, and as JSON with %s for the value.
+type holder struct {
+	of   func(reflect.Type) reflect.Type
+	json string
+}
+
+// convertsTo has the object in converted by a function whose result is want, and fails
+// unless a client of the new version reads that result.
+func convertsTo(t *testing.T, from, to reflect.Type, in, want string, goForm bool) {
+	t.Helper()
+	h := &conversion.Handler{}
+	fill := func(_ context.Context, _, out any) error { return json.Unmarshal([]byte(`{"spec":`+want+`}`), out) }
+	from, to = structWith("spec", from), structWith("spec", to)
+	conversion.AddTypes(h, conversion.Link{
+		Hub: gadgetHub, HubType: to, SpokeVersion: "v1", SpokeType: from, ToHub: fill, FromHub: fill, WriteGoForm: goForm,
+	})
+	object := `{"apiVersion":"example.com/v1","kind":"Gadget","metadata":{"name":"a"},"spec":` + in + `}`
+	answer := post(h, reviewOf("v1", "example.com/v2", object)).Body.Bytes()
+
+	var review struct {
+		Response struct{ ConvertedObjects []json.RawMessage }
+	}
+	if err := json.Unmarshal(answer, &review); err != nil || len(review.Response.ConvertedObjects) != 1 {
+		t.Errorf("%s as %s to %s: got %s", in, from, to, answer)
+		return
+	}
+	result := review.Response.ConvertedObjects[0]
+	asClient := func(data []byte) string {
+		for range 2 { // the first round drops an empty map, and the second the struct around it
+			value := reflect.New(to).Interface()
+			if err := json.Unmarshal(data, value); err != nil {
+				return err.Error()
+			}
+			data, _ = json.Marshal(value)
+		}
+		return string(data)
+	}
+	if got, wanted := asClient(result), asClient([]byte(`{"spec":`+want+`}`)); got != wanted {
+		t.Errorf("%s as %s to %s: the result %s reads as %s, want %s", in, from, to, result, got, wanted)
+	}
+}
+
+// Cluster API turned its maps of arguments into lists. An explicit {} must not stay where a list belongs.
+func TestNoExplicitZeroOutlivesAChangeOfItsType(t *testing.T) {
+	zeros := map[reflect.Type]string{
+		reflect.TypeFor[map[string]string](): `{}`,
+		reflect.TypeFor[[]string]():          `[]`,
+		reflect.TypeFor[string]():            `""`,
+		reflect.TypeFor[int]():               `0`,
+		reflect.TypeFor[bool]():              `false`,
+	}
+	field := func(tag string) func(reflect.Type) reflect.Type {
+		return func(t reflect.Type) reflect.Type { return structWith(tag, t) }
+	}
+	pointer := func(t reflect.Type) reflect.Type { return structWith("x,omitempty", reflect.PointerTo(t)) }
+	mapOf := func(t reflect.Type) reflect.Type { return reflect.MapOf(reflect.TypeFor[string](), t) }
+	members := []holder{{field("x"), `{"x":%s}`}, {field("x,omitzero"), `{"x":%s}`}, {pointer, `{"x":%s}`}, {mapOf, `{"x":%s}`}}
+	items := []holder{{reflect.SliceOf, `[%s]`}}
+
+	for _, alike := range [][]holder{members, items} {
+		for _, source := range alike {
+			for _, target := range alike {
+				for was, zero := range zeros {
+					for now := range zeros {
+						from := source.of(structWith("args,omitempty", was))
+						to := target.of(structWith("args,omitempty", now))
+						in := fmt.Sprintf(source.json, `{"args":`+zero+`}`)
+						convertsTo(t, from, to, in, fmt.Sprintf(target.json, `{}`), false)
+						convertsTo(t, from, to, in, fmt.Sprintf(target.json, `{}`), true)
+					}
+				}
+			}
+		}
+	}
+}
+
+// secondsOrText reads {"seconds":5}, and writes "5s".
+type secondsOrText struct{ seconds int }
+
+func (s secondsOrText) MarshalJSON() ([]byte, error) {
+	return fmt.Appendf(nil, `"%ds"`, s.seconds), nil
+}
+
+func (s *secondsOrText) UnmarshalJSON(data []byte) error {
+	_, err := fmt.Sscanf(string(data), `{"seconds":%d}`, &s.seconds)
+	return err
+}
+
+func TestNoSpellingOutlivesAChangeOfItsType(t *testing.T) {
+	text := reflect.TypeFor[string]()
+	changes := []struct {
+		from, to reflect.Type
+		in, want string
+	}{
+		{reflect.TypeFor[resource.Quantity](), text, `2`, `"2"`},
+		{reflect.TypeFor[resource.Quantity](), text, `"0.5"`, `"500m"`},
+		{reflect.TypeFor[resource.Quantity](), reflect.TypeFor[intstr.IntOrString](), `2`, `"2"`},
+		{reflect.TypeFor[resource.Quantity](), reflect.TypeFor[intstr.IntOrString](), `0.5`, `"500m"`},
+		{reflect.TypeFor[metav1.Duration](), text, `"90m"`, `"1h30m0s"`},
+		{reflect.TypeFor[secondsOrText](), text, `{"seconds":5}`, `"5s"`},
+	}
+	holders := []holder{
+		{func(t reflect.Type) reflect.Type { return structWith("x", t) }, `{"x":%s}`},
+		{func(t reflect.Type) reflect.Type { return structWith("x", reflect.PointerTo(t)) }, `{"x":%s}`},
+		{func(t reflect.Type) reflect.Type { return reflect.MapOf(text, t) }, `{"x":%s}`},
+		{reflect.SliceOf, `[%s]`},
+		{func(t reflect.Type) reflect.Type { return reflect.SliceOf(structWith("x", t)) }, `[{"x":%s}]`},
+	}
+	for _, c := range changes {
+		for _, h := range holders {
+			convertsTo(t, h.of(c.from), h.of(c.to), fmt.Sprintf(h.json, c.in), fmt.Sprintf(h.json, c.want), false)
+		}
+	}
 }

@@ -105,7 +105,7 @@ func (d *differ) value(at *place, before, after view) {
 	at.custom = at.custom || before.isCustom()
 	b, a := before.resolve(), after.resolve()
 	switch {
-	case d.converting && onlySourceReads(at, before, after):
+	case d.converting && d.onlySourceReads(at, before, after):
 		d.set(at, before, after)
 	case b.isObject() && a.isObject() && at.takesMembers():
 		d.object(at, b, a)
@@ -121,14 +121,20 @@ func (d *differ) value(at *place, before, after view) {
 	}
 }
 
-// onlySourceReads reports whether the JSON at a place is a scalar that the source type decodes
-// by a method, and the target type does not. A quantity may be spelled 2, but a string may not.
-func onlySourceReads(at *place, before, after view) bool {
-	if !before.isCustom() || after.isCustom() || after.is(interfaceShape) {
+// onlySourceReads reports whether the JSON at a place has a spelling that the source type decodes
+// by a method, and the target type would not read as after. A quantity may be spelled 2, but a string may not.
+func (d *differ) onlySourceReads(at *place, before, after view) bool {
+	source, target := before.target(), after.target()
+	if !source.isCustom() || target.isNull() || after.is(interfaceShape) || source.v.Type() == target.v.Type() {
 		return false
 	}
 	raw := at.find()
-	return !raw.isContainer() && !raw.isNull()
+	isWalked := raw.isContainer() && !target.resolve().is(scalarShape)
+	if raw.isNull() || isWalked {
+		return false
+	}
+	read, err := codec.TypeOf(target.v.Type()).Decode(raw.bytes())
+	return err != nil || !d.equal(viewOf(read), target)
 }
 
 // spared reports whether a child of at needs no walk.

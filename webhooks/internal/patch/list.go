@@ -23,11 +23,12 @@ func (d *differ) list(at *place, before, after view) {
 	m.arrange()
 	for j := range m.new {
 		fresh := &m.new[j]
-		if !fresh.isPaired() || fresh.untouched {
+		if !fresh.isPaired() {
 			continue
 		}
 		old := &m.old[fresh.partner]
-		if d.spared(at, old.view, fresh.view) {
+		mayNeedRespelling := d.converting && old.isCustom()
+		if fresh.untouched && !mayNeedRespelling || d.spared(at, old.view, fresh.view) {
 			continue
 		}
 		inside := at.item(j)

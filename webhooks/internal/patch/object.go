@@ -84,6 +84,8 @@ func (d *differ) member(at *place, before, after member) {
 		d.set(at, b, a)
 	case b.target().isTrue() && a.isBool() && !d.goForm:
 		d.set(at, b, a) // a bool that is removed gets the schema's default, which may be true
+	case d.converting && !a.isNull() && d.equal(b, a):
+		d.value(at, b, a) // an explicit zero stays, as far as the new type can read it
 	case !a.isNull() && d.emptyAlike(b, a, wasEncoded):
 		// An explicit zero stays.
 	case at.find() != nil:
@@ -118,6 +120,9 @@ func holdsTrue(w view) bool {
 
 // emptyAlike reports whether after, which JSON leaves out, is the same empty value as before.
 func (d *differ) emptyAlike(before, after view, wasEncoded bool) bool {
+	if wasEncoded && d.goForm {
+		return false // the Go form had it, and no longer does
+	}
 	if before.isCollection() && before.v.Len() == 0 {
 		return before.s.kind == after.s.kind && (!wasEncoded || d.converting)
 	}
