@@ -92,6 +92,20 @@ func TestAZeroThatATypeOmitsIsNoUnknownField(t *testing.T) {
 	wantSpec(t, `{"a":{"host":"h","future":false}}`, move, "spec.a.future would be lost")
 }
 
+func TestAFieldThatOnlyTheTargetShowsStaysOnlyIfItFits(t *testing.T) {
+	type to struct {
+		Host string   `json:"host"`
+		TLS  []string `json:"tls,omitempty"`
+		Port int      `json:"port,omitempty"`
+		Size int      `json:"size,omitempty,string"`
+	}
+	keepHost := func(s selfEncoding) to { return to{Host: s.Host} }
+	wantSpec(t, `{"host":"h","tls":false}`, keepHost, `"spec":{"host":"h"}`)
+	wantSpec(t, `{"host":"h","port":80,"size":"1"}`, keepHost, `"spec":{"host":"h","port":80,"size":"1"}`)
+	wantSpec(t, `{"host":"h","port":"http"}`, keepHost, "spec.port would be lost")
+	wantSpec(t, `{"host":"h","tls":false}`, func(selfEncoding) to { return to{TLS: []string{"a"}} }, `"spec":{"host":"","tls":["a"]}`)
+}
+
 func TestAnUnknownFieldNeverGoesToAnItemOfAnotherList(t *testing.T) {
 	type (
 		item struct {

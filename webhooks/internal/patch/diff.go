@@ -133,8 +133,8 @@ func (d *differ) onlySourceReads(at *place, before, after view) bool {
 	if raw.isNull() || isWalked {
 		return false
 	}
-	read, err := codec.TypeOf(target.v.Type()).Decode(raw.bytes())
-	return err != nil || !d.equal(viewOf(read), target)
+	read, fits := target.decodeAlike(raw.bytes())
+	return !fits || !d.equal(read, target)
 }
 
 // spared reports whether a child of at needs no walk.

@@ -59,12 +59,11 @@ func (d *differ) lacksRequired(parent *place, before, after member) bool {
 // member does the change of one member, which is at a place.
 func (d *differ) member(at *place, before, after member) {
 	if before.field == nil && after.field != entry && at.find() != nil {
-		at.node.isForeign = after.isNull() || after.v.IsZero()
 		if after.isNull() {
+			at.node.isForeign = true
 			return
 		}
-		// Only the result's type knows the field, so what the function left zero stays.
-		before = member{view: view{reflect.Zero(after.v.Type()), after.s}, field: after.field}
+		before = standInFor(at, after)
 	}
 	b, wasEncoded := before.encoded()
 	a, isEncoded := after.encoded()
@@ -92,6 +91,21 @@ func (d *differ) member(at *place, before, after member) {
 		d.drop(at, b)
 		d.perform(remove, at, nil)
 	}
+}
+
+// standInFor returns what to take for the source's value of a member that only the result's type shows.
+func standInFor(at *place, after member) member {
+	raw := at.node.bytes()
+	if _, fits := after.decodeAlike(raw); fits || after.field.Quoted {
+		// What the function left zero stays.
+		at.node.isForeign = after.v.IsZero()
+		return member{view: view{reflect.Zero(after.v.Type()), after.s}, field: after.field}
+	}
+	// A source type that encodes itself does not show its empty fields. Anything else is unknown to it.
+	if !slices.Contains([]string{`{}`, `[]`, `""`, `0`, `false`}, string(raw)) {
+		refuse("add the field to the types", "%s would be lost: the Go type lacks it, and the result cannot hold it", at)
+	}
+	return member{view: parse(raw), field: entry}
 }
 
 // absenceMisleads reports whether the JSON lacks a member, and the target of a

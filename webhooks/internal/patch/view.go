@@ -100,6 +100,16 @@ func (w view) marshal() (data []byte, err error) {
 	return codec.Marshal(receiver.Interface())
 }
 
+// decodeAlike returns data as a new value of the same Go type as w, if it fits that type.
+func (w view) decodeAlike(data []byte) (read view, fits bool) {
+	t := codec.TypeOf(w.v.Type())
+	if _, err := t.Size(data, codec.DefaultMaxDecoded); err != nil {
+		return view{}, false
+	}
+	value, err := t.Decode(data)
+	return viewOf(value), err == nil
+}
+
 // parse returns valid JSON as an untyped value.
 func parse(data []byte) view {
 	if data[0] == '"' { // a time, a quantity or the like
