@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -47,6 +48,7 @@ func (r reader) read(ctx context.Context, sources []string) (*input, error) {
 	}()
 	select {
 	case <-done:
+		runtime.GC() // or the heap would grow to twice the size of the objects and the files' text together
 		return in, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()

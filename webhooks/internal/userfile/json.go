@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
 
@@ -170,13 +171,15 @@ func (v value) objects(inherited typeMeta, nesting int) []Document {
 	return documents
 }
 
+// asWritten has formatting take away only the spaces.
+var asWritten = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+
 func (v value) object(addType bool) []Document {
 	if v.apiVersion == "" || v.kind == "" {
 		err := errors.Errorf("want an apiVersion and a kind, got %.64q and %.64q", v.apiVersion, v.kind)
 		return []Document{{File: v.file, Line: v.line, Err: err, Foreign: v.typeMeta == typeMeta{}}}
 	}
-	compact := jsontext.Value(bytes.Clone(v.text))
-	_ = compact.Compact() // it was scanned
+	compact, _ := jsontext.AppendFormat(nil, v.text, asWritten) // it was scanned
 	if addType {
 		compact = codec.AppendComma(compact[:len(compact)-1])
 		compact = codec.AppendString(append(compact, `"apiVersion":`...), v.apiVersion)
@@ -185,9 +188,6 @@ func (v value) object(addType bool) []Document {
 	}
 	if len(compact) > maxObject {
 		return v.failed(errObjectTooLarge)
-	}
-	if len(compact) < len(v.text) {
-		compact = bytes.Clone(compact) // to free the room that the spaces took
 	}
 	return []Document{{File: v.file, Line: v.line, APIVersion: v.apiVersion, Kind: v.kind, JSON: compact}}
 }

@@ -70,14 +70,7 @@ func ParseManifest(file string, r io.Reader) []Document {
 }
 
 func parseText(file string, text []byte) []Document {
-	if bytes.IndexByte(text, '\r') >= 0 { // YAML ends a line at CR too
-		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	}
-	if !bytes.HasSuffix(text, []byte("\n")) {
-		text = append(text, '\n')
-	}
-	whole := chunk{file: file, line: 1, text: text}
+	whole := chunk{file: file, line: 1, text: withPlainLineEnds(text)}
 	parsed, err := parseEach(whole.cutBefore("---"), chunk.parse)
 	if err != nil {
 		return []Document{{File: file, Err: err}}

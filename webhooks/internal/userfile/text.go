@@ -60,7 +60,8 @@ func readText(r io.Reader) ([]byte, error) {
 }
 
 func join(blocks [][]byte) ([]byte, error) {
-	text := bytes.Join(blocks, nil)
+	text := bytes.Join(append(blocks, []byte{0}), nil)
+	text = text[:len(text)-1] // the spare byte lets withPlainLineEnds end the last line without a copy
 	if len(text) > 16*mebibyte {
 		// A collection that finds the text alive twice lets the heap grow to four times its size.
 		clear(blocks)
@@ -70,4 +71,22 @@ func join(blocks [][]byte) ([]byte, error) {
 		return nil, errNotText
 	}
 	return text, nil
+}
+
+// withPlainLineEnds ends every line of text with LF, where YAML also takes CR and CRLF. It
+// overwrites text, which may be large.
+func withPlainLineEnds(text []byte) []byte {
+	plain := text[:0]
+	for len(text) > 0 {
+		line, rest, hasCR := bytes.Cut(text, []byte("\r"))
+		plain = append(plain, line...)
+		if hasCR && !bytes.HasPrefix(rest, []byte("\n")) {
+			plain = append(plain, '\n')
+		}
+		text = rest
+	}
+	if !bytes.HasSuffix(plain, []byte("\n")) {
+		plain = append(plain, '\n')
+	}
+	return plain
 }
