@@ -38,7 +38,7 @@ var manifestParts = map[string]string{
 		`a@sha256:` + strings.Repeat("0", 64) + `|a:latest@sha256:` + strings.Repeat("0", 64) + `|IMAGE)"`,
 	"CONTAINER": `image: $IMAGE, (imagePullPolicy: IfNotPresent,|imagePullPolicy: IfNotPresent,|)
 		(resources: {limits: {memory: 1Gi, cpu: 0.5}},|resources: {limits: {memory: 1Gi}, requests: {memory: 1024Mi}},|
-		resources: {limits: {memory: 1Gi}},|resources: {requests: {memory: 1Mi}},|)
+		resources: {limits: {memory: 1Gi, cpu: null}},|resources: {requests: {memory: 1Mi}},|)
 		(env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}],|)`,
 	"POD": `(hostNetwork: true,|||) (serviceAccount: admin,|serviceAccountName: a,|serviceAccount: a,|)
 		(automountServiceAccountToken: no,|) (tolerations: [{operator: Exists}],||)
@@ -76,7 +76,7 @@ var manifestTemplates = []string{
 		type: ExternalName, externalName: example.com,|) (selector: {a: b},|) (sessionAffinity: ClientIP,|)
 		ports: [{port: 80, (targetPort: 8080,|) (protocol: UDP|)}]}`,
 	`v1 Secret (type: example.com/a,|) stringData: {(a|password): b}`,
-	`v1 ConfigMap data: {a: (b|"1"|1)}`,
+	`v1 ConfigMap data: {a: (b|"1"|1|null)}`,
 	`v1 PersistentVolumeClaim spec: {$CLAIM}`,
 	`v1 Namespace spec: {}`,
 	`v1 ServiceAccount secrets: [{name: "(a|a:b)"}]`,
@@ -88,7 +88,7 @@ var manifestTemplates = []string{
 	`autoscaling/v2 HorizontalPodAutoscaler spec: {$TARGET, (metrics: [$METRIC, $METRIC],|metrics: [$METRIC],|)
 		(behavior: {scaleDown: {stabilizationWindowSeconds: 60}}|)}`,
 	`check.example.com/v1 Pool (status: {a: b},|) spec: {(size: 2,|size: 3,|size: 13,|size: 30,|size: null,||)
-		(members: [{name: a}],|members: [{name: a}, {name: a}],|members: [{name: a, weight: 1}],||) (colour: red||||)}`,
+		(members: [{name: a}],|members: [{name: a}, {name: a}],|members: [{name: a, weight: 1}],||) (colour: red|colour: null||||)}`,
 }
 
 var (
@@ -106,8 +106,9 @@ func generateManifest(random *rand.Rand, name, template string) string {
 		})
 	}
 	words := strings.Fields(template)
+	more := oneOf(random, "", "", "", ", labels: null", ", labels: {empty: null}, annotations: {empty: null}")
 	// The first line keeps kubectl from taking the file for JSON.
-	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %s}, %s}\n", words[0], words[1], name, strings.Join(words[2:], " "))
+	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %s%s}, %s}\n", words[0], words[1], name, more, strings.Join(words[2:], " "))
 }
 
 // denyIf adds a rule on a path of its own, so that a cluster calls it whatever the others say.

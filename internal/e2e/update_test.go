@@ -13,12 +13,12 @@ import (
 	"github.com/hookmux/hookmux/webhooks/simulate"
 )
 
-func TestASimulatedServiceLosesWhatItsNewTypeCannotHave(t *testing.T) {
+func TestASimulatedServiceKeepsAndLosesWhatARealOneDoes(t *testing.T) {
 	resource := corev1.SchemeGroupVersion.WithResource("services")
 	seen := make(chan corev1.ServiceSpec, 1)
 	wh := webhooks.NewWebHook(nil)
 	webhooks.Validate(wh, webhooks.On(path, resource, admissionv1.Update), func(_ context.Context, r *webhooks.Request[corev1.Service]) error {
-		if r.New.Spec.Type == r.Old.Spec.Type {
+		if r.New.Labels["changed"] == "" {
 			return errors.New("a probe")
 		}
 		seen <- r.New.Spec
@@ -41,11 +41,15 @@ func TestASimulatedServiceLosesWhatItsNewTypeCannotHave(t *testing.T) {
 	enforce(t, wh, namespace, resource, 10, func() error { return update(stored) })
 	cluster := must(simulate.New(wh, simulate.Options{}))
 
-	for _, to := range []corev1.ServiceType{corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP, corev1.ServiceTypeExternalName} {
+	for _, to := range []corev1.ServiceType{"LoadBalancer", "NodePort", "ClusterIP", "ExternalName"} {
 		changed := stored.DeepCopy()
+		changed.Labels = map[string]string{"changed": "yes"}
 		changed.Spec.Type = to
-		if to == corev1.ServiceTypeExternalName {
-			changed.Spec.ExternalName = "example.com"
+		switch spec := &changed.Spec; to {
+		case corev1.ServiceTypeLoadBalancer: // its type stays, and the update blanks what the cluster handed out
+			spec.ClusterIP, spec.ClusterIPs, spec.Ports[0].NodePort, spec.HealthCheckNodePort = "", nil, 0, 0
+		case corev1.ServiceTypeExternalName:
+			spec.ExternalName = "example.com"
 		}
 		check(t, update(changed))
 		if len(seen) == 0 {

@@ -100,20 +100,12 @@ func (a *audit) run(cmd *cobra.Command, wh *webhooks.WebHook) error {
 
 // lookUps answers from the cluster, until ctx ends. A list that fails makes each look-up in it fail.
 func (a *audit) lookUps(ctx context.Context, mapper meta.RESTMapper) *lookup.Snapshot {
-	list := func(_ context.Context, resource schema.GroupVersionResource, namespace string, add func([]byte) error) error {
-		kind, err := mapper.KindFor(resource)
+	list := func(_ context.Context, r schema.GroupVersionResource, namespace string, add func([]byte) error) error {
+		kind, err := mapper.KindFor(r)
 		if err != nil {
 			return err
 		}
-		objects := listing{client: a.client, resource: resource, kind: kind.Kind, namespace: namespace}
-		return objects.each(ctx, func(items ...jsontext.Value) error {
-			for _, item := range items {
-				if err := add(item); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		return listing{client: a.client, resource: r, kind: kind.Kind, namespace: namespace}.eachItem(ctx, add)
 	}
 	return &lookup.Snapshot{List: list}
 }
@@ -134,20 +126,18 @@ func selectsByLabels(wh *webhooks.WebHook) bool {
 }
 
 func (a *audit) namespaces(ctx context.Context) (all []corev1.Namespace, err error) {
-	add := func(items ...jsontext.Value) error {
-		for _, item := range items {
-			var namespace corev1.Namespace
-			if err := codec.Unmarshal(item, &namespace); err != nil {
-				return err
-			}
-			namespace.ManagedFields = nil
-			all = append(all, namespace)
+	add := func(item []byte) error {
+		var namespace corev1.Namespace
+		if err := codec.Unmarshal(item, &namespace); err != nil {
+			return err
 		}
+		namespace.ManagedFields = nil
+		all = append(all, namespace)
 		return nil
 	}
 	if a.namespace == "" {
 		resource := corev1.SchemeGroupVersion.WithResource("namespaces")
-		err = listing{client: a.client, resource: resource, kind: "Namespace"}.each(ctx, add)
+		err = listing{client: a.client, resource: resource, kind: "Namespace"}.eachItem(ctx, add)
 		return all, err
 	}
 	item, err := get(ctx, a.client.Get().AbsPath("api/v1").Resource("namespaces").Name(a.namespace))
@@ -182,7 +172,7 @@ func (a *audit) judgeCluster(ctx context.Context, served catalog) error {
 func (a *audit) judgeResource(ctx context.Context, t target) error {
 	seen := map[types.NamespacedName]bool{} // a list may have to start again
 	objects := listing{client: a.client, resource: t.resource, kind: t.kind, namespace: a.namespace}
-	return objects.each(ctx, func(items ...jsontext.Value) error {
+	return objects.eachPage(ctx, func(items []jsontext.Value) error {
 		records := parallel.Map(items, func(item jsontext.Value) *report.Record { return a.judge(ctx, t, item) })
 		if ctx.Err() != nil {
 			return ctx.Err()

@@ -40,7 +40,9 @@ func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
 		Long: "Sends each object through the webhook as a dry-run CREATE, with the defaults that a cluster\n" +
 			"gives it. Namespaces and CRDs anywhere in the input count, and look-ups find its objects.\n" +
 			"An object that --with has too is judged as an UPDATE.\n\n" + report.AboutExitStatus,
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd, wh, o, slices.Concat(c.files, args)) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.run(cmd, wh, o, slices.Concat(c.files, args))
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&c.files, "filename", "f", nil, "a file, a folder or -, as if it were an argument")
@@ -144,38 +146,47 @@ func objectsOf(documents []userfile.Document) (objects []any) {
 	return objects
 }
 
-// crdsIn decodes only the CRDs of the groups that have objects in documents, as CRDs are
-// large. It leaves out a part of a CRD, such as a patch for kustomize.
+// crdsIn decodes only the CRDs of the groups that have objects in documents, as CRDs are large.
 func crdsIn(documents []userfile.Document) (crds []*unstructured.Unstructured) {
 	groups := map[string]bool{}
 	for _, d := range documents {
-		group, _, _ := strings.Cut(d.APIVersion, "/")
-		groups[group] = true
+		if group, _, hasGroup := strings.Cut(d.APIVersion, "/"); hasGroup && group != "" {
+			groups[group] = true
+		}
 	}
 	for _, d := range documents {
 		if d.APIVersion != "apiextensions.k8s.io/v1" || d.Kind != "CustomResourceDefinition" {
 			continue
 		}
-		var head struct {
-			Spec struct {
-				Group string `json:"group"`
-				Scope string `json:"scope"`
-				Names struct {
-					Kind   string `json:"kind"`
-					Plural string `json:"plural"`
-				} `json:"names"`
-			} `json:"spec"`
-		}
-		err := codec.Unmarshal(d.JSON, &head)
-		spec := head.Spec
-		hasScope := spec.Scope == "Namespaced" || spec.Scope == "Cluster"
-		isWhole := hasScope && spec.Group != "" && spec.Names.Kind != "" && spec.Names.Plural != ""
 		crd := &unstructured.Unstructured{}
-		if err == nil && isWhole && groups[spec.Group] && utiljson.Unmarshal(d.JSON, &crd.Object) == nil {
+		if groups[groupDefinedBy(d.JSON)] && utiljson.Unmarshal(d.JSON, &crd.Object) == nil {
 			crds = append(crds, crd)
 		}
 	}
 	return crds
+}
+
+// groupDefinedBy returns "" for what is only a part of a CRD, such as a patch for kustomize.
+func groupDefinedBy(crd []byte) string {
+	var head struct {
+		Spec struct {
+			Group string `json:"group"`
+			Scope string `json:"scope"`
+			Names struct {
+				Kind   string `json:"kind"`
+				Plural string `json:"plural"`
+			} `json:"names"`
+		} `json:"spec"`
+	}
+	if codec.Unmarshal(crd, &head) != nil {
+		return ""
+	}
+	spec := head.Spec
+	hasScope := spec.Scope == "Namespaced" || spec.Scope == "Cluster"
+	if !hasScope || spec.Names.Kind == "" || spec.Names.Plural == "" {
+		return ""
+	}
+	return spec.Group
 }
 
 // judgeAll reports on documents in order.

@@ -35,9 +35,21 @@ type listing struct {
 	namespace string
 }
 
-// each passes the items to take, a page at a time, while it fetches the next page.
+// eachItem passes the items to take, one at a time.
+func (l listing) eachItem(ctx context.Context, take func(item []byte) error) error {
+	return l.eachPage(ctx, func(items []jsontext.Value) error {
+		for _, item := range items {
+			if err := take(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// eachPage passes the items to take, a page at a time, while it fetches the next page.
 // If the continue token expires, items may come twice.
-func (l listing) each(ctx context.Context, take func(items ...jsontext.Value) error) error {
+func (l listing) eachPage(ctx context.Context, take func(items []jsontext.Value) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	pages := make(chan []jsontext.Value)
 	group.Go(func() error {
@@ -46,7 +58,7 @@ func (l listing) each(ctx context.Context, take func(items ...jsontext.Value) er
 	})
 	group.Go(func() error {
 		for items := range pages {
-			if err := take(items...); err != nil {
+			if err := take(items); err != nil {
 				return err
 			}
 		}
@@ -56,7 +68,9 @@ func (l listing) each(ctx context.Context, take func(items ...jsontext.Value) er
 }
 
 func (l listing) fetch(ctx context.Context, pages chan<- []jsontext.Value) error {
-	limit, token, expiries := firstPage, "", 0
+	limit := firstPage
+	var token string
+	var expiries int
 	for {
 		body, err := get(ctx, l.request(limit, token))
 		if next, expired := afterExpiry(err); expired && expiries < maxExpiries {

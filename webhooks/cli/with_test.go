@@ -205,3 +205,25 @@ func TestAnUpdateAndItsLookUpsKeepWhatOthersHaveAdded(t *testing.T) {
   kubectl.kubernetes.io/last-applied-configuration: '{"metadata":{"annotations":{"ours":"c"}}}'}}}`
 	checkWith(t, wh, existing, "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {type: NodePort}}").want(t, 0, "UPDATE a: [b  b NodePort].")
 }
+
+func TestAFieldThatIsNullIsAbsent(t *testing.T) {
+	wh := webhooks.NewWebHook(nil)
+	resource := appsv1.SchemeGroupVersion.WithResource("deployments")
+	deployments := lookup.For[appsv1.Deployment](wh, resource, "")
+	telling(wh, resource, func(ctx context.Context, r *webhooks.Request[appsv1.Deployment]) any {
+		all, err := deployments.List(ctx, "")
+		if err != nil {
+			return err
+		}
+		var limits []int
+		for _, d := range append(all, r.New, r.Old) {
+			if d != nil {
+				limits = append(limits, len(d.Spec.Template.Spec.Containers[0].Resources.Limits))
+			}
+		}
+		return limits
+	})
+	manifest := deployment("", "{name: app, nonsense: null, resources: {limits: {cpu: null, memory: 1Gi}}}")
+	checkWith(t, wh, noObjects, manifest).want(t, 0, "CREATE web: [1].")
+	checkWith(t, wh, manifest, manifest).want(t, 0, "UPDATE web: [1 1 1].")
+}

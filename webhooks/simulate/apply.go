@@ -1,8 +1,10 @@
 package simulate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"reflect"
 
 	"github.com/pkg/errors"
@@ -61,7 +63,7 @@ func (c *Cluster) liveObjectIn(ctx context.Context, s *slot, creator authenticat
 	case s.isStored():
 		return fromCluster(*s.existing)
 	}
-	r, err := c.begin(ctx, Request{Object: s.existing.JSON, User: creator, DryRun: true}, nil)
+	r, err := c.begin(ctx, Request{Object: s.existing.JSON, User: creator, DryRun: true, Apply: true}, nil)
 	if err != nil || r.admit() != nil || r.refusal != nil {
 		return nil
 	}
@@ -70,25 +72,75 @@ func (c *Cluster) liveObjectIn(ctx context.Context, s *slot, creator authenticat
 	return created
 }
 
+// asApplied returns the objects of the request that kubectl apply makes for manifest. live may be nil.
+func (c *Cluster) asApplied(ctx context.Context, manifest any, live *liveObject) (object, old any, unappliable error) {
+	source, err := standin.Read(manifest)
+	switch {
+	case err != nil:
+		return manifest, nil, nil //nolint:nilerr // the creation reports it
+	case live == nil:
+		return withoutNulls(source).JSON, nil, nil
+	}
+	return c.apply(ctx, source, live)
+}
+
+// withoutNulls returns the object that kubectl apply creates from manifest. The API server
+// would take a null for a zero value, so that "cpu:" with nothing after it set a limit of 0.
+func withoutNulls(manifest standin.Object) standin.Object {
+	if !bytes.Contains(manifest.JSON, []byte("null")) {
+		return manifest
+	}
+	u, err := decodeUntyped(manifest.JSON)
+	if err != nil {
+		return manifest // the creation reports it
+	}
+	// kubectl has rewritten the annotations by then, with "" for null.
+	if annotations := u.GetAnnotations(); len(annotations) > 0 {
+		u.SetAnnotations(annotations)
+	}
+	deleteNulls(u.Object)
+	manifest.JSON = encode(u)
+	return manifest
+}
+
+// deleteNulls deletes the members that are null, at any depth. The items of a list stay.
+func deleteNulls(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, member := range value {
+			if member == nil {
+				delete(value, name)
+			}
+			deleteNulls(member)
+		}
+	case []any:
+		for _, item := range value {
+			deleteNulls(item)
+		}
+	}
+}
+
 // The merging library's own errors may quote a Secret.
 var errCannotMerge = errors.New("cannot apply the manifest to the object that the cluster has: " +
 	"a list item lacks its key, or the last manifest has a field that is unknown or of the wrong type")
 
 // apply returns live after and before kubectl applies manifest to it. With an error, it returns the two as they are.
-func (c *Cluster) apply(ctx context.Context, manifest standin.Object, live *liveObject) (after, before []byte, _ error) {
+func (c *Cluster) apply(
+	ctx context.Context, manifest standin.Object, live *liveObject,
+) (after, before []byte, err error) {
 	// Only the manifest is held to this program's fields: the cluster may know more.
-	if _, err := c.read(manifest, c.options.AllowUnknownFields); err != nil {
+	if _, err := c.read(withoutNulls(manifest), c.options.AllowUnknownFields); err != nil {
 		return manifest.JSON, live.JSON, refused(err)
 	}
 	served, err := c.serve(ctx, live.Object, manifest.Kind.Version)
 	if err != nil {
 		return manifest.JSON, live.JSON, errors.Wrap(err, "read the object that the cluster has")
 	}
-	wanted := manifest.JSON
-	if len(annotationsOf(served.json())) > 0 {
-		// kubectl adds an annotation to every manifest, so it never removes the map as a whole.
-		wanted, _ = jsonpatch.MergePatch(wanted, []byte(`{"metadata":{"annotations":{}}}`)) // both are objects
-	}
+	// kubectl adds an annotation to every manifest. So it never removes the map as a whole, and has "" for null.
+	annotations := map[string]string{}
+	maps.Copy(annotations, annotationsOf(manifest.JSON))
+	rewritten := encode(map[string]any{"metadata": map[string]any{"annotations": annotations}})
+	wanted, _ := jsonpatch.MergePatch(manifest.JSON, rewritten) // both are objects
 	merged, err := threeWayMerge(builtin.GoType(manifest.Kind), live.lastApplied, wanted, served.json())
 	if err != nil {
 		return manifest.JSON, live.JSON, errCannotMerge

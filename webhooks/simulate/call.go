@@ -185,7 +185,7 @@ func (r *run) post(e *entry, review []byte) answer {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "/", bytes.NewReader(review)) // the address is valid
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "/", bytes.NewReader(review)) // "/" is valid
 	request.URL = &url.URL{Path: e.path, RawQuery: "timeout=" + timeout.String()}
 	request.Header.Set("Content-Type", "application/json")
 	recorder := httptest.NewRecorder()

@@ -110,8 +110,9 @@ func asStored(source standin.Object) *object {
 
 // read returns a client's object with its defaults, or why the API server would refuse it.
 func (c *Cluster) read(source standin.Object, allowUnknown bool) (*object, error) {
-	if crd := c.kinds.find(source.Kind.GroupKind()).crd; crd != nil && !crd.Versions[source.Kind.Version].Served {
-		return nil, errors.Errorf("%.128s is not served in version %.64q", source.Kind.GroupKind(), source.Kind.Version)
+	id, version := source.Kind.GroupKind(), source.Kind.Version
+	if crd := c.kinds.find(id).crd; crd != nil && !crd.Versions[version].Served {
+		return nil, errors.Errorf("%.128s is not served in version %.64q", id, version)
 	}
 	o, err := c.decode(source.Kind, source.JSON)
 	if err != nil {

@@ -54,6 +54,8 @@ func TestACustomResourceIsPrunedDefaultedAndValidated(t *testing.T) {
 	wantError(t, wh, o, simulate.Request{Object: octopus(`,"arms":7`), OldObject: octopus("")}, "arms do not change")
 	wantEqual(t, send(t, wh, o, simulate.Request{Object: tooMany.Object, OldObject: tooMany.Object}).Outcome, webhooks.OutcomeAllowed)
 
+	wantError(t, wh, o, simulate.Request{Object: strings.Replace(octopus(""), `"a"`, `"a_b"`, 1)}, "metadata.name: Invalid")
+
 	withLegs := simulate.Request{Object: octopus(`,"legs":2`)}
 	wantError(t, wh, o, withLegs, `unknown field "legs"`)
 	o.AllowUnknownFields = true
@@ -75,6 +77,10 @@ func TestAnUpdateKeepsWhatBelongsToTheAPIServer(t *testing.T) {
 	wantEqual(t, seen, "a 5 1 3")
 	scaled := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: new(int32(2))}}
 	send(t, wh, simulate.Options{}, simulate.Request{Object: scaled, OldObject: old})
+	wantEqual(t, seen, "a 6 1 3")
+	annotated := &appsv1.Deployment{}
+	annotated.Annotations = map[string]string{"a": "b"}
+	send(t, wh, simulate.Options{}, simulate.Request{Object: annotated, OldObject: old})
 	wantEqual(t, seen, "a 6 1 3")
 }
 

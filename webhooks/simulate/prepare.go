@@ -21,9 +21,11 @@ import (
 func (r *run) prepare() error {
 	r.fillMetadata()
 	err := r.checkMetadata()
-	switch value := r.object.edit(); {
+	value := r.object.edit()
+	switch {
 	case r.object.schema != nil:
-		object, old := value.(*unstructured.Unstructured), r.old.unstructured()
+		object := value.(*unstructured.Unstructured)
+		old := r.old.unstructured()
 		r.object.schema.Prepare(object, old)
 		if err == nil {
 			err = r.object.schema.Validate(r.ctx, object, old)
@@ -37,6 +39,7 @@ func (r *run) prepare() error {
 		return nil
 	}
 	r.refusal = refused(errors.New(webhooks.ErrorText(err)))
+	// Unless a mutator has seen the object, the refusal counts only once a validator would.
 	mutatorWasCalled := slices.ContainsFunc(r.result.Paths, func(p Path) bool { return p.SkippedBy == "" })
 	if mutatorWasCalled {
 		return r.refusal

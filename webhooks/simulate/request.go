@@ -30,9 +30,10 @@ type Request struct {
 	DryRun bool
 	// Namespace is for a namespaced object that names none. Empty means [Options.Namespace].
 	Namespace string
-	// Apply treats Object as kubectl apply does. If [Options.Objects] has an object of its name, the
-	// request is an UPDATE, to the two merged. An object there with no uid is taken for
-	// an earlier manifest, which the mutators have edited since. Leave OldObject nil.
+	// Apply treats Object as kubectl apply does, so a field that is null counts as absent.
+	// If [Options.Objects] has an object of its name, the request is an UPDATE, to the two
+	// merged. An object there with no uid is taken for an earlier manifest, which the
+	// mutators have edited since. Leave OldObject nil.
 	Apply bool
 
 	// Resource follows from the object's kind if it is empty. A subresource needs
@@ -69,17 +70,13 @@ type run struct {
 	result Result
 }
 
-// begin prepares request as the API server does before admission. If live is not nil, the
-// request's object is a manifest, and the request becomes the update that applies it to live.
+// begin prepares request as the API server does before admission. With Request.Apply,
+// live is the object that the manifest updates, or nil.
 func (c *Cluster) begin(ctx context.Context, request Request, live *liveObject) (*run, error) {
 	request.Namespace = cmp.Or(request.Namespace, c.options.Namespace)
 	var unappliable error
-	if live != nil {
-		manifest, err := standin.Read(request.Object)
-		if err != nil {
-			return nil, err
-		}
-		request.Object, request.OldObject, unappliable = c.apply(ctx, manifest, live)
+	if request.Apply && request.OldObject == nil {
+		request.Object, request.OldObject, unappliable = c.asApplied(ctx, request.Object, live)
 	}
 	operation, err := operationOf(request)
 	if err != nil {

@@ -55,11 +55,7 @@ func (r *run) creates() bool { return r.writesObject() && r.old == nil }
 // admit does all that comes before the validators.
 func (r *run) admit() error {
 	if r.creates() {
-		metadata := r.object.editMetadata()
-		metadata.SetUID("")
-		metadata.SetCreationTimestamp(metav1.Time{})
-		metadata.SetDeletionTimestamp(nil)
-		metadata.SetDeletionGracePeriodSeconds(nil)
+		clearServerFields(r.object.editMetadata())
 		builtin.Admit(r.object.edit())
 	}
 	sent := r.object.json()
@@ -78,6 +74,16 @@ func (r *run) admit() error {
 		return nil
 	}
 	return r.prepare()
+}
+
+// clearServerFields takes away what a creation cannot set, as in an object that was exported from a cluster.
+func clearServerFields(metadata metav1.Object) {
+	metadata.SetUID("")
+	metadata.SetResourceVersion("")
+	metadata.SetSelfLink("")
+	metadata.SetCreationTimestamp(metav1.Time{})
+	metadata.SetDeletionTimestamp(nil)
+	metadata.SetDeletionGracePeriodSeconds(nil)
 }
 
 func (r *run) objectForResult() *unstructured.Unstructured {
@@ -154,7 +160,8 @@ func (r *run) mutateAt(e *entry, again *reinvocations, secondRound bool) (Path, 
 		return Path{Path: e.path, SkippedBy: ByEarlierPath}, nil
 	}
 	p, view, err := r.screen(e)
-	if err != nil || view == nil || secondRound && !slices.Contains(again.due, e) {
+	isDue := !secondRound || slices.Contains(again.due, e)
+	if err != nil || view == nil || !isDue {
 		return p, err
 	}
 	p, patch := r.call(e, view)

@@ -76,9 +76,12 @@ func (s stock) slotOf(id identity) *slot {
 // outcome returns the object that s has once the incoming one is applied, with no mutator's edits.
 func (c *Cluster) outcome(ctx context.Context, s *slot) standin.Object {
 	o := s.latest()
-	if s.incoming != nil && s.isStored() {
+	switch {
+	case s.incoming != nil && s.isStored():
 		// Sending the manifest reports why it cannot be applied.
 		o.JSON, _, _ = c.apply(ctx, o, fromCluster(*s.existing))
+	case !isStored(o):
+		o = withoutNulls(o)
 	}
 	return o
 }
@@ -133,7 +136,9 @@ func (c *Cluster) mayHideObjectsOf(resource schema.GroupResource) error {
 }
 
 // get is the Get of the Cluster's lookup.Snapshot, for two objects that list cannot know of.
-func (c *Cluster) get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) ([]byte, error) {
+func (c *Cluster) get(
+	ctx context.Context, resource schema.GroupVersionResource, namespace, name string,
+) ([]byte, error) {
 	if namespace != "" || name == "" {
 		return nil, nil
 	}

@@ -75,7 +75,8 @@ func (r *run) convert(o *object, to schema.GroupVersionKind) (*object, error) {
 }
 
 func (r *run) convertToJSON(o *object, to schema.GroupVersionKind) ([]byte, error) {
-	crd, handler := r.known.crd, r.cluster.options.Conversion
+	crd := r.known.crd
+	handler := r.cluster.options.Conversion
 	switch {
 	case r.known.source == fromLibraries:
 		return r.convertBuiltIn(o, to)

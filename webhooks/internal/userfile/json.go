@@ -26,7 +26,8 @@ func (c chunk) parseJSON() (documents []Document, isJSON bool) {
 	for rest := c; len(rest.text) > 0; isJSON = true {
 		v, err := scan(rest)
 		if err != nil {
-			return append(documents, rest.invalidJSON(err)...), isJSON || len(c.text) > maxObject
+			tooLargeForYAML := len(c.text) > maxObject
+			return append(documents, rest.invalidJSON(err)...), isJSON || tooLargeForYAML
 		}
 		documents = append(documents, v.objects(typeMeta{}, 0)...)
 		if len(documents) > maxDocuments {
@@ -62,7 +63,8 @@ type value struct {
 
 // scan reads the JSON value at the start of c.
 func scan(c chunk) (value, error) {
-	v, dec := value{chunk: c}, newDecoder(c.text)
+	v := value{chunk: c}
+	dec := newDecoder(c.text)
 	var err error
 	if dec.PeekKind() == '{' {
 		err = v.scanMembers(dec)

@@ -84,13 +84,10 @@ func parseText(file string, text []byte) []Document {
 // parseEach works in parallel, on about maxObject bytes at a time: parsed YAML
 // takes some thirty times the memory of its text.
 func parseEach(chunks []chunk, parse func(chunk) []Document) (parsed [][]Document, err error) {
-	documents, written := len(chunks), 0
+	documents := len(chunks)
+	written := 0 // bytes of JSON
 	for len(chunks) > 0 && documents <= maxDocuments && written <= maxFile {
-		count, size := 1, len(chunks[0].text)
-		for count < len(chunks) && size+len(chunks[count].text) <= maxObject {
-			size += len(chunks[count].text)
-			count++
-		}
+		count := batchLength(chunks)
 		for _, found := range parallel.Map(chunks[:count], parse) {
 			parsed = append(parsed, found)
 			documents += max(len(found)-1, 0)
@@ -107,6 +104,18 @@ func parseEach(chunks []chunk, parse func(chunk) []Document) (parsed [][]Documen
 		return nil, errors.Wrap(errFileTooLarge, "as JSON, with its aliases written out")
 	}
 	return parsed, nil
+}
+
+// batchLength returns how many of the first chunks fit into maxObject bytes, and at least one.
+func batchLength(chunks []chunk) int {
+	size := 0
+	for i, c := range chunks {
+		size += len(c.text)
+		if size > maxObject {
+			return max(i, 1)
+		}
+	}
+	return len(chunks)
 }
 
 // A chunk is a part of a file, with the line on which that part starts.

@@ -16,12 +16,14 @@ func (c chunk) parseYAML() []Document {
 	if len(c.text) > maxObject {
 		return c.parseLargeList()
 	}
-	v, failure := c.toJSON(func(root *yaml.Node) *yaml.Node { return root })
+	v, failure := c.toJSON(wholeDocument)
 	if failure != nil || string(v.text) == "null" {
 		return failure
 	}
 	return v.objects(typeMeta{}, 0)
 }
+
+func wholeDocument(root *yaml.Node) *yaml.Node { return root }
 
 // toJSON parses c, and returns the node that pick chooses as a value, or else a failure.
 func (c chunk) toJSON(pick func(root *yaml.Node) *yaml.Node) (value, []Document) {
@@ -67,7 +69,8 @@ func (c chunk) invalidYAML(err error) []Document {
 		return c.unparsable(c.skipComments().line, errors.New(lead+cause))
 	}
 	number, _ := strconv.Atoi(found[1])
-	line, cause := c.line+number-1, found[2]
+	line := c.line + number - 1
+	cause := found[2]
 	if parserError.MatchString(cause) {
 		lastLine := c.from(len(bytes.TrimRight(c.text, "\n"))).line
 		line = min(line+1, lastLine)
@@ -97,11 +100,12 @@ func (c chunk) parseLargeList() []Document {
 	if len(header.text) > maxObject {
 		return c.failed(errObjectTooLarge)
 	}
-	list, failure := header.toJSON(func(root *yaml.Node) *yaml.Node { return root })
+	list, failure := header.toJSON(wholeDocument)
 	if failure != nil {
 		return failure
 	}
-	parsed, err := parseEach(block.cutBefore(dash), func(item chunk) []Document { return item.parseItem(list.itemType()) })
+	parseItem := func(item chunk) []Document { return item.parseItem(list.itemType()) }
+	parsed, err := parseEach(block.cutBefore(dash), parseItem)
 	if err != nil {
 		return c.failed(err)
 	}

@@ -47,7 +47,8 @@ type Options struct {
 // AddFlags adds the flags that check and audit share.
 func (o *Options) AddFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&o.Format, "output", "o", "", "json, for one JSON object a line; sarif; or junit")
-	cmd.Flags().BoolVar(&o.FailOnWarnings, "fail-on-warnings", false, "end with status 1 also if an object gets a warning")
+	cmd.Flags().BoolVar(&o.FailOnWarnings, "fail-on-warnings", false,
+		"end with status 1 also if an object gets a warning")
 }
 
 // A format writes a report to standard output. Close reports any error of that.

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -41,16 +42,26 @@ func PrepareUpdate(object, old runtime.Object) {
 	if status := fieldOf(object, "Status"); status.IsValid() {
 		status.Set(fieldOf(old, "Status"))
 	}
-	if service, ok := object.(*corev1.Service); ok {
-		dropWhatOnlyTheOldTypeNeeds(service, &old.(*corev1.Service).Spec)
+	switch o := object.(type) {
+	case *corev1.Service:
+		oldSpec := &old.(*corev1.Service).Spec
+		keepWhatWasHandedOut(&o.Spec, oldSpec)
+		dropWhatOnlyTheOldTypeNeeds(o, oldSpec)
+	case *corev1.Namespace:
+		o.Spec.Finalizers = old.(*corev1.Namespace).Spec.Finalizers
 	}
-	spec := fieldOf(object, "Spec")
-	if !hasGeneration(object) || !spec.IsValid() {
-		return
-	}
-	if !equality.Semantic.DeepEqual(spec.Interface(), fieldOf(old, "Spec").Interface()) {
+	if hasGeneration(object) && isNewGeneration(object, old) {
 		object.(metav1.Object).SetGeneration(old.(metav1.Object).GetGeneration() + 1)
 	}
+}
+
+func isNewGeneration(object, old runtime.Object) bool {
+	// A Deployment hands its annotations on to its ReplicaSets, so those count too.
+	if d, ok := object.(*appsv1.Deployment); ok && !maps.Equal(d.Annotations, old.(metav1.Object).GetAnnotations()) {
+		return true
+	}
+	spec := fieldOf(object, "Spec")
+	return spec.IsValid() && !equality.Semantic.DeepEqual(spec.Interface(), fieldOf(old, "Spec").Interface())
 }
 
 // PrepareCreate does what the API server does between the mutators and the validators

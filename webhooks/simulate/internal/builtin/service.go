@@ -23,7 +23,33 @@ func prepareService(spec *corev1.ServiceSpec) {
 	spec.IPFamilyPolicy = cmp.Or(spec.IPFamilyPolicy, &policy)
 }
 
-// dropWhatOnlyTheOldTypeNeeds clears the fields that the update has left as they were, and that the Service can no longer have.
+// keepWhatWasHandedOut restores the addresses and the ports that an update leaves empty,
+// as a chart does with clusterIP: "" or nodePort: null.
+func keepWhatWasHandedOut(spec, old *corev1.ServiceSpec) {
+	if hasClusterIP(old) && hasClusterIP(spec) {
+		spec.ClusterIP = cmp.Or(spec.ClusterIP, old.ClusterIP)
+		if len(spec.ClusterIPs) == 0 {
+			spec.ClusterIPs = old.ClusterIPs
+		}
+	}
+	if hasHealthCheck(old) && hasHealthCheck(spec) {
+		spec.HealthCheckNodePort = cmp.Or(spec.HealthCheckNodePort, old.HealthCheckNodePort)
+	}
+	if !hasNodePorts(old) || !hasNodePorts(spec) {
+		return
+	}
+	asked := slices.Clone(spec.Ports)
+	for _, earlier := range old.Ports {
+		isTaken := slices.ContainsFunc(asked, func(p corev1.ServicePort) bool { return p.NodePort == earlier.NodePort })
+		i := slices.IndexFunc(asked, func(p corev1.ServicePort) bool { return p.Name == earlier.Name })
+		if i >= 0 && asked[i].NodePort == 0 && !isTaken {
+			spec.Ports[i].NodePort = earlier.NodePort
+		}
+	}
+}
+
+// dropWhatOnlyTheOldTypeNeeds clears the fields that the update has left as they were,
+// and that the Service can no longer have.
 func dropWhatOnlyTheOldTypeNeeds(service *corev1.Service, old *corev1.ServiceSpec) {
 	spec := &service.Spec
 	ends := func(need func(*corev1.ServiceSpec) bool) bool { return need(old) && !need(spec) }

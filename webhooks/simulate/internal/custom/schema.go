@@ -2,7 +2,7 @@ package custom
 
 import (
 	"context"
-	"slices"
+	"maps"
 
 	"github.com/pkg/errors"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
@@ -103,12 +104,8 @@ func (s *Schema) Prepare(object, old *unstructured.Unstructured) {
 }
 
 func withoutMetadata(object *unstructured.Unstructured) map[string]any {
-	content := map[string]any{}
-	for name, value := range object.Object {
-		if name != "metadata" {
-			content[name] = value
-		}
-	}
+	content := maps.Clone(object.Object)
+	delete(content, "metadata")
 	return content
 }
 
@@ -120,6 +117,7 @@ func (s *Schema) Validate(ctx context.Context, object, old *unstructured.Unstruc
 	var ruleOptions []cel.Option
 	if old == nil {
 		faults = validation.ValidateCustomResource(nil, object.Object, s.values)
+		faults = append(faults, nameFaults(object.GetName())...)
 	} else {
 		pair := common.NewCorrelatedObject(object.Object, old.Object, &model.Structural{Structural: s.structure})
 		ratchet := validation.WithRatcheting(pair)
@@ -128,7 +126,7 @@ func (s *Schema) Validate(ctx context.Context, object, old *unstructured.Unstruc
 		ruleOptions = append(ruleOptions, cel.WithRatcheting(pair))
 	}
 	if old == nil || len(listtype.ValidateListSetsAndMaps(nil, s.structure, old.Object)) == 0 {
-		faults = slices.Concat(faults, listtype.ValidateListSetsAndMaps(nil, s.structure, object.Object))
+		faults = append(faults, listtype.ValidateListSetsAndMaps(nil, s.structure, object.Object)...)
 	}
 	// The rules rely on the types and the sizes that the schema promises.
 	if len(faults) == 0 && s.rules != nil {
@@ -136,4 +134,15 @@ func (s *Schema) Validate(ctx context.Context, object, old *unstructured.Unstruc
 		faults, _ = s.rules.Validate(ctx, nil, s.structure, object.Object, oldContent, budget, ruleOptions...)
 	}
 	return faults.ToAggregate()
+}
+
+// nameFaults passes an empty name, since a test need not name its objects.
+func nameFaults(name string) (faults field.ErrorList) {
+	if name == "" {
+		return nil
+	}
+	for _, problem := range apivalidation.NameIsDNSSubdomain(name, false) {
+		faults = append(faults, field.Invalid(field.NewPath("metadata", "name"), name, problem))
+	}
+	return faults
 }
