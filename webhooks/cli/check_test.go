@@ -190,6 +190,8 @@ func TestNamespacesMergeAsApplyDoes(t *testing.T) {
 	check(shop("labels: {tier: production}")).want(t, 1, "1 denied")
 	check(shop("")+shop(guarded)).want(t, 1, "1 denied")
 
+	check(shop("labels: {a: true, guarded: a}")).want(t, 2, "whose manifest is not valid", "metadata.labels.a: ")
+
 	// kubectl takes the label away again, but an object between the two manifests would have been denied.
 	check(shop(guarded)+shop("")).want(t, 2, "the verdict depends on the order")
 	check(shop(guarded)+shop("labels: {guarded: null}")).want(t, 2, "the verdict depends on the order")

@@ -18,16 +18,15 @@ import (
 var namespaces = corev1.Resource("namespaces")
 
 // A namespaceSet has the Namespaces of a Cluster, by name. Once the Cluster has it, it does not change.
-type namespaceSet map[string]knownNamespace
+type namespaceSet map[string]namespaceState
 
-type knownNamespace struct {
-	*corev1.Namespace
+// A namespaceState is what a Cluster knows of one namespace.
+type namespaceState struct {
+	// given is nil if the Cluster was not given the Namespace, or has refused its manifest.
+	given   *corev1.Namespace
+	refusal error
 	// afterManifests has the labels that each of its manifests left it with.
 	afterManifests []labels.Set
-}
-
-func (set namespaceSet) put(namespace *corev1.Namespace, afterManifests []labels.Set) {
-	set[namespace.Name] = knownNamespace{namespace, afterManifests}
 }
 
 func completed(namespace *corev1.Namespace) *corev1.Namespace {
@@ -38,9 +37,10 @@ func completed(namespace *corev1.Namespace) *corev1.Namespace {
 }
 
 // decodeNamespace returns as much as fits the type. The rest is refused when the Namespace is sent.
-func decodeNamespace(raw []byte) *corev1.Namespace {
+func decodeNamespace(source standin.Object) *corev1.Namespace {
 	namespace := &corev1.Namespace{}
-	_ = codec.Unmarshal(raw, namespace)
+	_ = codec.Unmarshal(source.JSON, namespace)
+	namespace.Name = source.Metadata.Name
 	return completed(namespace)
 }
 
@@ -48,21 +48,23 @@ func decodeNamespace(raw []byte) *corev1.Namespace {
 func (c *Cluster) takeNamespaces(ctx context.Context) {
 	set := namespaceSet{}
 	for _, s := range c.stock.byResource[namespaces] {
-		set.put(decodeNamespace(c.outcome(ctx, s).JSON), nil)
+		namespace := c.outcome(ctx, s)
+		set[namespace.Metadata.Name] = namespaceState{given: decodeNamespace(namespace)}
 	}
 	for _, namespace := range c.options.Namespaces {
-		set.put(completed(namespace.DeepCopy()), nil)
+		set[namespace.Name] = namespaceState{given: completed(namespace.DeepCopy())}
 	}
 	c.namespaces.Store(&set)
 }
 
+func (c *Cluster) stateOf(namespace string) namespaceState { return (*c.namespaces.Load())[namespace] }
+
 // namespace returns the Namespace of that name. If the cluster was not given it, it has only its name.
-func (c *Cluster) namespace(name string) (namespace knownNamespace, isGiven bool) {
-	if found, ok := (*c.namespaces.Load())[name]; ok {
-		return found, true
+func (c *Cluster) namespace(name string) *corev1.Namespace {
+	if given := c.stateOf(name).given; given != nil {
+		return given
 	}
-	bare := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	return knownNamespace{Namespace: completed(bare)}, false
+	return completed(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 }
 
 // An Applied is what [Cluster.Send] would return for one manifest.
@@ -78,10 +80,10 @@ type Applied struct {
 // A Namespace that has a uid came from a cluster, so it counts as being there before any manifest.
 // Call ApplyNamespaces once, before Send.
 func (c *Cluster) ApplyNamespaces(ctx context.Context, user authenticationv1.UserInfo, manifests ...any) []Applied {
-	live := map[string]*liveObject{}
+	a := namespaceApplier{cluster: c, set: maps.Clone(*c.namespaces.Load()), live: map[string]*liveObject{}}
 	for _, s := range c.stock.byResource[namespaces] {
 		if existing := c.liveObjectIn(ctx, s, user); existing != nil {
-			live[existing.Metadata.Name] = existing
+			a.store(existing)
 		}
 	}
 	applied := make([]Applied, len(manifests))
@@ -89,29 +91,20 @@ func (c *Cluster) ApplyNamespaces(ctx context.Context, user authenticationv1.Use
 	for i, manifest := range manifests {
 		sources[i], applied[i].Err = readNamespace(manifest)
 		if isStored(sources[i]) {
-			live[sources[i].Metadata.Name] = fromCluster(sources[i])
+			a.store(fromCluster(sources[i]))
 		}
 	}
-
-	afterManifests := map[string][]labels.Set{}
 	for i, source := range sources {
-		name := source.Metadata.Name
 		request := Request{Object: source.JSON, User: user, DryRun: true, Apply: true}
 		switch {
 		case applied[i].Err != nil:
-		case isStored(source) || name == "":
+		case isStored(source) || source.Metadata.Name == "":
 			applied[i].Result, applied[i].Err = c.Send(ctx, request)
 		default:
-			applied[i], live[name] = c.applyNamespace(ctx, request, source, live[name])
-			afterManifests[name] = append(afterManifests[name], decodeNamespace(live[name].JSON).Labels)
+			applied[i].Result, applied[i].Err = a.apply(ctx, request, source)
 		}
 	}
-
-	set := maps.Clone(*c.namespaces.Load())
-	for name, namespace := range live {
-		set.put(decodeNamespace(namespace.JSON), afterManifests[name])
-	}
-	c.namespaces.Store(&set)
+	c.namespaces.Store(&a.set)
 	c.lookups.Forget(namespaces)
 	return applied
 }
@@ -124,36 +117,57 @@ func readNamespace(manifest any) (standin.Object, error) {
 	return source, err
 }
 
-// applyNamespace applies manifest to before, which may be nil. A denied manifest takes effect too,
-// so that the objects in its namespace are judged as they will be once it is mended.
-func (c *Cluster) applyNamespace(
-	ctx context.Context, request Request, manifest standin.Object, before *liveObject,
-) (Applied, *liveObject) {
-	after := &liveObject{Object: manifest, lastApplied: manifest.JSON}
-	r, err := c.begin(ctx, request, before)
+// A namespaceApplier has the Namespaces as they are between two manifests.
+type namespaceApplier struct {
+	cluster *Cluster
+	set     namespaceSet
+	live    map[string]*liveObject
+}
+
+func (a namespaceApplier) store(namespace *liveObject) {
+	a.live[namespace.Metadata.Name] = namespace
+	a.set[namespace.Metadata.Name] = namespaceState{given: decodeNamespace(namespace.Object)}
+}
+
+// apply lets a denied manifest take effect too, so that the objects in its namespace are judged
+// as they will be once it is mended. A manifest that the API server would refuse takes none.
+func (a namespaceApplier) apply(ctx context.Context, request Request, manifest standin.Object) (*Result, error) {
+	name := manifest.Metadata.Name
+	r, err := a.cluster.begin(ctx, request, a.live[name])
 	if err != nil {
-		return Applied{Err: err}, after
+		return nil, err
 	}
 	result, err := r.finish()
-	if r.refusal != nil && before != nil {
-		return Applied{result, err}, before
+	if r.refusal != nil {
+		if a.live[name] == nil {
+			a.set[name] = namespaceState{refusal: r.refusal}
+		}
+		return result, err
 	}
+	after := &liveObject{Object: manifest, lastApplied: manifest.JSON}
 	after.JSON = r.object.json()
-	return Applied{result, err}, after
+	a.live[name] = after
+
+	given := decodeNamespace(after.Object)
+	a.set[name] = namespaceState{given: given, afterManifests: append(a.set[name].afterManifests, given.Labels)}
+	return result, err
 }
 
 // ownNamespace answers a look-up of the request's namespace, which exists whether or not the cluster was given it.
 func (c *Cluster) ownNamespace(name string) ([]byte, error) {
-	namespace, isGiven := c.namespace(name)
-	if !isGiven && c.options.StrictNamespaces {
-		return nil, errors.New("the rule needs " + askFor(name))
+	if state := c.stateOf(name); state.given == nil && c.options.StrictNamespaces {
+		return nil, errors.New("the rule " + state.needsLabels(name))
 	}
-	return encode(namespace.Namespace), nil
+	return encode(c.namespace(name)), nil
 }
 
-// askFor ends a sentence about a namespace that the cluster was not given.
-func askFor(namespace string) string {
-	return "the labels of the namespace " + namespace + ": add that Namespace to the input, or to --with"
+// needsLabels ends a sentence about a namespace that is not given.
+func (s namespaceState) needsLabels(name string) string {
+	needs := "needs the labels of the namespace " + name
+	if s.refusal != nil {
+		return needs + ", whose manifest is not valid: " + s.refusal.Error()
+	}
+	return needs + ": add that Namespace to the input, or to --with"
 }
 
 // isInNamespaces passes every cluster-scoped object but a Namespace, which counts by its own labels.
@@ -165,8 +179,7 @@ func (r *run) isInNamespaces(selector labels.Selector) bool {
 	case r.isForNamespaces() && r.subresource == "":
 		return r.subject().isSelectedBy(selector)
 	}
-	namespace, _ := r.cluster.namespace(name)
-	return selector.Matches(labels.Set(namespace.Labels))
+	return selector.Matches(labels.Set(r.cluster.namespace(name).Labels))
 }
 
 // doubtAbout returns why selector, which does not match the request's namespace here, might
@@ -175,12 +188,12 @@ func (r *run) doubtAbout(selector labels.Selector) string {
 	if !r.cluster.options.StrictNamespaces || r.namespace == "" {
 		return ""
 	}
-	namespace, isGiven := r.cluster.namespace(r.namespace)
+	state := r.cluster.stateOf(r.namespace)
 	matches := func(earlier labels.Set) bool { return selector.Matches(earlier) }
 	switch {
-	case !isGiven && !rulesOutName(selector, r.namespace):
-		return "its namespaceSelector needs " + askFor(r.namespace)
-	case slices.ContainsFunc(namespace.afterManifests, matches):
+	case state.given == nil && !rulesOutName(selector, r.namespace):
+		return "its namespaceSelector " + state.needsLabels(r.namespace)
+	case slices.ContainsFunc(state.afterManifests, matches):
 		return "its namespaceSelector matches one manifest of the Namespace " + r.namespace +
 			" and not a later one, so the verdict depends on the order: give the manifests the same labels"
 	}

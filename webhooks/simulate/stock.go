@@ -91,8 +91,11 @@ func (c *Cluster) list(
 	ctx context.Context, resource schema.GroupVersionResource, _ string, add func([]byte) error,
 ) error {
 	if resource.GroupResource() == namespaces {
-		for _, namespace := range *c.namespaces.Load() {
-			if err := add(encode(namespace.Namespace)); err != nil {
+		for _, state := range *c.namespaces.Load() {
+			if state.given == nil {
+				continue
+			}
+			if err := add(encode(state.given)); err != nil {
 				return err
 			}
 		}
