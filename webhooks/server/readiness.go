@@ -31,16 +31,21 @@ func (s *Server) ready(r *http.Request) error {
 // calling an unready replica on those that it has.
 //
 // It does not wait for a probe, since the kubelet may be asking another port.
-func (s *Server) followReadiness(ctx context.Context, webhook *http.Server) {
+func (s *Server) followReadiness(ctx context.Context, webhook *http.Server, listener *listener) {
 	probe := &http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/readyz"}, Header: http.Header{}}
-	lastReady := time.Now()
+	var unreadySince time.Time // zero while it is ready
 	for {
 		if s.ready(probe.WithContext(ctx)) == nil {
-			lastReady = time.Now()
+			unreadySince = time.Time{}
+		} else if unreadySince.IsZero() {
+			unreadySince = time.Now()
 		}
 		// As in draining, busy connections end with an answer, and idle ones after the delay.
-		keepsIdle := !s.unready.Load() || time.Since(lastReady) < s.drainDelay()
-		webhook.SetKeepAlivesEnabled(keepsIdle)
+		closesIdle := !unreadySince.IsZero() && time.Since(unreadySince) >= s.drainDelay()
+		webhook.SetKeepAlivesEnabled(!closesIdle)
+		if closesIdle {
+			listener.closeSpares(readinessPeriod) // a younger one is about to get its request
+		}
 		select {
 		case <-ctx.Done():
 			return

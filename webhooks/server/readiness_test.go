@@ -56,3 +56,24 @@ func TestAnUnreadyServerClosesIdleConnectionsAfterTheDrainDelay(t *testing.T) {
 		}
 	})
 }
+
+// Until its endpoint is withdrawn the API server may use a connection at any moment.
+func TestACheckThatFailsSlowlyDoesNotUseUpTheDrainDelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hangs atomic.Bool
+		f := start(t, &Server{Ready: func(*http.Request) error {
+			if !hangs.Load() {
+				return nil
+			}
+			time.Sleep(6 * time.Second)
+			return errors.New("the database does not answer")
+		}})
+		answered, _ := f.spare(t)
+		time.Sleep(500 * time.Millisecond)
+		hangs.Store(true)
+		time.Sleep(8 * time.Second)
+		if !answered() {
+			t.Error("the connection was closed as soon as the check had failed")
+		}
+	})
+}

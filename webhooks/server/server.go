@@ -2,8 +2,8 @@
 // failing a request.
 //
 // server.go starts and stops a [Server], handlers.go answers on its two ports,
-// readiness.go follows its readiness, tls.go has its TLS settings, and log.go takes
-// what net/http logs.
+// readiness.go follows its readiness, tls.go has its TLS settings, listener.go holds
+// a connection until its first request, and log.go takes what net/http logs.
 package server
 
 import (
@@ -120,8 +120,8 @@ func (s *Server) Start(ctx context.Context) error {
 	webhook.Protocols.SetHTTP2(true) // for a connection whose TLS settings have chosen it
 
 	group, stopping := errgroup.WithContext(ctx)
-	// ServeTLS would edit NextProtos.
-	group.Go(func() error { return unlessClosed(webhook.Serve(tls.NewListener(s.listener, s.tlsConfig))) })
+	listener := newListener(base, s.listener, s.tlsConfig, webhook.ErrorLog)
+	group.Go(func() error { return unlessClosed(webhook.Serve(listener)) })
 	if s.opsListener != nil {
 		group.Go(func() error { return unlessClosed(ops.Serve(s.opsListener)) })
 	}
@@ -130,7 +130,7 @@ func (s *Server) Start(ctx context.Context) error {
 	defer stopAsking()
 	if s.Ready != nil {
 		group.Go(func() error {
-			s.followReadiness(asking, webhook)
+			s.followReadiness(asking, webhook, listener)
 			return nil
 		})
 	}

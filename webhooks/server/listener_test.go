@@ -1,0 +1,114 @@
+package server
+
+import (
+	"bufio"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// spare returns a connection such as the API server keeps when it dials for a review, and
+// another connection comes free first. answered reports whether a request on it gets an answer.
+func (f *fixture) spare(t *testing.T) (answered func() bool, closed <-chan struct{}) {
+	raw, _ := f.dial(t.Context(), "", "")
+	t.Cleanup(func() { _ = raw.Close() })
+	conn := tls.Client(raw, f.tls)
+	if err := conn.Handshake(); err != nil {
+		t.Fatal(err)
+	}
+	status, ended := make(chan string, 1), make(chan struct{})
+	go func() {
+		line, _ := bufio.NewReader(conn).ReadString('\n')
+		status <- line
+		_, _ = io.Copy(io.Discard, conn)
+		close(ended)
+	}()
+	return func() bool {
+		_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n{}")
+		return strings.HasPrefix(<-status, "HTTP/1.1 200")
+	}, ended
+}
+
+func TestAConnectionThatIsNeverUsedOutlastsTheAPIServersPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, &Server{})
+		answered, _ := f.spare(t)
+		_, closed := f.spare(t)
+		began := time.Now()
+		time.Sleep(91 * time.Second)
+		if !answered() {
+			t.Error("its first request got no answer")
+		}
+		<-closed
+		if held := time.Since(began); held != idleTimeout {
+			t.Errorf("the connection was held for %s", held)
+		}
+	})
+}
+
+func TestAStoppingServerLeavesNoConnectionOpenThatItWouldNotAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, &Server{})
+		f.stop()
+		time.Sleep(2 * time.Second) // the endpoint is not withdrawn yet
+		answered, closed := f.spare(t)
+		time.Sleep(4 * time.Second)
+		select {
+		case <-closed:
+		default:
+			if !answered() {
+				t.Error("the connection was open, and its request got no answer")
+			}
+		}
+	})
+}
+
+func TestAnUnreadyServerClosesAConnectionThatWasNeverUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, unready := turnable()
+		_, closed := start(t, s).spare(t)
+		time.Sleep(500 * time.Millisecond)
+		unready.Store(true)
+		began := time.Now()
+		<-closed
+		if held := time.Since(began); held < 5*time.Second || held > 6*time.Second {
+			t.Errorf("the connection was held for %s", held)
+		}
+	})
+}
+
+func TestAPanicInAHandshakeEndsOnlyItsConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, &Server{ConfigureTLS: func(c *tls.Config) {
+			c.VerifyConnection = func(state tls.ConnectionState) error {
+				if state.Version == tls.VersionTLS12 {
+					panic("a bug")
+				}
+				return nil
+			}
+		}})
+		current := f.client(t)
+		f.tls.MaxVersion = tls.VersionTLS12
+		want(t, "with the panic", get(f.client(t), "https://localhost/"), answer{})
+		want(t, "without", get(current, "https://localhost/"), answer{200, 1, false})
+		if entries := f.log.AllEntries(); len(entries) != 1 || !strings.Contains(fmt.Sprint(entries[0].Data), "a bug") {
+			t.Errorf("got %v", entries)
+		}
+	})
+}
+
+func TestAHandlerSeesItsConnectionsTLS(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, &Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if r.TLS == nil || r.TLS.ServerName != "localhost" {
+				t.Errorf("got %+v", r.TLS)
+			}
+		})})
+		want(t, "a request", get(f.client(t), "https://localhost/"), answer{200, 1, false})
+	})
+}
