@@ -23,7 +23,7 @@ import (
 type pagingServer struct {
 	t      *testing.T
 	status atomic.Int32 // if set, the answer to everything
-	// watchesHang keeps the reflector's watches from opening.
+	// watchesHang keeps all watches from opening, but the one that tests the right.
 	watchesHang bool
 }
 

@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/pkg/errors"
@@ -11,36 +12,36 @@ import (
 // covers a restart of the API server, during which nothing is written either.
 const maxStaleness = time.Minute
 
+var errNoAnswer = errors.New("the API server does not answer")
+
 // health says whether a table can be trusted. Readiness and look-ups each read it as one value, so they agree.
 type health struct {
 	filled bool
-	// lastErr is that of the last list or watch, and failingSince when such errors began.
-	lastErr      error
-	failingSince time.Time
+	// behindSince is when the table stopped following the cluster. It is zero while a watch is open.
+	behindSince time.Time
+	// lastErr is the latest failure since then, if there was one.
+	lastErr error
 }
 
-// after returns the health once a list or a watch has returned err.
-func (h health) after(err error, now time.Time) health {
-	if h.lastErr == nil {
-		h.failingSince = now
-	}
-	h.lastErr = err
+// behind returns the health of a table that no watch keeps current. err may be nil.
+func (h health) behind(err error, now time.Time) health {
+	h.behindSince = cmp.Or(h.behindSince, now)
+	h.lastErr = cmp.Or(err, h.lastErr)
 	return h
 }
 
 // trouble says why the table must not be read.
 func (h health) trouble(now time.Time) error {
+	isStale := !h.behindSince.IsZero() && now.Sub(h.behindSince) > maxStaleness
 	switch err := h.lastErr; {
-	case err == nil && h.filled:
-		return nil
-	case err == nil:
-		return errors.New("the cache is not filled yet")
 	case apierrors.IsForbidden(err):
 		return missingRight(err)
+	case !h.filled && err == nil:
+		return errors.New("the cache is not filled yet")
 	case !h.filled:
 		return errors.Wrap(err, "the cache is not filled yet")
-	case apierrors.IsNotFound(err) || now.Sub(h.failingSince) > maxStaleness:
-		return errors.Wrap(err, "the cache is out of date")
+	case isStale || apierrors.IsNotFound(err):
+		return errors.Wrap(cmp.Or(err, errNoAnswer), "the cache is out of date")
 	default:
 		return nil
 	}

@@ -15,20 +15,18 @@ func TestHowLongAFullTableIsReadWhileItsWatchFails(t *testing.T) {
 		apierrors.NewNotFound(schema.GroupResource{}, ""):          0,
 		apierrors.NewUnauthorized(""):                              61 * time.Second,
 		apierrors.NewInternalError(io.EOF):                         61 * time.Second,
+		nil:                                                        61 * time.Second,
 		io.EOF:                                                     61 * time.Second,
 	} {
 		start := time.Now()
 		now := start
-		h := health{filled: true}.after(cause, now)
+		h := health{filled: true}.behind(cause, now)
 		for h.trouble(now) == nil && now.Sub(start) < time.Hour {
 			now = now.Add(time.Second)
-			h = h.after(cause, now)
+			h = h.behind(cause, now)
 		}
 		if got := now.Sub(start); got != want {
 			t.Errorf("%v: read for %s, want %s", cause, got, want)
-		}
-		if err := h.after(nil, now).trouble(now); err != nil {
-			t.Errorf("%v: with a new watch, got %v", cause, err)
 		}
 	}
 }

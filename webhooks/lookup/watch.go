@@ -2,64 +2,83 @@ package lookup
 
 import (
 	"context"
+	"errors"
+	"reflect"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
-// A watched is a declaration's table, and the store of the reflector that keeps it current.
+const (
+	// minPause is the wait before a new list. It doubles, up to maxPause, while lists or watches go on failing.
+	minPause = 250 * time.Millisecond
+	maxPause = 4 * time.Second
+
+	// watchTime is how long the API server is asked to keep a watch open.
+	watchTime = 5 * time.Minute
+	// minWatchTime is how long a watch must last for another to follow it without a pause and a list.
+	minWatchTime = time.Second
+)
+
+// A watched is a declaration's table, and what keeps it current.
+//
+// client-go's reflector would not do. It waits for up to a minute after a failure, while
+// requests fail here, and takes an API server that times out for one with nothing to report.
 type watched struct {
 	declared *declaration
 	client   dynamic.NamespaceableResourceInterface
 	table    *table
-	// mistakes gets the first error that waiting would not mend.
-	mistakes chan error
 
 	mu     sync.Mutex
 	health health
 }
 
+// A mistake is an error that waiting would not mend.
+type mistake struct{ error }
+
 func newWatched(d *declaration, client dynamic.NamespaceableResourceInterface) *watched {
-	return &watched{declared: d, client: client, table: &table{}, mistakes: make(chan error, 1)}
+	return &watched{declared: d, client: client, table: &table{}}
 }
 
-// run returns nil when ctx ends.
+// run returns nil when ctx ends. Every failure leads to a new list, so only a list clears one.
 func (w *watched) run(ctx context.Context) error {
 	if err := w.checkRights(ctx); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
-	var reflecting sync.WaitGroup
-	defer reflecting.Wait()
-	defer stop()
-
-	source := listThenWatch{&cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}}
-	options := cache.ReflectorOptions{Name: "look-up", TypeDescription: w.declared.String()}
-	reflector := cache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, w, options)
-	reflecting.Go(func() { reflector.RunWithContext(ctx) })
-	select {
-	case err := <-w.mistakes:
-		return err
-	case <-ctx.Done():
-		return nil
+	for pause := minPause; ; pause = min(2*pause, maxPause) {
+		began := time.Now()
+		err := w.follow(ctx)
+		if m, ok := errors.AsType[mistake](err); ok {
+			return m.error
+		}
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // a clean stop
+		}
+		w.noteBehind(err)
+		if !apierrors.IsResourceExpired(err) { // the API server forgets old versions as a matter of course
+			utilruntime.HandleErrorWithContext(ctx, err, "A look-up cannot follow its objects", "objects", w.declared.String())
+		}
+		if time.Since(began) > maxStaleness {
+			pause = minPause
+		}
+		select {
+		case <-time.After(wait.Jitter(pause, 0.2)):
+		case <-ctx.Done():
+			return nil
+		}
 	}
 }
-
-// listThenWatch keeps newer releases of client-go from streaming the first list, which they would hold whole.
-type listThenWatch struct{ *cache.ListWatch }
-
-func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 // checkRights tries all three verbs now, since the first miss may come months later.
 func (w *watched) checkRights(ctx context.Context) error {
@@ -80,47 +99,96 @@ func (w *watched) checkRights(ctx context.Context) error {
 	return nil
 }
 
-// list fills the table itself, a page at a time, and tells the reflector only where to watch
-// from. The reflector's own options would have the API server send all objects at once.
-func (w *watched) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+// follow lists the objects, and then watches them until that fails.
+func (w *watched) follow(ctx context.Context) error {
+	version, err := w.list(ctx)
+	for err == nil {
+		version, err = w.watch(ctx, version)
+	}
+	return err
+}
+
+// list fills the table a page at a time, and returns the resource version to watch from.
+func (w *watched) list(ctx context.Context) (version string, err error) {
 	fresh := &table{}
 	options := metav1.ListOptions{Limit: 250}
 	for {
 		page, err := w.client.Namespace(w.declared.namespace).List(ctx, options)
 		if err != nil {
-			w.note(err)
-			return nil, err
+			return "", err
 		}
 		for i := range page.Items {
 			if err := w.store(fresh, &page.Items[i]); err != nil {
-				return nil, err
+				return "", err
 			}
 		}
 		options.Continue = page.GetContinue()
 		if options.Continue == "" {
 			w.table.replace(fresh)
-			w.noteFilled()
-			page.Items = nil
-			return page, nil
+			w.noteCurrent()
+			return page.GetResourceVersion(), nil
 		}
 	}
 }
 
-func (w *watched) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	watcher, err := w.client.Namespace(w.declared.namespace).Watch(ctx, options)
-	w.note(err)
-	return watcher, err
+// noWatch is the type of what client-go returns, with no error, if its attempts time out or are cut off.
+var noWatch = reflect.TypeOf(watch.NewEmptyWatch())
+
+// watch applies the changes that come after version, until the watch ends. It returns the version of the last one.
+func (w *watched) watch(ctx context.Context, version string) (string, error) {
+	w.noteBehind(nil) // opening it may take minutes
+	watcher, err := w.client.Namespace(w.declared.namespace).Watch(ctx, metav1.ListOptions{
+		ResourceVersion:     version,
+		AllowWatchBookmarks: true,
+		TimeoutSeconds:      new(int64(watchTime.Seconds())),
+	})
+	if err != nil {
+		return "", err
+	}
+	defer watcher.Stop()
+	defer context.AfterFunc(ctx, watcher.Stop)()
+	if reflect.TypeOf(watcher) == noWatch {
+		return "", errNoAnswer
+	}
+	w.noteCurrent()
+
+	opened := time.Now()
+	for event := range watcher.ResultChan() {
+		object, ok := event.Object.(*unstructured.Unstructured)
+		if event.Type == watch.Error || !ok {
+			return "", apierrors.FromObject(event.Object)
+		}
+		if err := w.apply(event.Type, object); err != nil {
+			return "", err
+		}
+		version = object.GetResourceVersion()
+	}
+	if time.Since(opened) < minWatchTime {
+		return "", errors.New("the watch ended at once")
+	}
+	return version, ctx.Err()
 }
 
-// note records how a list or a watch began. A nil err says that the table is being kept current.
-func (w *watched) note(err error) {
+// apply does nothing for a bookmark.
+func (w *watched) apply(change watch.EventType, object *unstructured.Unstructured) error {
+	switch change {
+	case watch.Added, watch.Modified:
+		return w.store(w.table, object)
+	case watch.Deleted:
+		w.table.delete(key{object.GetNamespace(), object.GetName()})
+	}
+	return nil
+}
+
+// noteBehind records that no watch is open. err may be nil.
+func (w *watched) noteBehind(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.health = w.health.after(err, time.Now())
+	w.health = w.health.behind(err, time.Now())
 }
 
-// noteFilled records a complete list. That makes the table current, whatever failed before.
-func (w *watched) noteFilled() {
+// noteCurrent records a complete list, or a watch that goes on from the table's version.
+func (w *watched) noteCurrent() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.health = health{filled: true}
@@ -151,8 +219,8 @@ func (w *watched) fetch(ctx context.Context, k key) (any, error) {
 	return e.value, err
 }
 
-func (w *watched) decode(object any) (entry, error) {
-	encoded, err := codec.Marshal(object.(*unstructured.Unstructured).Object)
+func (w *watched) decode(object *unstructured.Unstructured) (entry, error) {
+	encoded, err := codec.Marshal(object.Object)
 	if err != nil {
 		return entry{}, err
 	}
@@ -160,29 +228,11 @@ func (w *watched) decode(object any) (entry, error) {
 }
 
 // store decodes object into t.
-func (w *watched) store(t *table, object any) error {
+func (w *watched) store(t *table, object *unstructured.Unstructured) error {
 	e, err := w.decode(object)
 	if err != nil {
-		select {
-		case w.mistakes <- err:
-		default:
-		}
-		return err
+		return mistake{err}
 	}
 	t.put(e)
 	return nil
 }
-
-// Add implements [cache.ReflectorStore], as do the methods below.
-func (w *watched) Add(object any) error    { return w.store(w.table, object) }
-func (w *watched) Update(object any) error { return w.store(w.table, object) }
-func (w *watched) Resync() error           { return nil }
-
-func (w *watched) Delete(object any) error {
-	deleted := object.(*unstructured.Unstructured)
-	w.table.delete(key{deleted.GetNamespace(), deleted.GetName()})
-	return nil
-}
-
-// Replace has nothing to do, since list has done it.
-func (w *watched) Replace([]any, string) error { return nil }
