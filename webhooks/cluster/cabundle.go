@@ -154,6 +154,13 @@ func (l *liveBundles) allTrust(pair *tls.Certificate, now time.Time) bool {
 	return l.all(func(b bundle.Bundle) bool { return b.Verify(pair, "", now) == nil })
 }
 
+// someTrustOnlyOthers reports whether a bundle has CAs, and none of them has signed pair.
+func (l *liveBundles) someTrustOnlyOthers(pair *tls.Certificate, now time.Time) bool {
+	return slices.ContainsFunc(l.bundles(), func(b bundle.Bundle) bool {
+		return len(b) > 0 && b.Verify(pair, "", now) != nil
+	})
+}
+
 // all reports whether every bundle could be read, and passes test.
 func (l *liveBundles) all(test func(bundle.Bundle) bool) bool {
 	return l.err == nil && !slices.ContainsFunc(l.bundles(), func(b bundle.Bundle) bool { return !test(b) })

@@ -32,10 +32,11 @@ type certificateKeeper struct {
 	development bool
 	bell        loop.Bell
 
-	passing     sync.Mutex // is held through a pass, and guards the three below
+	passing     sync.Mutex // is held through a pass, and guards the four below
 	leading     bool
 	droppedKeys bool
 	hold        hold
+	arrival     arrival
 
 	latest atomic.Pointer[certificateStatus] // only passes write it, and only status reads it
 }
@@ -46,7 +47,7 @@ type certificateStatus struct {
 	cas     []byte // the source's, in PEM
 	// hasPredecessor says that, as the leader, the replica would retire a CA.
 	hasPredecessor bool
-	// wasTrusted stays set once every bundle has trusted the certificate.
+	// wasTrusted stays set once every bundle has trusted the certificate, for as long as its arrival asks.
 	wasTrusted bool
 }
 
@@ -110,7 +111,11 @@ func (k *certificateKeeper) pass(ctx context.Context, signals certificateSignals
 	result, writeErr := k.publish(ctx, s, d)
 	dropErr := k.dropKeys(ctx, s.offered, d)
 	// This comes after publish, which forgets the bundle of a CRD that it cannot write yet.
-	if enforced && s.live.allTrust(d.serve, s.now) {
+	k.arrival = k.arrival.after(s, d)
+	switch from := k.arrival.trustedFrom(s.settleTime); {
+	case from.After(s.now):
+		result.Due = loop.Earlier(result.Due, from)
+	case enforced && !from.IsZero():
 		status := k.status()
 		status.wasTrusted = true
 		k.latest.Store(&status)

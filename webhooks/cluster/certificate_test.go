@@ -238,7 +238,7 @@ func TestAMoveToAnotherSecretNeitherStallsNorBreaksTrust(t *testing.T) {
 				writes(client)
 				next := moved(t, client, theirs)
 				stopNext := start(t, next)
-				pass(time.Second)
+				pass(6 * time.Second)
 				staysTrusted(t, client, 90*time.Second, first, last, next)
 				stopFirst()
 				staysTrusted(t, client, 90*time.Second, last, next)
@@ -250,11 +250,39 @@ func TestAMoveToAnotherSecretNeitherStallsNorBreaksTrust(t *testing.T) {
 
 				back := onOwnCA(client)
 				start(t, back)
-				pass(time.Second)
+				pass(6 * time.Second)
 				staysTrusted(t, client, 90*time.Second, next, back)
 				stopNext()
 				staysTrusted(t, client, 10*time.Second, back)
 			})
+		})
+	}
+}
+
+func TestAReplicaWithANewCAIsNotReadyBeforeTheAPIServersKnowIt(t *testing.T) {
+	for _, toOwnCA := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			client, theirs := newClient(), certManager(t)
+			old, next := onOwnCA(client), []*cluster.Reconciler{onFiles(t, client, theirs), onFiles(t, client, theirs)}
+			if toOwnCA {
+				old, next = next[0], []*cluster.Reconciler{old}
+			}
+			start(t, old)
+			pass(time.Second)
+			check(t, old.Ready(nil)) // a first install has nothing to break
+			pass(time.Minute)
+
+			for _, r := range next {
+				start(t, r)
+				pass(time.Second)
+			}
+			pass(2 * time.Second)
+			for _, r := range next {
+				trustedCAs(t, client, r)
+				wantError(t, r.Ready(nil), "do not trust")
+			}
+			pass(3 * time.Second)
+			staysTrusted(t, client, time.Second, next...)
 		})
 	}
 }
@@ -271,7 +299,7 @@ func TestAnExternalCAIsNotFoughtOverWithALeaderOfTheFirstRelease(t *testing.T) {
 		wantEqual(t, writes(client), nil)
 		wantError(t, next.Ready(nil), "do not trust")
 		release()
-		pass(10 * time.Second)
+		pass(15 * time.Second) // the election, and then the API servers' time to notice
 		check(t, next.Ready(nil))
 	})
 }

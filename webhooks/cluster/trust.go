@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"slices"
 	"time"
@@ -29,6 +30,34 @@ func (h hold) hasLasted(d time.Duration, cas bundle.Bundle, live *liveBundles, n
 		return false
 	}
 	return h.cas.Has(cas) && live.allHave(cas)
+}
+
+// An arrival is how far the cluster has come in trusting a replica's certificate.
+type arrival struct {
+	// joinsOtherCAs says that the bundles had other CAs first, so that other replicas may be serving.
+	joinsOtherCAs bool
+	// trustedSince is zero unless every bundle trusts the certificate.
+	trustedSince time.Time
+}
+
+func (a arrival) after(s situation, d decision) arrival {
+	a.joinsOtherCAs = a.joinsOtherCAs || d.hasPredecessor || s.live.someTrustOnlyOthers(d.serve, s.now)
+	if s.live.allTrust(d.serve, s.now) {
+		a.trustedSince = cmp.Or(a.trustedSince, s.now)
+	} else {
+		a.trustedSince = time.Time{}
+	}
+	return a
+}
+
+// trustedFrom returns when the replica may take calls, or zero if that is not in sight. A replica that
+// joins other CAs waits for the API servers to notice the new bundles: it would fail calls that the
+// other replicas can answer. On a first install there are no others, and waiting would fail more.
+func (a arrival) trustedFrom(settleTime time.Duration) time.Time {
+	if a.joinsOtherCAs && !a.trustedSince.IsZero() {
+		return a.trustedSince.Add(settleTime)
+	}
+	return a.trustedSince
 }
 
 // A situation is all that a pass of the certificateKeeper has found.
