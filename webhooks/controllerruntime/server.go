@@ -3,6 +3,7 @@ package controllerruntime
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"strconv"
@@ -149,7 +150,9 @@ func (s *Server) Start(ctx context.Context) error {
 	if err != nil {
 		return errors.Wrap(err, "start the webhook server")
 	}
-	s.telemetry.metrics.ObserveCertificate(srv.GetCertificate)
+	s.telemetry.metrics.ObserveCertificate(func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		return srv.GetCertificate(&tls.ClientHelloInfo{}) // a function from TLSOpts may read its argument
+	})
 	if mgr := s.mgr.Load(); mgr != nil {
 		ctx = log.IntoContext(ctx, (*mgr).GetLogger())
 	}

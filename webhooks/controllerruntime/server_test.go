@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -30,10 +32,19 @@ import (
 	"github.com/hookmux/hookmux/webhooks/controllerruntime"
 )
 
+var portsTried atomic.Int32
+
+// freePort is for controller-runtime's options, which cannot take a listener. It stays below the
+// ports that the system hands out, since another test could get one of those before it is bound.
 func freePort() int {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
+	for {
+		port := 10_000 + (100*os.Getpid()+int(portsTried.Add(1)))%20_000
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		if !errors.Is(err, syscall.EADDRINUSE) {
+			check(must(listener, err).Close())
+			return port
+		}
+	}
 }
 
 // An operator is a Server with a certificate in files, and what it takes to call it.
@@ -187,6 +198,25 @@ func TestTLSOptionsAreHonoured(t *testing.T) {
 	o.wantAnswer(t, "/", nil, "404")
 	o.trust.MaxVersion = tls.VersionTLS12
 	o.wantAnswer(t, "/", nil, "protocol version")
+}
+
+func TestAScrapeGivesTheOperatorsGetCertificateAHello(t *testing.T) {
+	o := newOperator(t)
+	dir := o.server.Options.CertDir
+	pair := must(tls.LoadX509KeyPair(dir+"/tls.crt", dir+"/tls.key"))
+	var withHello, without atomic.Int32
+	o.server.Options.TLSOpts = []func(*tls.Config){func(c *tls.Config) {
+		c.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			map[bool]*atomic.Int32{true: &withHello, false: &without}[hello != nil].Add(1)
+			return &pair, nil
+		}
+	}}
+	start(t, o.newManager(manager.Options{}))
+	eventually(t, "the pod is ready", o.isReady)
+	metric("hookmux_certificate_expiry_timestamp_seconds")
+	if withHello.Load() == 0 || without.Load() > 0 {
+		t.Errorf("it got %d calls with a hello, and %d with nil", withHello.Load(), without.Load())
+	}
 }
 
 func TestEveryTLSOptionReachesTheHandshake(t *testing.T) {

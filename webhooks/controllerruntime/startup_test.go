@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -38,7 +37,7 @@ func (o *operator) awaitReason(t *testing.T, text string) {
 func TestWebhooksThatComeAfterTheStartAreServedAndDrained(t *testing.T) {
 	o, caches := newOperator(t), &slowCache{synced: make(chan struct{})}
 	close(caches.synced)
-	o.server.DrainDelay = 2 * time.Second
+	o.server.DrainDelay = 0
 	mgr := o.newBareManager(caches)
 	stop := start(t, mgr)
 	<-mgr.Elected()
