@@ -72,7 +72,8 @@ func attach(t *testing.T, wh *webhooks.WebHook, path string, options ...func(*re
 	must(api.Create(ctx, &registrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: namespace}, Webhooks: []registrationv1.MutatingWebhook{entry},
 	}, metav1.CreateOptions{}))
-	t.Cleanup(func() { check(t, api.Delete(ctx, namespace, metav1.DeleteOptions{})) })
+	// The entry also matches cluster-wide objects, such as the next test's CRD.
+	t.Cleanup(func() { deleteConfigurations(namespace) })
 
 	eventually(t, "the configuration takes effect", func() bool {
 		_, _ = admin.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}, dryRun)

@@ -48,7 +48,7 @@ func (t *Task) DeepCopyObject() runtime.Object { return new(*t) } // nothing her
 var tasks = schema.GroupVersionResource{Group: "bypass.example.com", Version: "v1", Resource: "tasks"}
 
 var installTasks = sync.OnceValue(func() error {
-	return errOf(envtest.InstallCRDs(env.Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{{
+	return errOf(envtest.InstallCRDs(env.Config, envtest.CRDInstallOptions{MaxTime: time.Minute, CRDs: []*apiextensionsv1.CustomResourceDefinition{{
 		ObjectMeta: metav1.ObjectMeta{Name: tasks.GroupResource().String()},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: tasks.Group, Scope: apiextensionsv1.NamespaceScoped, Names: apiextensionsv1.CustomResourceDefinitionNames{Plural: tasks.Resource, Kind: "Task"},

@@ -66,7 +66,9 @@ func patchValidating(name, ops string) {
 	must(admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Patch(ctx, name, types.JSONPatchType, []byte(ops), metav1.PatchOptions{}))
 }
 
+// deleteConfigurations returns once the API server has stopped calling them, or is itself away.
 func deleteConfigurations(name string) {
+	defer func() { _ = settleConfigurations() }()
 	_ = admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(ctx, name, metav1.DeleteOptions{})
 	_ = admin.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, name, metav1.DeleteOptions{})
 }
@@ -316,7 +318,9 @@ func TestTheReconcilerKeepsTheClusterInStep(t *testing.T) {
 		"edited": func() {
 			patchValidating(config.Name, `[{"op":"add","path":"/webhooks/0/failurePolicy","value":"Ignore"}]`)
 		},
-		"deleted": func() { deleteConfigurations(config.Name) },
+		"deleted": func() {
+			check(t, admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(ctx, config.Name, metav1.DeleteOptions{}))
+		},
 	} {
 		began := time.Now()
 		drift()
@@ -364,10 +368,14 @@ func TestAnIdleReconcilerMakesNoRequests(t *testing.T) {
 	var requests atomic.Int32
 	client := observed(func(*http.Request) { requests.Add(1) })
 	background(t, (&cluster.Reconciler{Client: client, WebHook: wh, Config: config}).Start)
-	time.Sleep(2 * time.Second)
-	settled := requests.Load()
-	time.Sleep(4 * time.Second)
-	wantEqual(t, requests.Load(), settled)
+	var last int32
+	var quietSince time.Time
+	eventually(t, "four seconds pass without a request", func() bool {
+		if now := requests.Load(); now != last {
+			last, quietSince = now, time.Now()
+		}
+		return last > 0 && time.Since(quietSince) > 4*time.Second
+	})
 }
 
 func TestAFixedVersionIsConvertedTo(t *testing.T) {

@@ -25,7 +25,7 @@ type widgets struct{ group, namespace string }
 func installWidgets(t *testing.T, group string) {
 	crd := strings.ReplaceAll(string(must(os.ReadFile("testdata/widgets.yaml"))), "example.com", group)
 	check(t, errOf(kubectl(crd, "apply", "-f", "-")))
-	check(t, errOf(kubectl("", "wait", "--for=condition=Established", "crd/widgets."+group)))
+	awaitResource(t, schema.GroupResource{Group: group, Resource: "widgets"}, "v1", "v2")
 }
 
 func (w widgets) in(version string) dynamic.ResourceInterface {
@@ -178,7 +178,7 @@ spec:
           spec: {type: object, required: [size], properties: {size: {type: integer}, color: {type: string}}}`
 	w := widgets{"required.example.com", newNamespace()}
 	check(t, errOf(kubectl(crd, "apply", "-f", "-")))
-	check(t, errOf(kubectl("", "wait", "--for=condition=Established", "crd/widgets."+w.group)))
+	awaitResource(t, schema.GroupResource{Group: w.group, Resource: "widgets"}, "v1", "v2")
 	t.Cleanup(func() { check(t, errOf(kubectl("", "delete", "--wait=false", "crd/widgets."+w.group))) })
 	check(t, w.create("a", map[string]any{}))
 

@@ -75,6 +75,7 @@ func (d *deployment) applyFor(wh *webhooks.WebHook, w standalone.Workload) {
 	check(d.t, manifest.WriteYAML(&text, must(standalone.Install(wh, d.options, w))...))
 	d.printed = text.String()
 	check(d.t, errOf(kubectl(d.printed, "apply", "-f", "-")))
+	settleRights(d.t)
 }
 
 func (d *deployment) ready() []*replica {
@@ -111,7 +112,10 @@ var replicasStarted atomic.Int32
 
 func serviceHost(namespace, name string) string { return name + "." + namespace + ".svc" }
 
-func nextIP() string { return fmt.Sprint("127.78.0.", replicasStarted.Add(1)) }
+func nextIP() string {
+	n := replicasStarted.Add(1)
+	return fmt.Sprintf("127.78.%d.%d", n/256, n%256)
+}
 
 func (d *deployment) start(wh *webhooks.WebHook) *replica {
 	ip, o := nextIP(), d.options
@@ -142,7 +146,7 @@ func (d *deployment) start(wh *webhooks.WebHook) *replica {
 				d.t.Log(stacks.String())
 			}
 		}()
-		within(d.t, time.Second, "no goroutine outlives Run", func() bool {
+		eventually(d.t, "no goroutine outlives Run", func() bool {
 			stacks.Reset()
 			return pprof.Lookup("goroutine").WriteTo(&stacks, 1) == nil && !strings.Contains(stacks.String(), `"`+ip+`"`)
 		})
@@ -171,11 +175,13 @@ func (d *deployment) probe(r *replica, done <-chan struct{}) {
 	}
 }
 
+// await returns once the replicas are endpoints, and the API server acts on what they have written.
 func (d *deployment) await(replicas ...*replica) {
 	d.t.Helper()
 	for _, r := range replicas {
-		eventually(d.t, "a replica is an endpoint", func() bool { return slices.Contains(d.ready(), r) })
+		within(d.t, time.Minute, "a replica is an endpoint", func() bool { return slices.Contains(d.ready(), r) })
 	}
+	check(d.t, settleConfigurations())
 }
 
 func fetch(url string) string {

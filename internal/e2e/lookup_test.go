@@ -91,14 +91,14 @@ func TestACacheNamesTheRightThatItLacks(t *testing.T) {
 		namespace := newNamespace()
 		must(kubectl("", "-n", namespace, "create", "role", "reader", "--resource=configmaps", "--verb="+granted))
 		must(kubectl("", "-n", namespace, "create", "rolebinding", "reader", "--role=reader", "--user=reader"))
+		settleRights(t)
 		config := rest.CopyConfig(env.Config)
 		config.Impersonate.UserName = "reader"
 		wh := webhooks.NewWebHook(nil)
 		lookup.For[corev1.ConfigMap](wh, configMaps, namespace)
-		eventually(t, "Start names the verb "+missing, func() bool {
-			err := (&lookup.Cache{WebHook: wh, RESTConfig: config}).Start(t.Context())
-			return says(err, "a right is missing") && says(err, fmt.Sprintf(`cannot %s resource "configmaps"`, missing))
-		})
+		err := (&lookup.Cache{WebHook: wh, RESTConfig: config}).Start(t.Context())
+		wantError(t, err, "a right is missing")
+		wantError(t, err, fmt.Sprintf(`cannot %s resource "configmaps"`, missing))
 	}
 }
 
@@ -137,7 +137,7 @@ func TestAnInstallGrantsItsLookUpsAndIsUnreadyUntilTheyAreCached(t *testing.T) {
 		account := "system:serviceaccount:" + o.Namespace + ":" + o.Name
 		return errOf(kubectl("", append([]string{"auth", "can-i", "--as", account}, args...)...)) == nil
 	}
-	eventually(t, "the Role takes effect", func() bool { return may("watch", "configmaps", "-n", elsewhere) })
+	wantEqual(t, may("watch", "configmaps", "-n", elsewhere), true)
 	wantEqual(t, [2]bool{may("list", "configmaps", "-n", d.target), may("update", "configmaps", "-n", elsewhere)}, [2]bool{})
 
 	r := d.start(release())

@@ -102,10 +102,15 @@ func wantError(t testing.TB, err error, text string) {
 	}
 }
 
+// within fails only on an attempt that began after the limit: an earlier one may have been slow itself.
 func within(t testing.TB, limit time.Duration, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(limit); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for deadline := time.Now().Add(limit); ; time.Sleep(20 * time.Millisecond) {
+		isLast := time.Now().After(deadline)
+		if done() {
+			return
+		}
+		if isLast {
 			t.Fatalf("not within %s: %s", limit, what)
 		}
 	}
@@ -149,7 +154,7 @@ func kubectl(stdin string, args ...string) (string, error) {
 // installCRD adds a custom resource that keeps unknown fields.
 func installCRD(t *testing.T, resource schema.GroupVersionResource, kind string) {
 	t.Helper()
-	check(t, errOf(envtest.InstallCRDs(env.Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{{
+	check(t, errOf(envtest.InstallCRDs(env.Config, envtest.CRDInstallOptions{MaxTime: time.Minute, CRDs: []*apiextensionsv1.CustomResourceDefinition{{
 		ObjectMeta: metav1.ObjectMeta{Name: resource.GroupResource().String()},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: resource.Group, Scope: apiextensionsv1.NamespaceScoped,

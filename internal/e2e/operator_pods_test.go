@@ -20,6 +20,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -45,7 +46,9 @@ type operator struct {
 func installOperator(t *testing.T) *operator {
 	o := &operator{&deployment{t: t}, filepath.Join(t.TempDir(), "kubeconfig")}
 	check(t, errOf(kubectl("", "apply", "-k", operatorDir+"/config/default")))
-	check(t, errOf(kubectl("", "wait", "--for=condition=Established", operatorCRD, "crd/gadgets.example.com")))
+	awaitResource(t, schema.GroupResource{Group: "example.com", Resource: "widgets"}, "v1", "v2")
+	awaitResource(t, schema.GroupResource{Group: "example.com", Resource: "gadgets"}, "v1")
+	settleRights(t)
 	t.Cleanup(func() {
 		check(t, errOf(kubectl("", "delete", "-n", operatorNamespace, "--ignore-not-found", "--timeout=2m",
 			operatorValidating, operatorMutating, operatorCRD, "crd/gadgets.example.com", "secret/"+operatorService, "lease/"+operatorService)))

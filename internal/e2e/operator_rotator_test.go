@@ -3,8 +3,6 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -34,21 +32,22 @@ func (mapRefuser) ValidateCreate(context.Context, *corev1.ConfigMap) (admission.
 	return nil, errors.New("the operator says no")
 }
 
-func unusedLoopbackPort() int {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
-
-// installForRotator creates what a chart would: an empty Secret, and a configuration without a CA.
-func installForRotator(t *testing.T, namespace string, port int) {
+// installForRotator creates what a chart would: an empty Secret, a Service, and a configuration
+// without a CA. It returns the Service's address, where the webhook listens itself.
+func installForRotator(t *testing.T, namespace string) (ip string) {
+	service := must(admin.CoreV1().Services(namespace).Create(ctx, &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: "operator"},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: int32(webhook.DefaultPort)}}},
+	}, metav1.CreateOptions{}))
 	must(admin.CoreV1().Secrets(namespace).Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "certs"}}, metav1.CreateOptions{}))
 	configurations := admin.AdmissionregistrationV1().ValidatingWebhookConfigurations()
 	must(configurations.Create(ctx, &admissionregistrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: namespace},
 		Webhooks: []admissionregistrationv1.ValidatingWebhook{{
 			Name: "maps.example.com", SideEffects: new(admissionregistrationv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-			ClientConfig:      admissionregistrationv1.WebhookClientConfig{URL: new(fmt.Sprintf("https://localhost:%d/validate--v1-configmap", port))},
+			ClientConfig: admissionregistrationv1.WebhookClientConfig{Service: &admissionregistrationv1.ServiceReference{
+				Namespace: namespace, Name: service.Name, Port: &service.Spec.Ports[0].Port, Path: new("/validate--v1-configmap"),
+			}},
 			NamespaceSelector: only(namespace),
 			Rules: []admissionregistrationv1.RuleWithOperations{{
 				Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Create},
@@ -57,20 +56,20 @@ func installForRotator(t *testing.T, namespace string, port int) {
 		}},
 	}, metav1.CreateOptions{}))
 	t.Cleanup(func() { check(t, configurations.Delete(ctx, namespace, metav1.DeleteOptions{})) })
+	return service.Spec.ClusterIP
 }
 
 func TestAnOperatorStartsWithCertController(t *testing.T) {
 	for name, late := range map[string]bool{"webhooks after the certificate": true, "webhooks before the start": false} {
 		t.Run(name, func(t *testing.T) {
-			namespace, certDir, port := newNamespace(), t.TempDir(), unusedLoopbackPort()
-			installForRotator(t, namespace, port)
-			server := &controllerruntime.Server{Options: webhook.Options{Host: "127.0.0.1", Port: port, CertDir: certDir}, DrainDelay: 3 * time.Second}
+			namespace, certDir := newNamespace(), t.TempDir()
+			server := &controllerruntime.Server{Options: webhook.Options{Host: installForRotator(t, namespace), CertDir: certDir}}
 			mgr := must(manager.New(env.Config, manager.Options{
 				WebhookServer: server, Metrics: metricsserver.Options{BindAddress: "0"},
 			}))
 			certsReady := make(chan struct{})
 			check(t, rotator.AddRotator(mgr, &rotator.CertRotator{
-				SecretKey: types.NamespacedName{Namespace: namespace, Name: "certs"}, CertDir: certDir, CAName: "operator", DNSName: "localhost",
+				SecretKey: types.NamespacedName{Namespace: namespace, Name: "certs"}, CertDir: certDir, CAName: "operator", DNSName: serviceHost(namespace, "operator"),
 				ControllerName: namespace, IsReady: certsReady, Webhooks: []rotator.WebhookInfo{{Name: namespace, Type: rotator.Validating}},
 			}))
 			register := controllerruntime.NewWebhookManagedBy(mgr, &corev1.ConfigMap{}).WithValidator(mapRefuser{}).Complete

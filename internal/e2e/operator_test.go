@@ -129,6 +129,7 @@ func (o *operator) prepareToWriteRules() {
 	} {
 		check(o.t, errOf(kubectl("", args...)))
 	}
+	settleRights(o.t)
 }
 
 func TestAHalfMovedOperatorWritesOnlyItsOwnRules(t *testing.T) {
@@ -143,6 +144,7 @@ func TestAHalfMovedOperatorWritesOnlyItsOwnRules(t *testing.T) {
 	o.run(program)
 	adopting.stop()
 	within(t, time.Minute, "the rules are written", func() bool { return strings.Count(o.entries("{.name}"), ".hookmux") == 2 })
+	check(t, settleConfigurations())
 	awaitChecks(t, checks)
 	wantNoFailure()
 	got := strings.Fields(o.entries("{.name}:{.rules[*].apiVersions[*]}/{.rules[*].resources[*]}"))

@@ -60,7 +60,7 @@ spec:
   scope: Namespaced
   versions:` + strings.NewReplacer("VERSION", "v1", "STORAGE", "true").Replace(version) + strings.NewReplacer("VERSION", "v2", "STORAGE", "false").Replace(version)
 	check(t, errOf(kubectl(crd, "apply", "-f", "-")))
-	check(t, errOf(kubectl("", "wait", "--for=condition=Established", "crd/gadgets."+group)))
+	awaitResource(t, schema.GroupResource{Group: group, Resource: "gadgets"}, "v1", "v2")
 	t.Cleanup(func() { check(t, errOf(kubectl("", "delete", "--wait=false", "crd/gadgets."+group))) })
 }
 

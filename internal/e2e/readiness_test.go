@@ -152,11 +152,13 @@ func TestWiredByHandTheLeaseOutlastsTheDrain(t *testing.T) {
 	}
 	eventually(t, "the replica is ready", func() bool { return reconciler.Ready(nil) == nil })
 
+	stopped := time.Now()
 	stop()
-	time.Sleep(6 * time.Second)
-	wantEqual(t, isHeld(), true)
+	within(t, time.Minute, "the Lease is given up", func() bool { return !isHeld() })
+	if held := time.Since(stopped); held < srv.DrainDelay {
+		t.Errorf("the Lease was held for only %s", held)
+	}
 	check(t, group.Wait())
-	wantEqual(t, isHeld(), false)
 }
 
 func TestARemovedHandlerLeavesItsRequestsDenied(t *testing.T) {
@@ -167,5 +169,6 @@ func TestARemovedHandlerLeavesItsRequestsDenied(t *testing.T) {
 	remove()
 	refuse(wh, "/later", d.target, corev1.SchemeGroupVersion.WithResource("secrets"))
 	eventually(t, "the rules are written again", func() bool { return len(validating(d.options.Name).Webhooks) == 2 })
+	check(t, settleConfigurations())
 	wantError(t, tryConfigMap(d.target, "good"), "no handler is registered for CREATE of configmaps")
 }

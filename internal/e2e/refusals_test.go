@@ -78,7 +78,4 @@ func TestAWildcardWouldStopHeartbeatsWhileTheWebhookIsDown(t *testing.T) {
 	eventually(t, "heartbeats fail", func() bool { return says(renew("kube-node-lease"), "failed calling webhook") })
 	wh.SetPolicy(path, webhooks.Policy{NamespaceSelector: tooFew})
 	wantError(t, errOf(manifest.Build(wh, config)), "every node's heartbeat would stop")
-
-	deleteConfigurations(own)
-	eventually(t, "the next test can write Leases", func() bool { return renew("default") == nil })
 }

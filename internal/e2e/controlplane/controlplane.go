@@ -3,6 +3,7 @@ package controlplane
 
 import (
 	"os"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/pkg/errors"
@@ -17,7 +18,12 @@ func Start(certDir string, flags map[string]string) (*envtest.Environment, error
 		return nil, errors.New("no control plane: set KUBEBUILDER_ASSETS to what internal/e2e/control-plane prints")
 	}
 	log.SetLogger(logr.Discard())
-	env := &envtest.Environment{UseExistingCluster: new(false)}
+	env := &envtest.Environment{
+		UseExistingCluster: new(false),
+		// The defaults, of 20 seconds, are too short for a busy machine.
+		ControlPlaneStartTimeout: 2 * time.Minute,
+		ControlPlaneStopTimeout:  2 * time.Minute,
+	}
 	api := env.ControlPlane.GetAPIServer()
 	api.CertDir = certDir
 	// The API server dials a Service's ClusterIP, so that has to be on loopback.
