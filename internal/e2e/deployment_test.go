@@ -211,10 +211,10 @@ func (d *deployment) handshake(r *replica) (*x509.Certificate, error) {
 	return conn.ConnectionState().PeerCertificates[0], nil
 }
 
-// repeat runs each step over and over, for three minutes at most. The function
-// that it returns stops them, and fails the test if any step ever failed.
+// repeat runs each step over and over, for ten minutes at most. The function that it returns
+// stops them once they have made 100 calls, and fails the test if any step ever failed.
 func repeat(t *testing.T, steps ...func() error) (wantNoFailure func()) {
-	running, stop := context.WithTimeout(ctx, 3*time.Minute)
+	running, stop := context.WithTimeout(ctx, 10*time.Minute)
 	var all sync.WaitGroup
 	var calls, failures atomic.Int32
 	for _, step := range steps {
@@ -229,12 +229,14 @@ func repeat(t *testing.T, steps ...func() error) (wantNoFailure func()) {
 	}
 	t.Cleanup(func() { stop(); all.Wait() })
 	return func() {
+		t.Helper()
+		within(t, time.Minute, "the load has made 100 calls", func() bool { return calls.Load() >= 100 })
+		if running.Err() != nil {
+			t.Error("the load ended before the test did")
+		}
 		stop()
 		all.Wait()
 		t.Logf("%d of %d calls failed", failures.Load(), calls.Load())
-		if calls.Load() < 100 {
-			t.Error("that is no load")
-		}
 	}
 }
 
