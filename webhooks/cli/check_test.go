@@ -193,8 +193,8 @@ func TestNamespacesMergeAsApplyDoes(t *testing.T) {
 	check(shop("labels: {a: true, guarded: a}")).want(t, 2, "whose manifest is not valid", "metadata.labels.a: ")
 
 	// kubectl takes the label away again, but an object between the two manifests would have been denied.
-	check(shop(guarded)+shop("")).want(t, 2, "the verdict depends on the order")
-	check(shop(guarded)+shop("labels: {guarded: null}")).want(t, 2, "the verdict depends on the order")
+	check(shop(guarded)+shop("")).want(t, 1, "1 denied")
+	check(shop(guarded)+shop("labels: {guarded: null}")).want(t, 1, "1 denied")
 	check(shop("labels: {b: c}")+shop("")).want(t, 0)
 	check(shop("uid: a, "+guarded)+shop("labels: {guarded: null}")).want(t, 0)
 	check(shop("uid: a, "+guarded+applied)+shop("")).want(t, 0)

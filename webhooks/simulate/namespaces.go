@@ -179,7 +179,10 @@ func (r *run) isInNamespaces(selector labels.Selector) bool {
 	case r.isForNamespaces() && r.subresource == "":
 		return r.subject().isSelectedBy(selector)
 	}
-	return selector.Matches(labels.Set(r.cluster.namespace(name).Labels))
+	// An object may be applied after any of its Namespace's manifests, so the labels of each count.
+	matches := func(set labels.Set) bool { return selector.Matches(set) }
+	earlier := r.cluster.stateOf(name).afterManifests
+	return matches(r.cluster.namespace(name).Labels) || slices.ContainsFunc(earlier, matches)
 }
 
 // doubtAbout returns why selector, which does not match the request's namespace here, might
@@ -189,15 +192,10 @@ func (r *run) doubtAbout(selector labels.Selector) string {
 		return ""
 	}
 	state := r.cluster.stateOf(r.namespace)
-	matches := func(earlier labels.Set) bool { return selector.Matches(earlier) }
-	switch {
-	case state.given == nil && !rulesOutName(selector, r.namespace):
-		return "its namespaceSelector " + state.needsLabels(r.namespace)
-	case slices.ContainsFunc(state.afterManifests, matches):
-		return "its namespaceSelector matches one manifest of the Namespace " + r.namespace +
-			" and not a later one, so the verdict depends on the order: give the manifests the same labels"
+	if state.given != nil || rulesOutName(selector, r.namespace) {
+		return ""
 	}
-	return ""
+	return "its namespaceSelector " + state.needsLabels(r.namespace)
 }
 
 // rulesOutName reports whether selector matches no namespace of that name, whatever its other labels.
