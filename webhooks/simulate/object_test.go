@@ -54,7 +54,13 @@ func TestACustomResourceIsPrunedDefaultedAndValidated(t *testing.T) {
 	wantError(t, wh, o, simulate.Request{Object: octopus(`,"arms":7`), OldObject: octopus("")}, "arms do not change")
 	wantEqual(t, send(t, wh, o, simulate.Request{Object: tooMany.Object, OldObject: tooMany.Object}).Outcome, webhooks.OutcomeAllowed)
 
-	wantError(t, wh, o, simulate.Request{Object: strings.Replace(octopus(""), `"a"`, `"a_b"`, 1)}, "metadata.name: Invalid")
+	for metadata, fault := range map[string]string{
+		`"a_b"`:                    "metadata.name: Invalid",
+		`"a","finalizers":["a b"]`: "metadata.finalizers: Invalid",
+		`"a","ownerReferences":[{"apiVersion":"v1","kind":"Pod","name":"b"}]`: ".uid: ",
+	} {
+		wantError(t, wh, o, simulate.Request{Object: strings.Replace(octopus(""), `"a"`, metadata, 1)}, fault)
+	}
 
 	withLegs := simulate.Request{Object: octopus(`,"legs":2`)}
 	wantError(t, wh, o, withLegs, `unknown field "legs"`)

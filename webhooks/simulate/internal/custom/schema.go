@@ -125,6 +125,10 @@ func (s *Schema) Validate(ctx context.Context, object, old *unstructured.Unstruc
 		oldContent = old.Object
 		ruleOptions = append(ruleOptions, cel.WithRatcheting(pair))
 	}
+	metadata := field.NewPath("metadata")
+	owners := object.GetOwnerReferences()
+	faults = append(faults, apivalidation.ValidateOwnerReferences(owners, metadata.Child("ownerReferences"))...)
+	faults = append(faults, apivalidation.ValidateFinalizers(object.GetFinalizers(), metadata.Child("finalizers"))...)
 	if old == nil || len(listtype.ValidateListSetsAndMaps(nil, s.structure, old.Object)) == 0 {
 		faults = append(faults, listtype.ValidateListSetsAndMaps(nil, s.structure, object.Object)...)
 	}
