@@ -83,6 +83,16 @@ func TestACacheWaitsForItsResourceAndTakesLateDeclarations(t *testing.T) {
 	installCRD(t, resource, "Exception")
 	eventually(t, "the cache is full", func() bool { return cache.Ready(nil) == nil })
 	wantEqual(t, len(must(exceptions.List(ctx, ""))), 0)
+
+	check(t, errOf(kubectl("", "delete", "crd/"+resource.GroupResource().String())))
+	eventually(t, "look-ups fail", func() bool { return says(errOf(exceptions.List(ctx, "")), "the cache is out of date") })
+	installCRD(t, resource, "Exception")
+	first := unstructuredOf(`{"apiVersion":"lookup.example.com/v1","kind":"Exception","metadata":{"name":"a"}}`)
+	must(anyAPI.Resource(resource).Namespace(newNamespace()).Create(ctx, first, metav1.CreateOptions{}))
+	eventually(t, "the cache follows the new resource", func() bool {
+		all, _ := exceptions.List(ctx, "")
+		return len(all) == 1
+	})
 	check(t, stop())
 }
 
