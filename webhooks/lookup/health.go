@@ -12,21 +12,19 @@ import (
 // covers a restart of the API server, during which nothing is written either.
 const maxStaleness = time.Minute
 
-var errNoAnswer = errors.New("the API server does not answer")
-
 // health says whether a table can be trusted. Readiness and look-ups each read it as one value, so they agree.
 type health struct {
 	filled bool
-	// behindSince is when the table stopped following the cluster. It is zero while a watch is open.
+	// behindSince is when the table stopped following the cluster. It is zero from a complete list until a failure.
 	behindSince time.Time
-	// lastErr is the latest failure since then, if there was one.
+	// lastErr is the latest failure since then.
 	lastErr error
 }
 
-// behind returns the health of a table that no watch keeps current. err may be nil.
-func (h health) behind(err error, now time.Time) health {
-	h.behindSince = cmp.Or(h.behindSince, now)
-	h.lastErr = cmp.Or(err, h.lastErr)
+// behind returns the health of a table whose list or watch has failed.
+func (h health) behind(err error, since time.Time) health {
+	h.behindSince = cmp.Or(h.behindSince, since)
+	h.lastErr = err
 	return h
 }
 
@@ -41,7 +39,7 @@ func (h health) trouble(now time.Time) error {
 	case !h.filled:
 		return errors.Wrap(err, "the cache is not filled yet")
 	case isStale || apierrors.IsNotFound(err):
-		return errors.Wrap(cmp.Or(err, errNoAnswer), "the cache is out of date")
+		return errors.Wrap(err, "the cache is out of date")
 	default:
 		return nil
 	}

@@ -15,7 +15,7 @@ func TestHowLongAFullTableIsReadWhileItsWatchFails(t *testing.T) {
 		apierrors.NewNotFound(schema.GroupResource{}, ""):          0,
 		apierrors.NewUnauthorized(""):                              61 * time.Second,
 		apierrors.NewInternalError(io.EOF):                         61 * time.Second,
-		nil:                                                        61 * time.Second,
+		errNoAnswer:                                                61 * time.Second,
 		io.EOF:                                                     61 * time.Second,
 	} {
 		start := time.Now()

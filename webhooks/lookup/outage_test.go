@@ -1,6 +1,7 @@
 package lookup_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -28,6 +29,9 @@ func TestMain(m *testing.M) {
 
 // An outage is how a request ends while the API server is away.
 type outage func() (*http.Response, error)
+
+// dialTime is how long client-go waits for a connection.
+const dialTime = 30 * time.Second
 
 func answering(status int) outage {
 	return func() (*http.Response, error) {
@@ -90,10 +94,10 @@ func (s *restartingServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
-func (s *restartingServer) start(t *testing.T) *lookup.Objects[corev1.ConfigMap] {
+func startCache(t *testing.T, server http.RoundTripper) *lookup.Objects[corev1.ConfigMap] {
 	wh := webhooks.NewWebHook(nil)
 	objects := lookup.For[corev1.ConfigMap](wh, configMaps, "")
-	cache := &lookup.Cache{WebHook: wh, RESTConfig: &rest.Config{Host: "http://127.0.0.1", Transport: s}}
+	cache := &lookup.Cache{WebHook: wh, RESTConfig: &rest.Config{Host: "http://127.0.0.1", Transport: server}}
 	go func() { wantEqual(t, cache.Start(t.Context()), nil) }()
 	return objects
 }
@@ -113,7 +117,7 @@ func afterEachOutage(t *testing.T, d time.Duration, test func(*testing.T, *resta
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				server := &restartingServer{version: 1}
-				objects := server.start(t)
+				objects := startCache(t, server)
 				time.Sleep(time.Minute)
 				server.enter(o)
 				time.Sleep(d)
@@ -126,7 +130,7 @@ func afterEachOutage(t *testing.T, d time.Duration, test func(*testing.T, *resta
 func TestACacheGoesOnFromItsLastEventWithoutAList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &restartingServer{version: 1}
-		objects := server.start(t)
+		objects := startCache(t, server)
 		for i, tc := range []struct{ event, name, want string }{
 			{"ADDED", "b", "1 b"},
 			{"BOOKMARK", "", "1 b"},
@@ -156,6 +160,40 @@ func TestACacheIsCurrentWithinSecondsOfTheEndOfAnOutage(t *testing.T) {
 			wantEqual(t, fmt.Sprint(name, err), "3<nil>")
 		})
 	}
+}
+
+// client-go tries a watch again within one call, so the call can succeed minutes after it was made.
+func TestAWatchThatOpensLateDoesNotMakeAnOldTableCurrent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &restartingServer{version: 1}
+		objects := startCache(t, dialling{server})
+		time.Sleep(time.Minute)
+		server.enter(outages["timing out"])
+		time.Sleep(4 * time.Minute)
+		server.enter(nil)
+		var name string
+		for range 10 * (dialTime + 5*time.Second) / time.Second {
+			time.Sleep(100 * time.Millisecond)
+			if name, _ = namesIn(t, objects); name == "1" {
+				t.Fatal("the old object is read")
+			}
+		}
+		wantEqual(t, name, "3")
+	})
+}
+
+// dialling lets a request that times out take its time.
+type dialling struct{ http.RoundTripper }
+
+func (d dialling) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := d.RoundTripper.RoundTrip(r)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		select {
+		case <-time.After(dialTime):
+		case <-r.Context().Done():
+		}
+	}
+	return response, err
 }
 
 func TestACacheThatIsOutOfDateIsNotReadBeforeItsNextList(t *testing.T) {

@@ -3,7 +3,6 @@ package lookup
 import (
 	"context"
 	"errors"
-	"reflect"
 	"sync"
 	"time"
 
@@ -27,6 +26,9 @@ const (
 
 	// watchTime is how long the API server is asked to keep a watch open.
 	watchTime = 5 * time.Minute
+	// maxOpening is how long a watch may take to open. client-go would go on trying for
+	// minutes, after which a watch opens even though its version has expired.
+	maxOpening = 5 * time.Second
 	// minWatchTime is how long a watch must last for another to follow it without a pause and a list.
 	minWatchTime = time.Second
 )
@@ -43,6 +45,8 @@ type watched struct {
 	mu     sync.Mutex
 	health health
 }
+
+var errNoAnswer = errors.New("the API server does not answer")
 
 // A mistake is an error that waiting would not mend.
 type mistake struct{ error }
@@ -65,7 +69,7 @@ func (w *watched) run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // a clean stop
 		}
-		w.noteBehind(err)
+		w.noteBehind(err, time.Now())
 		if !apierrors.IsResourceExpired(err) { // the API server forgets old versions as a matter of course
 			utilruntime.HandleErrorWithContext(ctx, err, "A look-up cannot follow its objects", "objects", w.declared.String())
 		}
@@ -131,26 +135,26 @@ func (w *watched) list(ctx context.Context) (version string, err error) {
 	}
 }
 
-// noWatch is the type of what client-go returns, with no error, if its attempts time out or are cut off.
-var noWatch = reflect.TypeOf(watch.NewEmptyWatch())
-
 // watch applies the changes that come after version, until the watch ends. It returns the version of the last one.
 func (w *watched) watch(ctx context.Context, version string) (string, error) {
-	w.noteBehind(nil) // opening it may take minutes
-	watcher, err := w.client.Namespace(w.declared.namespace).Watch(ctx, metav1.ListOptions{
+	watching, cancel := context.WithCancel(ctx)
+	defer cancel()
+	patience := time.AfterFunc(maxOpening, cancel)
+	watcher, err := w.client.Namespace(w.declared.namespace).Watch(watching, metav1.ListOptions{
 		ResourceVersion:     version,
 		AllowWatchBookmarks: true,
 		TimeoutSeconds:      new(int64(watchTime.Seconds())),
 	})
+	if err == nil {
+		context.AfterFunc(watching, watcher.Stop)
+	}
+	if !patience.Stop() {
+		w.noteBehind(errNoAnswer, time.Now().Add(-maxOpening))
+		return "", errNoAnswer
+	}
 	if err != nil {
 		return "", err
 	}
-	defer watcher.Stop()
-	defer context.AfterFunc(ctx, watcher.Stop)()
-	if reflect.TypeOf(watcher) == noWatch {
-		return "", errNoAnswer
-	}
-	w.noteCurrent()
 
 	opened := time.Now()
 	for event := range watcher.ResultChan() {
@@ -180,14 +184,14 @@ func (w *watched) apply(change watch.EventType, object *unstructured.Unstructure
 	return nil
 }
 
-// noteBehind records that no watch is open. err may be nil.
-func (w *watched) noteBehind(err error) {
+// noteBehind records a list or a watch that has failed.
+func (w *watched) noteBehind(err error, since time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.health = w.health.behind(err, time.Now())
+	w.health = w.health.behind(err, since)
 }
 
-// noteCurrent records a complete list, or a watch that goes on from the table's version.
+// noteCurrent records a complete list.
 func (w *watched) noteCurrent() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
