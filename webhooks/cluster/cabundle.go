@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"slices"
 	"time"
@@ -154,11 +155,10 @@ func (l *liveBundles) allTrust(pair *tls.Certificate, now time.Time) bool {
 	return l.all(func(b bundle.Bundle) bool { return b.Verify(pair, "", now) == nil })
 }
 
-// someTrustOnlyOthers reports whether a bundle has CAs, and none of them has signed pair.
-func (l *liveBundles) someTrustOnlyOthers(pair *tls.Certificate, now time.Time) bool {
-	return slices.ContainsFunc(l.bundles(), func(b bundle.Bundle) bool {
-		return len(b) > 0 && b.Verify(pair, "", now) != nil
-	})
+// haveOtherCAs reports whether a bundle has a CA that has not signed pair.
+func (l *liveBundles) haveOtherCAs(pair *tls.Certificate, now time.Time) bool {
+	isOther := func(ca *x509.Certificate) bool { return bundle.Bundle{ca}.Verify(pair, "", now) != nil }
+	return slices.ContainsFunc(slices.Concat(l.bundles()...), isOther)
 }
 
 // all reports whether every bundle could be read, and passes test.

@@ -260,13 +260,19 @@ func TestAMoveToAnotherSecretNeitherStallsNorBreaksTrust(t *testing.T) {
 }
 
 func TestAReplicaWithANewCAIsNotReadyBeforeTheAPIServersKnowIt(t *testing.T) {
-	for _, toOwnCA := range []bool{false, true} {
+	const own, theirs, others = 0, 1, 2
+	for _, move := range [][2]int{{own, theirs}, {theirs, own}, {theirs, others}} {
 		synctest.Test(t, func(t *testing.T) {
-			client, theirs := newClient(), certManager(t)
-			old, next := onOwnCA(client), []*cluster.Reconciler{onFiles(t, client, theirs), onFiles(t, client, theirs)}
-			if toOwnCA {
-				old, next = next[0], []*cluster.Reconciler{old}
+			client := newClient()
+			on := func(source int) func() *cluster.Reconciler {
+				if source == own {
+					return func() *cluster.Reconciler { return onOwnCA(client) }
+				}
+				issued := certManager(t)
+				return func() *cluster.Reconciler { return onFiles(t, client, issued) }
 			}
+			before, after := on(move[0]), on(move[1])
+			old, next := before(), []*cluster.Reconciler{after(), after()}
 			start(t, old)
 			pass(time.Second)
 			check(t, old.Ready(nil)) // a first install has nothing to break

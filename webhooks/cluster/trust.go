@@ -34,14 +34,14 @@ func (h hold) hasLasted(d time.Duration, cas bundle.Bundle, live *liveBundles, n
 
 // An arrival is how far the cluster has come in trusting a replica's certificate.
 type arrival struct {
-	// joinsOtherCAs says that the bundles had other CAs first, so that other replicas may be serving.
+	// joinsOtherCAs says that the bundles have had other CAs, with which other replicas may be serving.
 	joinsOtherCAs bool
 	// trustedSince is zero unless every bundle trusts the certificate.
 	trustedSince time.Time
 }
 
 func (a arrival) after(s situation, d decision) arrival {
-	a.joinsOtherCAs = a.joinsOtherCAs || d.hasPredecessor || s.live.someTrustOnlyOthers(d.serve, s.now)
+	a.joinsOtherCAs = a.joinsOtherCAs || s.live.haveOtherCAs(d.serve, s.now)
 	if s.live.allTrust(d.serve, s.now) {
 		a.trustedSince = cmp.Or(a.trustedSince, s.now)
 	} else {
