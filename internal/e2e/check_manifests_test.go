@@ -211,9 +211,8 @@ func (c *defaultCluster) testManifests(t *testing.T) {
 		return out
 	}
 	const crd, count = "testdata/pools.yaml", 460
-	if out := kubectl("create", "-f", crd) + kubectl("wait", "--for=condition=Established", "-f", crd); !strings.Contains(out, "condition met") {
-		t.Fatal(out)
-	}
+	must(c.kubectl("create", "-f", crd))
+	awaitResourceIn(t, c.client, schema.GroupResource{Group: "check.example.com", Resource: "pools"}, "v1")
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(3, 4))
 	for i := range count {
 		name := fmt.Sprintf("m%03d", i)

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 )
 
 // The API server acts on configurations, roles and CRDs some time after it has stored them.
@@ -101,8 +102,13 @@ func settleRights(t testing.TB) {
 // an operator needs to start. kubectl wait would fail on a CRD that has no conditions yet.
 func awaitResource(t testing.TB, resource schema.GroupResource, versions ...string) {
 	t.Helper()
+	awaitResourceIn(t, admin, resource, versions...)
+}
+
+func awaitResourceIn(t testing.TB, cluster kubernetes.Interface, resource schema.GroupResource, versions ...string) {
+	t.Helper()
 	within(t, time.Minute, "discovery lists "+resource.String(), func() bool {
-		_, lists, _ := admin.Discovery().ServerGroupsAndResources() // another group may be coming or going
+		_, lists, _ := cluster.Discovery().ServerGroupsAndResources() // another group may be coming or going
 		return !slices.ContainsFunc(versions, func(version string) bool { return !isListed(lists, resource.WithVersion(version)) })
 	})
 }
