@@ -24,6 +24,9 @@ import (
 )
 
 // A Schema is one version of a CRD. It is safe for concurrent use.
+//
+// The API server's strategy for custom resources does the work of Prepare and Validate,
+// but its package would link etcd's client and gRPC into every program.
 type Schema struct {
 	structure *structural.Structural
 	values    validation.SchemaValidator
