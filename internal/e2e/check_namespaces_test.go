@@ -65,7 +65,7 @@ func (l *namespaceLog) register(wh *webhooks.WebHook) {
 		}
 		namespace, err := namespaces.Get(ctx, "", r.Namespace)
 		if err == nil {
-			l.add("in the end", namespace.Labels)
+			l.add("found", namespace.Labels)
 		}
 		return err
 	})
@@ -113,12 +113,21 @@ func (c *defaultCluster) testNamespaces(t *testing.T) {
 			ways = [][]string{{"--with", stored}, {stored}}
 		}
 		log.take()
-		manifests := fileOf(tc.manifests...)
-		must(c.kubectl("apply", "-f", manifests))
-		log.add("in the end", must(c.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})).Labels)
+		var had []map[string]string
+		for _, m := range tc.manifests {
+			must(c.kubectl("apply", "-f", fileOf(m)))
+			had = append(had, must(c.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})).Labels)
+		}
+		// The last of several manifests always takes a label away here, so the rule also finds the labels before it.
+		last := len(had) - 1
+		log.add("found", had[last])
+		if last > 0 {
+			log.add("found", had[last-1])
+		}
 		want := log.take()
-		wantEqual(t, len(want), len(tc.manifests)+1)
+		wantEqual(t, len(want), len(had)+min(len(had), 2))
 
+		manifests := fileOf(tc.manifests...)
 		inside := write("{apiVersion: v1, kind: ConfigMap, metadata: {name: inside, namespace: " + name + "}}")
 		for _, way := range ways {
 			var out bytes.Buffer

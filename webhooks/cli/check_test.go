@@ -18,6 +18,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cli"
+	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
@@ -130,6 +131,9 @@ func TestAMisspeltKindDoesNotEscapeARule(t *testing.T) {
 	check("deployments", misspelt, "-n", "free").want(t, 0, "1 unmatched")
 	check("deployments", "apiVersion: apps/v2, kind: Novelty").want(t, 0, "1 unmatched")
 	check("novelties", "apiVersion: apps/v1, kind: Novelty").want(t, 1, "1 denied")
+
+	// The plural of this one is a built-in resource.
+	run("{apiVersion: v1, kind: Endpoint, metadata: {name: a}}", "check", "-").want(t, 2, `unknown kind "Endpoint" in v1`)
 }
 
 func TestCheckFollowsALinkToAFolderOnce(t *testing.T) {
@@ -150,6 +154,23 @@ func TestCheckFollowsALinkToAFolderOnce(t *testing.T) {
 	run("", "check", "app").want(t, 1, "app/base/bad.yaml:2: ", "2 objects: 1 denied, 1 allowed\n")
 	run("", "check", "app", "-R=false").want(t, 0, "1 object: 1 allowed\n")
 	run("", "check", "app", "--exclude=base", "--exclude=twice.yaml").want(t, 0, "1 object: 1 allowed\n")
+}
+
+func TestALinkDoesNotRenameAFolderOfTheInput(t *testing.T) {
+	t.Chdir(t.TempDir())
+	err := errors.Join(
+		os.MkdirAll("app/prod", 0o700),
+		os.WriteFile("app/good.yaml", []byte(configMaps("good")), 0o600),
+		os.WriteFile("app/prod/bad.yaml", []byte(configMaps("bad")), 0o600),
+		os.Symlink("prod", "app/current"),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	run("", "check", "app").want(t, 1, "app/prod/bad.yaml:2: ", "2 objects")
+	run("", "check", "app", "--exclude=current/*").want(t, 1, "app/prod/bad.yaml:2: ")
+	run("", "check", "app", "--exclude=prod").want(t, 0, "1 object: 1 allowed")
+	run("", "check", "app/current").want(t, 1, "app/current/bad.yaml:2: ")
 }
 
 func TestAReportIsComplete(t *testing.T) {
@@ -180,9 +201,6 @@ func TestNamespacesMergeAsApplyDoes(t *testing.T) {
 		})
 		return runWith(wh, configMaps("a, namespace: shop")+stdin, "check", "-")
 	}
-	shop := func(metadata string) string {
-		return "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop, " + metadata + "}}\n"
-	}
 	const guarded = "labels: {guarded: a}"
 	const applied = `, annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"metadata":{"labels":{"guarded":"a"}}}'}`
 	check(shop("uid: a, "+guarded)+shop("labels: {b: c}")).want(t, 1, "1 denied")
@@ -199,6 +217,44 @@ func TestNamespacesMergeAsApplyDoes(t *testing.T) {
 	check(shop("uid: a, "+guarded)+shop("labels: {guarded: null}")).want(t, 0)
 	check(shop("uid: a, "+guarded+applied)+shop("")).want(t, 0)
 	check(shop("uid: a")+shop("labels: {tier: production}")).want(t, 0) // the mutator is only for CREATE
+}
+
+func shop(metadata string) string {
+	return "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop, " + metadata + "}}\n"
+}
+
+func TestAnObjectHasToPassOnBothSidesOfAManifestThatTakesALabelAway(t *testing.T) {
+	wh := webhooks.NewWebHook(nil)
+	wh.SetPolicy("/m", webhooks.Policy{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"inject": "a"}}})
+	webhooks.Mutate(wh, onCreate("/m", "configmaps"), func(_ context.Context, r *webhooks.Request[corev1.ConfigMap]) error {
+		r.New.Labels = map[string]string{"injected": "a"}
+		return nil
+	})
+	namespaces := lookup.For[corev1.Namespace](wh, corev1.SchemeGroupVersion.WithResource("namespaces"), "")
+	webhooks.Validate(wh, onCreate("/v", "configmaps"), func(ctx context.Context, r *webhooks.Request[corev1.ConfigMap]) error {
+		namespace, err := namespaces.Get(ctx, "", r.Namespace)
+		switch {
+		case err != nil:
+			return err
+		case namespace.Labels["frozen"] == "a":
+			return errors.New("frozen")
+		case r.New.Labels["injected"] == "":
+			return errors.New("not injected")
+		}
+		return nil
+	})
+	check := func(namespaces string) outcome {
+		return runWith(wh, namespaces+configMaps("a, namespace: shop"), "check", "-")
+	}
+	inject := shop("labels: {inject: a}")
+	check(inject+shop("")).want(t, 1, "not injected")
+	check(shop("labels: {inject: a, frozen: a}")+inject).want(t, 1, "frozen")
+	check(shop("labels: {inject: a, frozen: a}")+shop("labels: {inject: a, frozen: b}")+inject).want(t, 1, "frozen")
+	check(shop("labels: {inject: a, b: c}")+inject).want(t, 0, "1 patched")
+	check(shop("")+inject).want(t, 0, "1 patched") // Namespaces come first, and this one only gains a label
+
+	checkWith(t, wh, shop("labels: {inject: a, frozen: true}"), configMaps("a, namespace: shop")).
+		want(t, 2, "whose manifest is not valid", "metadata.labels.frozen: ")
 }
 
 func TestAFolderMayHoldOtherFiles(t *testing.T) {

@@ -67,13 +67,20 @@ func (r reader) readSource(in *input, source string) {
 		r.addNamed(in, userfile.ReadManifest(source))
 		return
 	}
-	r.readFolder(in, source, map[string]bool{})
+	root, _ := realPath(source) // readFolder reports an error
+	r.readFolder(in, source, walk{root: root, seen: map[string]bool{}})
 }
 
-// readFolder follows links, since a manifest behind one must not escape the check. seen has
-// the real paths of the folders that were read, so that none is read twice.
-func (r reader) readFolder(in *input, folder string, seen map[string]bool) {
-	entries, err := readOnce(folder, seen)
+// A walk is the reading of one named folder.
+type walk struct {
+	// root is that folder's real path, and seen has those of the folders that were read.
+	root string
+	seen map[string]bool
+}
+
+// readFolder follows links, since a manifest behind one must not escape the check.
+func (r reader) readFolder(in *input, folder string, w walk) {
+	entries, err := w.readOnce(folder)
 	if err != nil {
 		in.add([]userfile.Document{{File: folder, Err: err}})
 	}
@@ -82,8 +89,10 @@ func (r reader) readFolder(in *input, folder string, seen map[string]bool) {
 		switch {
 		case entry.Name() == ".git" || r.excludes(file):
 		case isFolder(file):
-			if r.recursive {
-				r.readFolder(in, file, seen)
+			// What lies under the root is read, reported and excluded by its real name.
+			isSecondName := !entry.IsDir() && w.contains(file)
+			if r.recursive && !isSecondName {
+				r.readFolder(in, file, w)
 			}
 		case hasManifestExtension(file):
 			in.addIfManifest(userfile.ReadManifest(file))
@@ -91,18 +100,28 @@ func (r reader) readFolder(in *input, folder string, seen map[string]bool) {
 	}
 }
 
-// readOnce returns no entries for a folder that is among seen, under whichever name.
-func readOnce(folder string, seen map[string]bool) ([]os.DirEntry, error) {
-	absolute, err := filepath.Abs(folder)
-	if err != nil {
+// readOnce returns no entries for a folder that was read before, under whichever name.
+func (w walk) readOnce(folder string) ([]os.DirEntry, error) {
+	resolved, err := realPath(folder)
+	if err != nil || w.seen[resolved] {
 		return nil, err
 	}
-	resolved, err := filepath.EvalSymlinks(absolute)
-	if err != nil || seen[resolved] {
-		return nil, err
-	}
-	seen[resolved] = true
+	w.seen[resolved] = true
 	return os.ReadDir(folder)
+}
+
+func (w walk) contains(link string) bool {
+	target, _ := realPath(link)
+	relative, err := filepath.Rel(w.root, target)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+func realPath(name string) (string, error) {
+	absolute, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
 }
 
 // isFolder follows a link.

@@ -140,11 +140,11 @@ func (d *declaration) get(ctx context.Context, k key) (any, error) {
 	if k == hiddenIn(ctx, d) {
 		return nil, nil
 	}
+	if snapshot := snapshotIn(ctx); snapshot != nil {
+		return snapshot.get(ctx, d, t, k)
+	}
 	if value := t.get(k); value != nil {
 		return value, nil
-	}
-	if snapshot := snapshotIn(ctx); snapshot != nil {
-		return snapshot.fetch(ctx, d, k)
 	}
 	return d.watched.Load().fetch(ctx, k)
 }

@@ -17,7 +17,7 @@ type Snapshot struct {
 	// that are not in namespace, unless that is "". It is called when a declaration is
 	// first read or filled, and its result stands, also if that is an error.
 	List func(ctx context.Context, resource schema.GroupVersionResource, namespace string, add func(object []byte) error) error
-	// Get, if set, is asked for an object that List has not given. It returns nil if there is none.
+	// Get, if set, is asked first for a single object. If it returns nil, the objects from List answer.
 	Get func(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) ([]byte, error)
 
 	tables sync.Map // of *lazyTable, by *declaration
@@ -74,14 +74,17 @@ func hiddenIn(ctx context.Context, d *declaration) key {
 	return key{}
 }
 
-// fetch asks s.Get for an object that the table lacks.
-func (s *Snapshot) fetch(ctx context.Context, d *declaration, k key) (any, error) {
+// get asks s.Get, and then the table of d.
+func (s *Snapshot) get(ctx context.Context, d *declaration, t *table, k key) (any, error) {
 	if s.Get == nil {
-		return nil, nil
+		return t.get(k), nil
 	}
 	object, err := s.Get(ctx, d.resource, k.namespace, k.name)
-	if object == nil || err != nil {
+	if err != nil {
 		return nil, err
+	}
+	if object == nil {
+		return t.get(k), nil
 	}
 	e, err := d.decode(object)
 	return e.value, err

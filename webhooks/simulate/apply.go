@@ -51,25 +51,30 @@ func (c *Cluster) updatedBy(ctx context.Context, request Request) *liveObject {
 		return nil // the creation reports it
 	}
 	id := c.identify(manifest, cmp.Or(request.Namespace, c.options.Namespace))
-	return c.liveObjectIn(ctx, c.stock.slots[id], request.User)
+	live, _ := c.liveObjectIn(ctx, c.stock.slots[id], request.User) // what was refused does not exist
+	return live
 }
 
 // liveObjectIn returns the existing object of s. An earlier manifest gets its defaults and the
-// mutators' edits. The result is nil if there is none, or if the API server would have refused it.
-func (c *Cluster) liveObjectIn(ctx context.Context, s *slot, creator authenticationv1.UserInfo) *liveObject {
+// mutators' edits. The result is nil if there is none, or with the error for which it would be refused.
+func (c *Cluster) liveObjectIn(ctx context.Context, s *slot, creator authenticationv1.UserInfo) (*liveObject, error) {
 	switch {
 	case s == nil || s.existing == nil:
-		return nil
+		return nil, nil
 	case s.isStored():
-		return fromCluster(*s.existing)
+		return fromCluster(*s.existing), nil
 	}
 	r, err := c.begin(ctx, Request{Object: s.existing.JSON, User: creator, DryRun: true, Apply: true}, nil)
-	if err != nil || r.admit() != nil || r.refusal != nil {
-		return nil
+	if err != nil {
+		return nil, err
+	}
+	err = r.admit()
+	if err := cmp.Or(err, r.refusal); err != nil {
+		return nil, err
 	}
 	created := &liveObject{Object: *s.existing, lastApplied: s.existing.JSON}
 	created.JSON = r.object.json()
-	return created
+	return created, nil
 }
 
 // asApplied returns the objects of the request that kubectl apply makes for manifest. live may be nil.

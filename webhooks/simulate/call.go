@@ -29,10 +29,13 @@ import (
 // A witness is in the context of a Cluster's review. It learns from the middleware
 // what the answer has no room for, such as the rule behind each violation.
 type witness struct {
-	cluster   *Cluster
-	namespace string // of the request
-	began     atomic.Bool
-	result    atomic.Pointer[webhooks.Result]
+	cluster *Cluster
+	// namespace is that of the request.
+	namespace      string
+	namespaceState namespaceState
+
+	began  atomic.Bool
+	result atomic.Pointer[webhooks.Result]
 }
 
 type witnessKey struct{}
@@ -179,7 +182,7 @@ const outOfTime = "the webhook did not answer in time"
 
 // post gives up when the path's time is up, and leaves the handler running, as a cluster does.
 func (r *run) post(e *entry, review []byte) answer {
-	seen := &witness{cluster: r.cluster, namespace: r.namespace}
+	seen := &witness{cluster: r.cluster, namespace: r.namespace, namespaceState: r.namespaceState}
 	ctx := context.WithValue(r.contextOfHandlers(), witnessKey{}, seen)
 	timeout := time.Duration(*e.hook.TimeoutSeconds) * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)

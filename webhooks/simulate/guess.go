@@ -23,7 +23,8 @@ func (r *run) resourceIsGuessed() bool {
 	if r.known.source != fromPlural || !r.request.Resource.Empty() {
 		return false
 	}
-	_, isOfRoute := r.cluster.kinds.named[r.resource.GroupResource()]
+	owner, isNamed := r.cluster.kinds.named[r.resource.GroupResource()]
+	isOfRoute := isNamed && owner.source != fromLibraries // the plural of Endpoint is another kind's resource
 	return !isOfRoute && !slices.Contains(r.cluster.unclaimed(r.kind.Group), r.known.resource)
 }
 

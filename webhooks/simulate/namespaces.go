@@ -25,8 +25,10 @@ type namespaceState struct {
 	// given is nil if the Cluster was not given the Namespace, or has refused its manifest.
 	given   *corev1.Namespace
 	refusal error
-	// afterManifests has the labels that each of its manifests left it with.
-	afterManifests []labels.Set
+	// isApplied says that given comes from one of the manifests of ApplyNamespaces.
+	isApplied bool
+	// earlier has the Namespace as such a manifest left it, where the next one took a label away or changed it.
+	earlier []*corev1.Namespace
 }
 
 func completed(namespace *corev1.Namespace) *corev1.Namespace {
@@ -46,6 +48,7 @@ func decodeNamespace(source standin.Object) *corev1.Namespace {
 
 // takeNamespaces gathers those of the Options, once the stock is taken.
 func (c *Cluster) takeNamespaces(ctx context.Context) {
+	c.namespaces.Store(&namespaceSet{}) // for the requests that applying a manifest makes
 	set := namespaceSet{}
 	for _, s := range c.stock.byResource[namespaces] {
 		namespace := c.outcome(ctx, s)
@@ -59,12 +62,20 @@ func (c *Cluster) takeNamespaces(ctx context.Context) {
 
 func (c *Cluster) stateOf(namespace string) namespaceState { return (*c.namespaces.Load())[namespace] }
 
-// namespace returns the Namespace of that name. If the cluster was not given it, it has only its name.
-func (c *Cluster) namespace(name string) *corev1.Namespace {
-	if given := c.stateOf(name).given; given != nil {
-		return given
+// named returns the Namespace. If the cluster was not given it, it has only its name.
+func (s namespaceState) named(name string) *corev1.Namespace {
+	if s.given != nil {
+		return s.given
 	}
 	return completed(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+}
+
+// after returns the state once a manifest has been applied, and has made namespace.
+func (s namespaceState) after(namespace *corev1.Namespace) namespaceState {
+	if s.isApplied && !labels.SelectorFromValidatedSet(s.given.Labels).Matches(labels.Set(namespace.Labels)) {
+		s.earlier = append(s.earlier, s.given)
+	}
+	return namespaceState{given: namespace, isApplied: true, earlier: s.earlier}
 }
 
 // An Applied is what [Cluster.Send] would return for one manifest.
@@ -77,13 +88,19 @@ type Applied struct {
 // so that a second manifest updates what the first has made. From then on, selectors and look-ups see
 // those Namespaces, and the manifests among [Options.Objects], as the mutators have left them.
 //
+// If one manifest takes away or changes a label of an earlier one, an object may be applied on
+// either side of it. Send then judges the object both ways, and it has to pass both.
+//
 // A Namespace that has a uid came from a cluster, so it counts as being there before any manifest.
 // Call ApplyNamespaces once, before Send.
 func (c *Cluster) ApplyNamespaces(ctx context.Context, user authenticationv1.UserInfo, manifests ...any) []Applied {
 	a := namespaceApplier{cluster: c, set: maps.Clone(*c.namespaces.Load()), live: map[string]*liveObject{}}
 	for _, s := range c.stock.byResource[namespaces] {
-		if existing := c.liveObjectIn(ctx, s, user); existing != nil {
+		existing, refusal := c.liveObjectIn(ctx, s, user)
+		if existing != nil {
 			a.store(existing)
+		} else if refusal != nil {
+			a.set[s.existing.Metadata.Name] = namespaceState{refusal: refusal}
 		}
 	}
 	applied := make([]Applied, len(manifests))
@@ -147,18 +164,16 @@ func (a namespaceApplier) apply(ctx context.Context, request Request, manifest s
 	after := &liveObject{Object: manifest, lastApplied: manifest.JSON}
 	after.JSON = r.object.json()
 	a.live[name] = after
-
-	given := decodeNamespace(after.Object)
-	a.set[name] = namespaceState{given: given, afterManifests: append(a.set[name].afterManifests, given.Labels)}
+	a.set[name] = a.set[name].after(decodeNamespace(after.Object))
 	return result, err
 }
 
 // ownNamespace answers a look-up of the request's namespace, which exists whether or not the cluster was given it.
-func (c *Cluster) ownNamespace(name string) ([]byte, error) {
-	if state := c.stateOf(name); state.given == nil && c.options.StrictNamespaces {
+func (c *Cluster) ownNamespace(name string, state namespaceState) ([]byte, error) {
+	if state.given == nil && c.options.StrictNamespaces {
 		return nil, errors.New("the rule " + state.needsLabels(name))
 	}
-	return encode(c.namespace(name)), nil
+	return encode(state.named(name)), nil
 }
 
 // needsLabels ends a sentence about a namespace that is not given.
@@ -179,10 +194,7 @@ func (r *run) isInNamespaces(selector labels.Selector) bool {
 	case r.isForNamespaces() && r.subresource == "":
 		return r.subject().isSelectedBy(selector)
 	}
-	// An object may be applied after any of its Namespace's manifests, so the labels of each count.
-	matches := func(set labels.Set) bool { return selector.Matches(set) }
-	earlier := r.cluster.stateOf(name).afterManifests
-	return matches(r.cluster.namespace(name).Labels) || slices.ContainsFunc(earlier, matches)
+	return selector.Matches(labels.Set(r.namespaceState.named(name).Labels))
 }
 
 // doubtAbout returns why selector, which does not match the request's namespace here, might
@@ -191,11 +203,10 @@ func (r *run) doubtAbout(selector labels.Selector) string {
 	if !r.cluster.options.StrictNamespaces || r.namespace == "" {
 		return ""
 	}
-	state := r.cluster.stateOf(r.namespace)
-	if state.given != nil || rulesOutName(selector, r.namespace) {
+	if r.namespaceState.given != nil || rulesOutName(selector, r.namespace) {
 		return ""
 	}
-	return "its namespaceSelector " + state.needsLabels(r.namespace)
+	return "its namespaceSelector " + r.namespaceState.needsLabels(r.namespace)
 }
 
 // rulesOutName reports whether selector matches no namespace of that name, whatever its other labels.

@@ -63,6 +63,8 @@ type run struct {
 	resource    schema.GroupVersionResource
 	subresource string
 	namespace   string // of the objects
+	// namespaceState is what selectors and look-ups see of the request's namespace.
+	namespaceState namespaceState
 	// refusal is why the API server would not take the object. It counts only once a
 	// path is about to be called: what no rule covers is none of the webhook's business.
 	refusal error
@@ -104,6 +106,8 @@ func (c *Cluster) begin(ctx context.Context, request Request, live *liveObject) 
 		return nil, err
 	}
 	r.placeInNamespace()
+	namespace, _ := r.target()
+	r.namespaceState = c.stateOf(namespace)
 	return r, nil
 }
 

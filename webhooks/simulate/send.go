@@ -21,11 +21,26 @@ import (
 // object. An object that no path would be called for is never an error, unless no
 // cluster serves its apiVersion, or it may have a misspelt kind: see [ErrUnknownKind].
 func (c *Cluster) Send(ctx context.Context, request Request) (*Result, error) {
-	r, err := c.begin(ctx, request, c.updatedBy(ctx, request))
+	live := c.updatedBy(ctx, request)
+	r, err := c.begin(ctx, request, live)
 	if err != nil {
 		return nil, err
 	}
-	return r.finish()
+	result, err := r.finish()
+	if err != nil || result.Status != nil || r.namespace == "" {
+		return result, err
+	}
+	for _, namespace := range r.namespaceState.earlier {
+		again, err := c.begin(ctx, request, live)
+		if err != nil {
+			return nil, err
+		}
+		again.namespaceState = namespaceState{given: namespace}
+		if other, err := again.finish(); err != nil || other.Status != nil {
+			return other, err
+		}
+	}
+	return result, nil
 }
 
 // finish takes a request that has begun through the mutators and the validators.

@@ -138,7 +138,8 @@ func (c *Cluster) mayHideObjectsOf(resource schema.GroupResource) error {
 	return nil
 }
 
-// get is the Get of the Cluster's lookup.Snapshot, for two objects that list cannot know of.
+// get is the Get of the Cluster's lookup.Snapshot, for two objects that list cannot know:
+// the request's own Namespace, and a cluster-scoped object with no CRD.
 func (c *Cluster) get(
 	ctx context.Context, resource schema.GroupVersionResource, namespace, name string,
 ) ([]byte, error) {
@@ -146,7 +147,7 @@ func (c *Cluster) get(
 		return nil, nil
 	}
 	if w := witnessOf(ctx); w != nil && resource.GroupResource() == namespaces && name == w.namespace {
-		return c.ownNamespace(name)
+		return c.ownNamespace(name, w.namespaceState)
 	}
 	// Without its CRD a kind counts as namespaced, which a look-up with no namespace shows to be wrong.
 	id := identity{resource.GroupResource(), cmp.Or(c.options.Namespace, metav1.NamespaceDefault), name}
