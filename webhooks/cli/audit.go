@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"runtime/debug"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
@@ -12,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -23,6 +21,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks/cli/internal/report"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/simulate"
 )
@@ -112,13 +111,12 @@ func (a *audit) lookUps(ctx context.Context, mapper meta.RESTMapper) *lookup.Sna
 
 // selectsByLabels reports whether a validator's selector needs more of a namespace than its name.
 func selectsByLabels(wh *webhooks.WebHook) bool {
-	isLabel := func(r labels.Requirement) bool { return r.Key() != corev1.LabelMetadataName }
 	for _, p := range wh.Paths() {
 		selector, err := metav1.LabelSelectorAsSelector(p.Policy.NamespaceSelector)
 		if err != nil || p.Policy.Type != webhooks.Validating {
 			continue // the simulation reports a selector that is not valid
 		}
-		if requirements, _ := selector.Requirements(); slices.ContainsFunc(requirements, isLabel) {
+		if registration.NeedsLabels(selector) {
 			return true
 		}
 	}

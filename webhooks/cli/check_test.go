@@ -271,7 +271,7 @@ func TestAFolderMayHoldOtherFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	run("", "check", ".").want(t, 2, "Chart.yaml:1: want an apiVersion", "mixed.yaml:6: want an", "2 errors; 2 files skipped")
+	run("", "check", ".").want(t, 2, "Chart.yaml:1: want an apiVersion", "mixed.yaml:6: want an", "use --exclude", "2 errors; 2 files skipped")
 	run("", "check", "app/values.yaml").want(t, 2, "values.yaml:2: want an apiVersion")
 	for _, pattern := range []string{"tests", "tests/", "./app/tests", "*.yml", "a/*.yml", "**/tests/**"} {
 		got := run("", "check", "app", "mixed.yaml", "--exclude=Chart.yaml", "--exclude=mix*", "--exclude", pattern)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -171,8 +172,18 @@ func (in *input) add(documents []userfile.Document) {
 func (in *input) addIfManifest(documents []userfile.Document) {
 	isEmptyList := len(documents) == 0
 	if isEmptyList || slices.ContainsFunc(documents, func(d userfile.Document) bool { return !d.Foreign }) {
-		in.add(documents)
+		in.add(withAdvice(documents))
 	} else {
 		in.skipped++
 	}
+}
+
+// withAdvice is for a file that nobody has named, and that may be no manifest.
+func withAdvice(documents []userfile.Document) []userfile.Document {
+	for i, d := range documents {
+		if d.Err != nil {
+			documents[i].Err = fmt.Errorf("%w (if the file is no manifest, as in a Helm chart, use --exclude)", d.Err)
+		}
+	}
+	return documents
 }

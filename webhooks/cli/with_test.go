@@ -19,6 +19,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cli"
 	"github.com/hookmux/hookmux/webhooks/lookup"
+	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
@@ -226,4 +227,65 @@ func TestAFieldThatIsNullIsAbsent(t *testing.T) {
 	manifest := deployment("", "{name: app, nonsense: null, resources: {limits: {cpu: null, memory: 1Gi}}}")
 	checkWith(t, wh, noObjects, manifest).want(t, 0, "CREATE web: [1].")
 	checkWith(t, wh, manifest, manifest).want(t, 0, "UPDATE web: [1 1 1].")
+}
+
+func TestTwoEarlierManifestsOfOneObjectAreAmbiguous(t *testing.T) {
+	wh := telling(webhooks.NewWebHook(nil), corev1.SchemeGroupVersion.WithResource("configmaps"),
+		func(_ context.Context, r *webhooks.Request[corev1.ConfigMap]) any { return r.Old.Labels["for"] })
+	dev, prod := configMaps("a, labels: {for: dev}"), configMaps("a, labels: {for: prod}")
+	checkWith(t, wh, dev+prod, dev).want(t, 2, "cannot tell what the manifest updates", "one cluster at a time")
+	checkWith(t, wh, dev+dev, prod).want(t, 0, "UPDATE a: dev.")
+	checkWith(t, wh, dev+prod+configMaps("a, uid: a, labels: {for: real}"), dev).want(t, 0, "UPDATE a: real.")
+	checkWith(t, webhooks.NewWebHook(nil), dev+prod, dev).want(t, 0, "1 unmatched")
+}
+
+func TestALookUpFailsOnAManifestThatShowsNoStoredObject(t *testing.T) {
+	wh := webhooks.NewWebHook(nil)
+	settings := lookup.For[corev1.ConfigMap](wh, corev1.SchemeGroupVersion.WithResource("configmaps"), "")
+	telling(wh, corev1.SchemeGroupVersion.WithResource("services"), func(ctx context.Context, r *webhooks.Request[corev1.Service]) any {
+		found, err := settings.Get(ctx, r.Namespace, "settings")
+		if err != nil {
+			return err
+		}
+		return found.Data["enforce"]
+	})
+	const service = "---\n{apiVersion: v1, kind: Service, metadata: {name: a}}\n"
+	enforcing := func(name, value string) string {
+		return "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}, data: {enforce: " + value + "}}\n"
+	}
+	always, never, unquoted := enforcing("settings", "always"), enforcing("settings", "never"), enforcing("settings", "true")
+
+	checkWith(t, wh, noObjects, service+unquoted).want(t, 2, `"settings": a cluster would refuse the object`, "data.enforce")
+	checkWith(t, wh, unquoted, service).want(t, 2, `"settings": a cluster would refuse the object`)
+	checkWith(t, wh, noObjects, service+always+never).want(t, 2, `"settings": it has several manifests that differ`)
+	checkWith(t, wh, always+never, service).want(t, 2, `"settings": it has several manifests that differ`)
+
+	checkWith(t, wh, unquoted+never, service+always+always).want(t, 0, "CREATE a: always.")
+	checkWith(t, wh, always, service+enforcing("other", "true")+enforcing("other", "b")).want(t, 0, "CREATE a: always.")
+}
+
+func TestAnEarlierManifestWasMutatedUnderItsOwnNamespace(t *testing.T) {
+	resource := corev1.SchemeGroupVersion.WithResource("configmaps")
+	wh := telling(webhooks.NewWebHook(nil), resource,
+		func(_ context.Context, r *webhooks.Request[corev1.ConfigMap]) any { return r.Old.Labels })
+	wh.SetPolicy("/m", webhooks.Policy{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"tier": "prod"}}})
+	webhooks.Mutate(wh, webhooks.On("/m", resource, admissionv1.Create), func(_ context.Context, r *webhooks.Request[corev1.ConfigMap]) error {
+		r.New.Labels = map[string]string{"mutated": "a"}
+		return nil
+	})
+	sandbox, prod, object := shop("labels: {tier: sandbox}"), shop("labels: {tier: prod}"), configMaps("a, namespace: shop")
+	checkWith(t, wh, sandbox+object, prod+object).want(t, 0, "UPDATE a: map[].")
+	checkWith(t, wh, prod+object, sandbox+object).want(t, 0, "UPDATE a: map[mutated:a].")
+}
+
+func TestARefusedNamespaceFailsASelectorThatOptsOut(t *testing.T) {
+	check := func(selector *metav1.LabelSelector) outcome {
+		wh := webhooks.NewWebHook(nil)
+		wh.SetPolicy("/v", webhooks.Policy{NamespaceSelector: selector})
+		webhooks.Validate(wh, onCreate("/v", "configmaps"), denying)
+		return runWith(wh, shop("labels: {tier: sandbox, a: true}")+configMaps("a, namespace: shop"), "check", "-")
+	}
+	notSandbox := metav1.LabelSelectorRequirement{Key: "tier", Operator: metav1.LabelSelectorOpNotIn, Values: []string{"sandbox"}}
+	check(&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{notSandbox}}).want(t, 2, "whose manifest is not valid")
+	check(manifest.ExceptNamespaces("other")).want(t, 1, "1 denied")
 }

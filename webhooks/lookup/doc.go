@@ -10,6 +10,7 @@
 // that wants a value to be unique.
 //
 // In the source, objects.go has the declaration and table.go the decoded objects.
-// cache.go and watch.go fill a table from a cluster, and snapshot.go from a list.
+// cache.go starts a watch for each table, and watch.go lists, watches and tries again.
+// snapshot.go fills a table from a list, with no cluster.
 // health.go says when a table that follows a cluster may be read.
 package lookup

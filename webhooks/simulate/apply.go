@@ -25,6 +25,8 @@ type liveObject struct {
 	standin.Object
 	// lastApplied is the manifest that was applied last. It is empty if there was none.
 	lastApplied []byte
+	// isAmbiguous says that it comes from the last of several manifests that differ.
+	isAmbiguous bool
 }
 
 // isStored tells an object that came from a cluster from a manifest.
@@ -68,14 +70,19 @@ func (c *Cluster) liveObjectIn(ctx context.Context, s *slot, creator authenticat
 	if err != nil {
 		return nil, err
 	}
+	if existing := r.namespaceState.existing; existing != nil { // it was created before any manifest changed that
+		r.namespaceState = namespaceState{given: existing}
+	}
 	err = r.admit()
 	if err := cmp.Or(err, r.refusal); err != nil {
 		return nil, err
 	}
-	created := &liveObject{Object: *s.existing, lastApplied: s.existing.JSON}
+	created := &liveObject{Object: *s.existing, lastApplied: s.existing.JSON, isAmbiguous: s.existingIsAmbiguous}
 	created.JSON = r.object.json()
 	return created, nil
 }
+
+var errAmbiguous = errors.New("cannot tell what the manifest updates, as it has several earlier ones that differ: " + oneCluster)
 
 // asApplied returns the objects of the request that kubectl apply makes for manifest. live may be nil.
 func (c *Cluster) asApplied(ctx context.Context, manifest any, live *liveObject) (object, old any, unappliable error) {
@@ -85,6 +92,8 @@ func (c *Cluster) asApplied(ctx context.Context, manifest any, live *liveObject)
 		return manifest, nil, nil //nolint:nilerr // the creation reports it
 	case live == nil:
 		return withoutNulls(source).JSON, nil, nil
+	case live.isAmbiguous:
+		return source.JSON, live.JSON, errAmbiguous
 	}
 	return c.apply(ctx, source, live)
 }

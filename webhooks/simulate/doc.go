@@ -21,7 +21,8 @@
 //     guess.go refuses a kind whose resource is in doubt.
 //   - request.go starts a run, and send.go takes it through the mutators and the validators.
 //     prepare.go is what happens between those.
-//   - stock.go holds the objects that the cluster has, for look-ups, and apply.go updates one from a manifest.
+//   - stock.go holds the objects that the cluster has. lookups.go gives them to handlers,
+//     and apply.go updates one from a manifest.
 //   - namespaces.go holds the Namespaces, and applies their manifests.
 //   - entry.go and conditions.go decide whether a path is called, and call.go calls it.
 //   - object.go reads and defaults an object, unknown.go finds the fields that its

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/internal/standin"
 )
 
@@ -25,6 +26,8 @@ type namespaceState struct {
 	// given is nil if the Cluster was not given the Namespace, or has refused its manifest.
 	given   *corev1.Namespace
 	refusal error
+	// existing is the Namespace as it was before any manifest was applied, or nil if it is new.
+	existing *corev1.Namespace
 	// isApplied says that given comes from one of the manifests of ApplyNamespaces.
 	isApplied bool
 	// earlier has the Namespace as such a manifest left it, where the next one took a label away or changed it.
@@ -52,7 +55,11 @@ func (c *Cluster) takeNamespaces(ctx context.Context) {
 	set := namespaceSet{}
 	for _, s := range c.stock.byResource[namespaces] {
 		namespace := c.outcome(ctx, s)
-		set[namespace.Metadata.Name] = namespaceState{given: decodeNamespace(namespace)}
+		state := namespaceState{given: decodeNamespace(namespace)}
+		if s.existing != nil {
+			state.existing = decodeNamespace(*s.existing)
+		}
+		set[namespace.Metadata.Name] = state
 	}
 	for _, namespace := range c.options.Namespaces {
 		set[namespace.Name] = namespaceState{given: completed(namespace.DeepCopy())}
@@ -75,7 +82,7 @@ func (s namespaceState) after(namespace *corev1.Namespace) namespaceState {
 	if s.isApplied && !labels.SelectorFromValidatedSet(s.given.Labels).Matches(labels.Set(namespace.Labels)) {
 		s.earlier = append(s.earlier, s.given)
 	}
-	return namespaceState{given: namespace, isApplied: true, earlier: s.earlier}
+	return namespaceState{given: namespace, existing: s.existing, isApplied: true, earlier: s.earlier}
 }
 
 // An Applied is what [Cluster.Send] would return for one manifest.
@@ -98,6 +105,7 @@ func (c *Cluster) ApplyNamespaces(ctx context.Context, user authenticationv1.Use
 	for _, s := range c.stock.byResource[namespaces] {
 		existing, refusal := c.liveObjectIn(ctx, s, user)
 		if existing != nil {
+			existing.isAmbiguous = false // one cluster's manifests often repeat a Namespace, and the last one stands
 			a.store(existing)
 		} else if refusal != nil {
 			a.set[s.existing.Metadata.Name] = namespaceState{refusal: refusal}
@@ -143,7 +151,8 @@ type namespaceApplier struct {
 
 func (a namespaceApplier) store(namespace *liveObject) {
 	a.live[namespace.Metadata.Name] = namespace
-	a.set[namespace.Metadata.Name] = namespaceState{given: decodeNamespace(namespace.Object)}
+	decoded := decodeNamespace(namespace.Object)
+	a.set[namespace.Metadata.Name] = namespaceState{given: decoded, existing: decoded}
 }
 
 // apply lets a denied manifest take effect too, so that the objects in its namespace are judged
@@ -193,6 +202,8 @@ func (r *run) isInNamespaces(selector labels.Selector) bool {
 		return true
 	case r.isForNamespaces() && r.subresource == "":
 		return r.subject().isSelectedBy(selector)
+	case r.cluster.options.StrictNamespaces && r.namespaceState.refusal != nil && registration.NeedsLabels(selector):
+		return false // and doubtAbout says why
 	}
 	return selector.Matches(labels.Set(r.namespaceState.named(name).Labels))
 }

@@ -4,7 +4,7 @@
 //
 // registration.go has those types and their defaults, config.go the webhook's address,
 // paths.go which paths need an entry, essentials.go what a webhook needs in order to
-// restart, and mapper.go a RESTMapper made of one function.
+// restart, selector.go what a selector reads, and mapper.go a RESTMapper made of one function.
 package registration
 
 import (
