@@ -72,21 +72,22 @@ func sameVerdicts() (all []comparison) {
 // samePatches has each edit meet each object. In none does a list item with an unknown field or an explicit zero move.
 func samePatches() (all []comparison) {
 	edits := map[string]func(*hub){
-		"no edit":            func(*hub) {},
-		"an equal value":     func(h *hub) { h.Name = strings.Clone(h.Name) },
-		"a default":          func(h *hub) { h.Spec.Retries = 3 },
-		"a cleared field":    func(h *hub) { h.Spec.Steps = nil },
-		"a first label":      func(h *hub) { metav1.SetMetaDataLabel(&h.ObjectMeta, "example.com/a~b", "c") },
-		"an empty map":       func(h *hub) { h.Labels = map[string]string{} },
-		"an added item":      func(h *hub) { h.Spec.Steps = append(h.Spec.Steps, step{"c"}) },
-		"a new order":        func(h *hub) { slices.Reverse(h.Spec.Steps) },
-		"a bool turned off":  func(h *hub) { h.Spec.Paused = false },
-		"a zeroed struct":    func(h *hub) { h.Spec.Limits = limits{} },
-		"a nil map":          func(h *hub) { h.Spec.Tags.Labels = nil },
-		"a filled struct":    func(h *hub) { h.Spec.Limits.Max = 2 },
-		"a new struct":       func(h *hub) { h.Spec.Window = &window{} },
-		"a new container":    func(h *hub) { h.Spec.Containers = append(h.Spec.Containers, corev1.Container{Name: "z"}) },
-		"a copied container": func(h *hub) { h.Spec.Containers = append(h.Spec.Containers, h.Spec.Containers...) },
+		"no edit":                   func(*hub) {},
+		"an equal value":            func(h *hub) { h.Name = strings.Clone(h.Name) },
+		"a default":                 func(h *hub) { h.Spec.Retries = 3 },
+		"a cleared field":           func(h *hub) { h.Spec.Steps = nil },
+		"a first label":             func(h *hub) { metav1.SetMetaDataLabel(&h.ObjectMeta, "example.com/a~b", "c") },
+		"an empty map":              func(h *hub) { h.Labels = map[string]string{} },
+		"an added item":             func(h *hub) { h.Spec.Steps = append(h.Spec.Steps, step{"c"}) },
+		"a new order":               func(h *hub) { slices.Reverse(h.Spec.Steps) },
+		"a bool turned off":         func(h *hub) { h.Spec.Paused = false },
+		"a zeroed struct":           func(h *hub) { h.Spec.Limits = limits{} },
+		"a nil map":                 func(h *hub) { h.Spec.Tags.Labels = nil },
+		"a filled struct":           func(h *hub) { h.Spec.Limits.Max = 2 },
+		"a new struct":              func(h *hub) { h.Spec.Window = &window{} },
+		"a new container":           func(h *hub) { h.Spec.Containers = append(h.Spec.Containers, corev1.Container{Name: "z"}) },
+		"a copied container":        func(h *hub) { h.Spec.Containers = append(h.Spec.Containers, h.Spec.Containers...) },
+		"whole numbers in raw JSON": func(h *hub) { h.Spec.Config = &runtime.RawExtension{Raw: []byte(`{"a":1.0,"b":[1e3,1.50]}`)} },
 		"items in doubt": func(h *hub) {
 			for i := range h.Spec.Steps {
 				h.Spec.Steps[i].Name += "-x"
@@ -101,6 +102,7 @@ func samePatches() (all []comparison) {
 		`"memory":1,"paused":false,"retries":0,"steps":[],"limits":{"strict":false}`,
 		`"limits":{"strict":true,"every":"5m"},"window":{"length":"90m","unknown":"<&>"}`,
 		`"window":{"days":[],"limits":{"max":0}},"memory":null,"tags":{"labels":{}}`,
+		`"memory":"0.5Gi","config":{"a":1,"b":[7,1.5]}`,
 		`"containers":[{"name":"a","tty":false,"env":[{"name":"A","value":""}],"resources":{"limits":{"cpu":0.5}}}]`,
 	}
 	for name, edit := range edits {
@@ -182,11 +184,11 @@ func differences() []comparison {
 		difference: "A status with no reason or no message", handler: returning(errors.New("")), path: validatePath, body: create(empty),
 		change: func(a *answer) { a.Message = "the webhook gave no reason" },
 	}, {
-		difference: "A message over 4 KiB, or over 100 causes", handler: returning(errors.New(strings.Repeat("x", 5000))), path: validatePath, body: create(empty),
+		difference: "A long message or cause, or very many causes or warnings", handler: returning(errors.New(strings.Repeat("x", 5000))), path: validatePath, body: create(empty),
 		change: func(a *answer) { a.Message = a.Message[:3067] + " ... " + a.Message[:1024] },
 	}, {
-		difference: "A warning with a line break, or a repeated one", handler: returning(nil, "a\nb", "c", "c"), path: validatePath, body: create(empty),
-		change: func(a *answer) { a.Warnings = []string{"a b", "c"} },
+		difference: "A warning with a control character, or a repeated one", handler: returning(nil, "a\nb", "c", "c", "\td"), path: validatePath, body: create(empty),
+		change: func(a *answer) { a.Warnings = []string{"a b", "c", "d"} },
 	}, {
 		difference: "Another kind or version", name: ": a version", handler: allow, path: validatePath, body: create(job("v2", "", "")),
 		change: otherKind("batch.example.com/v2 Job"),
@@ -207,6 +209,9 @@ func differences() []comparison {
 	}, {
 		difference: "An update that repairs an object which does not fit, or only removes its finalizers", name: ": finalizers", handler: allow, path: validatePath,
 		body: update(job("v1", `"finalizers":["a"],`, misfit), job("v1", "", misfit)), change: func(a *answer) { *a = answer{Allowed: true} },
+	}, {
+		difference: "A quantity with over 64 digits, or over two in its exponent", handler: allow, path: validatePath, body: create(hubWith(`"memory":"1e100"`)),
+		change: badRequest("cannot read the object: spec.memory: the string does not fit resource.Quantity: the limit is 64 digits, and 2 in an exponent"),
 	}, {
 		difference: "A review over 7 MiB", handler: allow, path: validatePath, body: create(hubWith(`"unknown":"` + strings.Repeat("x", 7<<20) + `"`)),
 		change: func(a *answer) { *a = answer{Allowed: true} },

@@ -31,14 +31,15 @@ type hub struct {
 }
 
 type spec struct {
-	Paused     bool               `json:"paused,omitempty"`
-	Retries    int64              `json:"retries,omitempty"`
-	Memory     *resource.Quantity `json:"memory,omitempty"`
-	Steps      []step             `json:"steps,omitempty"`
-	Containers []corev1.Container `json:"containers,omitempty"`
-	Limits     limits             `json:"limits,omitzero"`
-	Window     *window            `json:"window,omitempty"`
-	Tags       tags               `json:"tags,omitzero"`
+	Paused     bool                  `json:"paused,omitempty"`
+	Retries    int64                 `json:"retries,omitempty"`
+	Memory     *resource.Quantity    `json:"memory,omitempty"`
+	Steps      []step                `json:"steps,omitempty"`
+	Containers []corev1.Container    `json:"containers,omitempty"`
+	Limits     limits                `json:"limits,omitzero"`
+	Window     *window               `json:"window,omitempty"`
+	Tags       tags                  `json:"tags,omitzero"`
+	Config     *runtime.RawExtension `json:"config,omitempty"`
 }
 
 type tags struct {

@@ -134,7 +134,7 @@ func TestAStoredObjectThatDoesNotFitFailsNobodysReview(t *testing.T) {
 	got, err := jobs.List(ctx, "")
 	wantEqual(t, err, nil)
 	wantEqual(t, got, []*job{{Host: "shop"}})
-	wantEqual(t, log.LastEntry().Data["cause"], "wait: the string does not fit v1.Duration")
+	wantEqual(t, log.LastEntry().Data["cause"], "wait: the string does not fit v1.Duration, such as 1h30m")
 }
 
 func TestMistakesInForPanic(t *testing.T) {

@@ -92,7 +92,7 @@ func (s *Server) Listen() (net.Addr, error) {
 	}
 	listener, err := net.Listen("tcp", cmp.Or(s.Addr, ":9443"))
 	if err != nil {
-		return nil, errors.Wrap(err, "open the webhook's port (free it, or set another Addr)")
+		return nil, errors.Wrap(err, "open the webhook's port (free it, or set another Addr or Port)")
 	}
 	if s.OpsAddr != "" {
 		s.opsListener, err = net.Listen("tcp", s.OpsAddr)

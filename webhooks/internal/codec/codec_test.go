@@ -86,7 +86,7 @@ func TestAMisfitNamesTheFieldAndNotTheValue(t *testing.T) {
 	for object, want := range map[string]string{
 		`{"spec":{"containers":[{},{"tty":"hunter2"}]}}`: "spec.containers[1].tty: the string does not fit bool",
 		`{"spec":{"overhead":{"cpu":"hunter2"}}}`:        "spec.overhead.cpu: the string does not fit " + reflect.TypeFor[resource.Quantity]().String(),
-		`{"metadata":{"creationTimestamp":"hunter2"}}`:   "metadata.creationTimestamp: the string does not fit v1.Time",
+		`{"metadata":{"creationTimestamp":"hunter2"}}`:   "metadata.creationTimestamp: the string does not fit v1.Time, such as 2006-01-02T15:04:05Z",
 		`["hunter2"]`: "the list does not fit v1.Pod",
 	} {
 		if _, err := codec.TypeFor[corev1.Pod]().Decode([]byte(object)); err == nil || err.Error() != want || strings.Contains(err.Error(), "hunter2") {

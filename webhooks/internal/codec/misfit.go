@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
@@ -61,7 +62,13 @@ func misfitProblem(kind jsontext.Kind, t reflect.Type) string {
 	default:
 		target = "a Go " + t.Kind().String()
 	}
-	return describe(kind) + " does not fit " + target
+	return describe(kind) + " does not fit " + target + spellings[t]
+}
+
+// spellings show a requester what a type's own error would, which may quote the value.
+var spellings = map[reflect.Type]string{
+	reflect.TypeFor[metav1.Duration](): ", such as 1h30m",
+	reflect.TypeFor[metav1.Time]():     ", such as 2006-01-02T15:04:05Z",
 }
 
 func describe(k jsontext.Kind) string {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
@@ -167,7 +168,7 @@ func (d *differ) overlayList(at *place, form *node, after view) {
 }
 
 // spelledAlike reports whether two values are plainly the same. Containers that are
-// not may still be equal. Strings may differ in their escapes.
+// not may still be equal. Strings may differ in their escapes, and numbers as 1 does from 1.0.
 func spelledAlike(present, wanted *node) bool {
 	if present.isOpen {
 		return false
@@ -175,8 +176,14 @@ func spelledAlike(present, wanted *node) bool {
 	if bytes.Equal(present.raw, wanted.raw) {
 		return true
 	}
-	bothStrings := present.raw[0] == '"' && wanted.raw[0] == '"'
-	return bothStrings && bytes.Equal(codec.Unquote(present.raw), codec.Unquote(wanted.raw))
+	switch kind := jsontext.Value(present.raw).Kind(); {
+	case kind != jsontext.Value(wanted.raw).Kind():
+		return false
+	case kind == '"':
+		return bytes.Equal(codec.Unquote(present.raw), codec.Unquote(wanted.raw))
+	default:
+		return kind == '0' && bytes.Equal(present.raw, asStored(wanted.raw))
+	}
 }
 
 // skips reports whether the member name of the object at a place is to be left alone.

@@ -1,6 +1,7 @@
 package patch_test
 
 import (
+	"encoding/json"
 	"errors"
 	"net/url"
 	"testing"
@@ -75,6 +76,19 @@ func TestValuesThatASchemaCaresAbout(t *testing.T) {
 			`{"mode":"fast","required":"fast","link":"h"}`, 3),
 		"or cleared":                 edits(`{"mode":"fast","required":"fast"}`, func(v *values) { v.Mode, v.Required = 0, 0 }, `{}`, 2),
 		"another value that refuses": fails(`{}`, func(v *values) { v.Mode = 2 }, "no such mode"),
+	})
+}
+
+// The API server stores 1.0 as 1, and then takes the next 1.0 for a change, which raises the generation.
+func TestAWholeNumberIsWrittenAsAnInteger(t *testing.T) {
+	setRaw := func(v *values) { v.Raw.Raw = []byte(`{"a": 1.0, "b": [1e3, 1.50, "1.0"], "c": 9007199254740993}`) }
+	setNumber := func(v *values) { v.Any = map[string]any{"a": json.Number("1.0")} }
+	const raw, number = `{"raw":{"a":1,"b":[1000,1.5,"1.0"],"c":9007199254740993}}`, `{"any":{"a":1}}`
+	runAll(t, map[string]func(*testing.T){
+		"raw JSON":             edits(`{}`, setRaw, raw, 1),
+		"raw JSON, again":      edits(raw, setRaw, raw, 0),
+		"a json.Number":        edits(`{}`, setNumber, number, 1),
+		"a json.Number, again": edits(number, setNumber, number, 0),
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"reflect"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
@@ -81,7 +82,7 @@ func (w view) isUnset() bool {
 	return w.isNull() || w.is(opaqueShape)
 }
 
-// marshal encodes w as a client would.
+// marshal encodes w as a client would, but for the spelling of its numbers.
 func (w view) marshal() (data []byte, err error) {
 	defer func() {
 		if recover() != nil { // a zero that wraps a nil pointer may panic
@@ -94,10 +95,23 @@ func (w view) marshal() (data []byte, err error) {
 	}
 	if m, ok := reflect.TypeAssert[json.Marshaler](receiver); ok { // Marshal would copy the JSON twice
 		if data, err := m.MarshalJSON(); err == nil && json.Valid(data) {
-			return bytes.TrimSpace(data), nil
+			return asStored(data), nil
 		}
 	}
-	return codec.Marshal(receiver.Interface())
+	data, err = codec.Marshal(receiver.Interface())
+	return asStored(data), err
+}
+
+// asStored returns valid JSON with its numbers spelled as the API server stores them.
+// It would store 1.0 as 1, and take the next 1.0 for a change that raises the generation.
+func asStored(data []byte) []byte {
+	data = bytes.TrimSpace(data)
+	if len(data) == 0 || data[0] == '"' { // a time, a quantity or the like
+		return data
+	}
+	value := jsontext.Value(data).Clone()
+	_ = value.Compact(jsontext.CanonicalizeRawFloats(true)) // an error leaves it as it is
+	return value
 }
 
 // decodeAlike returns data as a new value of the same Go type as w, if it fits that type.
