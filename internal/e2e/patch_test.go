@@ -140,6 +140,27 @@ func TestTheAPIServerStoresWhatAMutatorMeant(t *testing.T) {
 	}
 }
 
+func TestAWholeNumberInRawJSONRaisesNoGeneration(t *testing.T) {
+	type gadget struct {
+		Spec struct {
+			Raw runtime.RawExtension `json:"raw"`
+		} `json:"spec"`
+	}
+	gadgets := schema.GroupVersionResource{Group: "numbers.example.com", Version: "v1", Resource: "gadgets"}
+	installGadgets(t, gadgets.Group)
+	wh := webhooks.NewWebHook(nil)
+	route := webhooks.On(path, gadgets, admissionv1.Create, admissionv1.Update)
+	webhooks.Mutate(wh, route, func(_ context.Context, r *webhooks.Request[gadget]) error {
+		r.New.Spec.Raw.Raw = []byte(`{"a":1.0,"b":[1e3]}`)
+		return nil
+	})
+	api := anyAPI.Resource(gadgets).Namespace(attach(t, wh, path))
+	created := must(api.Create(ctx, gadgetOf(gadgets.GroupVersion().String(), `"spec":{}`), metav1.CreateOptions{}))
+	wantEqual(t, string(must(json.Marshal(created.Object["spec"]))), `{"enabled":true,"raw":{"a":1,"b":[1000]}}`)
+	created.SetLabels(map[string]string{"a": "b"})
+	wantEqual(t, must(api.Update(ctx, created, metav1.UpdateOptions{})).GetGeneration(), 1)
+}
+
 // The mutator's type shows so little of a Pod that the requester can set fields which it does not know.
 func TestARequesterGetsNothingPastAnInjector(t *testing.T) {
 	type variable struct {
