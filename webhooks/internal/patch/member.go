@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"encoding/json"
 	"iter"
 	"reflect"
 	"strings"
@@ -101,7 +102,7 @@ func (m member) encoded() (view, bool) {
 	case m.isUnset():
 		return m.view, false
 	case f.Quoted && m.target().is(scalarShape):
-		return viewOf(string(must(m.marshal()))), true
+		return viewOf(string(must(json.Marshal(m.target().v.Interface())))), true
 	default:
 		return m.view, true
 	}

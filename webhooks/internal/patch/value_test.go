@@ -81,6 +81,9 @@ func TestValuesThatASchemaCaresAbout(t *testing.T) {
 
 // The API server stores 1.0 as 1, and then takes the next 1.0 for a change, which raises the generation.
 func TestAWholeNumberIsWrittenAsAnInteger(t *testing.T) {
+	type quoted struct {
+		Version json.Number `json:"version,string,omitempty"`
+	}
 	setRaw := func(v *values) { v.Raw.Raw = []byte(`{"a": 1.0, "b": [1e3, 1.50, "1.0"], "c": 9007199254740993}`) }
 	setNumber := func(v *values) { v.Any = map[string]any{"a": json.Number("1.0")} }
 	const raw, number = `{"raw":{"a":1,"b":[1000,1.5,"1.0"],"c":9007199254740993}}`, `{"any":{"a":1}}`
@@ -89,6 +92,7 @@ func TestAWholeNumberIsWrittenAsAnInteger(t *testing.T) {
 		"raw JSON, again":      edits(raw, setRaw, raw, 0),
 		"a json.Number":        edits(`{}`, setNumber, number, 1),
 		"a json.Number, again": edits(number, setNumber, number, 0),
+		"but not in a string":  edits(`{}`, func(q *quoted) { q.Version = "1.0" }, `{"version":"1.0"}`, 1),
 	})
 }
 
