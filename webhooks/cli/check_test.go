@@ -169,7 +169,8 @@ func TestALinkDoesNotRenameAFolderOfTheInput(t *testing.T) {
 	}
 	run("", "check", "app").want(t, 1, "app/prod/bad.yaml:2: ", "2 objects")
 	run("", "check", "app", "--exclude=current/*").want(t, 1, "app/prod/bad.yaml:2: ")
-	run("", "check", "app", "--exclude=prod").want(t, 0, "1 object: 1 allowed")
+	run("", "check", "app", "--exclude=prod/bad.yaml").want(t, 0, "1 object: 1 allowed")
+	run("", "check", "app", "--exclude=prod").want(t, 1, "app/current/bad.yaml:2: ") // the link is not excluded
 	run("", "check", "app/current").want(t, 1, "app/current/bad.yaml:2: ")
 }
 
@@ -255,6 +256,19 @@ func TestAnObjectHasToPassOnBothSidesOfAManifestThatTakesALabelAway(t *testing.T
 
 	checkWith(t, wh, shop("labels: {inject: a, frozen: true}"), configMaps("a, namespace: shop")).
 		want(t, 2, "whose manifest is not valid", "metadata.labels.frozen: ")
+}
+
+func TestTheGraverSideOfSuchAManifestIsReported(t *testing.T) {
+	check := func(rule func(context.Context, *anyRequest) error, args ...string) outcome {
+		wh := webhooks.NewWebHook(nil)
+		guarded := &metav1.LabelSelector{MatchLabels: map[string]string{"guarded": "a"}}
+		wh.SetPolicy("/v", webhooks.Policy{NamespaceSelector: guarded, FailurePolicy: registrationv1.Ignore})
+		webhooks.Validate(wh, onCreate("/v", "configmaps"), rule)
+		input := shop("labels: {guarded: a}") + shop("") + configMaps("a, namespace: shop")
+		return runWith(wh, input, append([]string{"check", "-"}, args...)...)
+	}
+	check(func(context.Context, *anyRequest) error { return webhooks.Failure(errors.New("down")) }).want(t, 2, "down")
+	check(webhooks.WarnOnly("trial", denying), "--fail-on-warnings").want(t, 1, "trial")
 }
 
 func TestAFolderMayHoldOtherFiles(t *testing.T) {

@@ -68,61 +68,48 @@ func (r reader) readSource(in *input, source string) {
 		r.addNamed(in, userfile.ReadManifest(source))
 		return
 	}
-	root, _ := realPath(source) // readFolder reports an error
-	r.readFolder(in, source, walk{root: root, seen: map[string]bool{}})
+	// A manifest behind a link must not escape the check. Links come last, so that a folder
+	// that has two names is read, reported and excluded by its real one.
+	seen := map[string]bool{}
+	for queue := []string{source}; len(queue) > 0; queue = queue[1:] {
+		queue = append(queue, r.readFolder(in, queue[0], seen)...)
+	}
 }
 
-// A walk is the reading of one named folder.
-type walk struct {
-	// root is that folder's real path, and seen has those of the folders that were read.
-	root string
-	seen map[string]bool
-}
-
-// readFolder follows links, since a manifest behind one must not escape the check.
-func (r reader) readFolder(in *input, folder string, w walk) {
-	entries, err := w.readOnce(folder)
+// readFolder returns the links to folders that it meets. seen has the real paths of the folders that were read.
+func (r reader) readFolder(in *input, folder string, seen map[string]bool) (links []string) {
+	entries, err := readOnce(folder, seen)
 	if err != nil {
 		in.add([]userfile.Document{{File: folder, Err: err}})
 	}
 	for _, entry := range entries {
 		file := filepath.Join(folder, entry.Name())
+		leadsToFolder := isFolder(file)
 		switch {
-		case entry.Name() == ".git" || r.excludes(file):
-		case isFolder(file):
-			// What lies under the root is read, reported and excluded by its real name.
-			isSecondName := !entry.IsDir() && w.contains(file)
-			if r.recursive && !isSecondName {
-				r.readFolder(in, file, w)
-			}
+		case entry.Name() == ".git" || r.excludes(file) || leadsToFolder && !r.recursive:
+		case entry.IsDir():
+			links = append(links, r.readFolder(in, file, seen)...)
+		case leadsToFolder:
+			links = append(links, file)
 		case hasManifestExtension(file):
 			in.addIfManifest(userfile.ReadManifest(file))
 		}
 	}
+	return links
 }
 
-// readOnce returns no entries for a folder that was read before, under whichever name.
-func (w walk) readOnce(folder string) ([]os.DirEntry, error) {
-	resolved, err := realPath(folder)
-	if err != nil || w.seen[resolved] {
+// readOnce returns no entries for a folder that is among seen, under whichever name.
+func readOnce(folder string, seen map[string]bool) ([]os.DirEntry, error) {
+	absolute, err := filepath.Abs(folder)
+	if err != nil {
 		return nil, err
 	}
-	w.seen[resolved] = true
-	return os.ReadDir(folder)
-}
-
-func (w walk) contains(link string) bool {
-	target, _ := realPath(link)
-	relative, err := filepath.Rel(w.root, target)
-	return err == nil && filepath.IsLocal(relative)
-}
-
-func realPath(name string) (string, error) {
-	absolute, err := filepath.Abs(name)
-	if err != nil {
-		return "", err
+	resolved, err := filepath.EvalSymlinks(absolute)
+	if err != nil || seen[resolved] {
+		return nil, err
 	}
-	return filepath.EvalSymlinks(absolute)
+	seen[resolved] = true
+	return os.ReadDir(folder)
 }
 
 // isFolder follows a link.

@@ -234,7 +234,8 @@ func TestTwoEarlierManifestsOfOneObjectAreAmbiguous(t *testing.T) {
 		func(_ context.Context, r *webhooks.Request[corev1.ConfigMap]) any { return r.Old.Labels["for"] })
 	dev, prod := configMaps("a, labels: {for: dev}"), configMaps("a, labels: {for: prod}")
 	checkWith(t, wh, dev+prod, dev).want(t, 2, "cannot tell what the manifest updates", "one cluster at a time")
-	checkWith(t, wh, dev+dev, prod).want(t, 0, "UPDATE a: dev.")
+	const devAgain = "---\n{kind: ConfigMap, apiVersion: v1, metadata: {labels: {for: dev}, namespace: default, name: a}}\n"
+	checkWith(t, wh, dev+dev+devAgain, prod).want(t, 0, "UPDATE a: dev.")
 	checkWith(t, wh, dev+prod+configMaps("a, uid: a, labels: {for: real}"), dev).want(t, 0, "UPDATE a: real.")
 	checkWith(t, webhooks.NewWebHook(nil), dev+prod, dev).want(t, 0, "1 unmatched")
 }
@@ -262,6 +263,17 @@ func TestALookUpFailsOnAManifestThatShowsNoStoredObject(t *testing.T) {
 
 	checkWith(t, wh, unquoted+never, service+always+always).want(t, 0, "CREATE a: always.")
 	checkWith(t, wh, always, service+enforcing("other", "true")+enforcing("other", "b")).want(t, 0, "CREATE a: always.")
+}
+
+func TestALookUpFailsOnTwoManifestsOfAKindWithNoCRD(t *testing.T) {
+	wh := webhooks.NewWebHook(nil)
+	settings := lookup.For[unstructured.Unstructured](wh, schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "settings"}, "")
+	telling(wh, corev1.SchemeGroupVersion.WithResource("configmaps"), func(ctx context.Context, _ *anyRequest) any {
+		_, err := settings.Get(ctx, "", "main")
+		return err
+	})
+	const setting = "---\n{apiVersion: example.com/v1, kind: Setting, metadata: {name: main}, mode: %s}\n"
+	checkWith(t, wh, fmt.Sprintf(setting+setting, "strict", "lax"), configMaps("a")).want(t, 2, "several manifests that differ")
 }
 
 func TestAnEarlierManifestWasMutatedUnderItsOwnNamespace(t *testing.T) {

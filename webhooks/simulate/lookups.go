@@ -70,9 +70,9 @@ func (c *Cluster) distrust(id identity) error {
 	case s == nil || id.resource == namespaces || isStored(s.latest()):
 		return nil
 	case s.incomingIsAmbiguous || s.incoming == nil && s.existingIsAmbiguous:
-		return errors.New("it has several manifests that differ: " + oneCluster)
+		return errors.Errorf("%.320q: it has several manifests that differ: %s", id.name, oneCluster)
 	}
-	return s.refusal(c)
+	return errors.Wrapf(s.refusal(c), "%.320q", id.name)
 }
 
 // refusal returns why the API server would not read the latest manifest.
@@ -90,7 +90,7 @@ func (c *Cluster) get(
 	ctx context.Context, resource schema.GroupVersionResource, namespace, name string,
 ) ([]byte, error) {
 	if err := c.distrust(identity{resource.GroupResource(), namespace, name}); err != nil {
-		return nil, errors.Wrapf(err, "%.320q", name)
+		return nil, err
 	}
 	if namespace != "" || name == "" {
 		return nil, nil
@@ -105,7 +105,7 @@ func (c *Cluster) get(
 		return nil, nil
 	}
 	if o := c.outcome(ctx, s); o.Metadata.Namespace == "" && o.Kind.Version == resource.Version {
-		return o.JSON, nil
+		return o.JSON, c.distrust(id)
 	}
 	return nil, nil
 }

@@ -96,7 +96,7 @@ type Applied struct {
 // those Namespaces, and the manifests among [Options.Objects], as the mutators have left them.
 //
 // If one manifest takes away or changes a label of an earlier one, an object may be applied on
-// either side of it. Send then judges the object both ways, and it has to pass both.
+// either side of it. Send then judges the object both ways, and returns the graver result.
 //
 // A Namespace that has a uid came from a cluster, so it counts as being there before any manifest.
 // Call ApplyNamespaces once, before Send.

@@ -1,6 +1,8 @@
 package simulate
 
 import (
+	"slices"
+
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -80,4 +82,19 @@ func (r *Result) Called(path string) bool {
 		}
 	}
 	return false
+}
+
+// gravity ranks results as check's exit status does: a failure, a denial, a warning, and none of those.
+func (r *Result) gravity() int {
+	hasFailed := func(p Path) bool { return p.Failure != "" }
+	switch {
+	case len(r.Overruled) > 0 || slices.ContainsFunc(r.Paths, hasFailed):
+		return 3
+	case r.Status != nil:
+		return 2
+	case len(r.Warnings) > 0:
+		return 1
+	default:
+		return 0
+	}
 }

@@ -27,7 +27,7 @@ func (c *Cluster) Send(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	result, err := r.finish()
-	if err != nil || result.Status != nil || r.namespace == "" {
+	if err != nil || r.namespace == "" {
 		return result, err
 	}
 	for _, namespace := range r.namespaceState.earlier {
@@ -36,8 +36,12 @@ func (c *Cluster) Send(ctx context.Context, request Request) (*Result, error) {
 			return nil, err
 		}
 		again.namespaceState = namespaceState{given: namespace}
-		if other, err := again.finish(); err != nil || other.Status != nil {
-			return other, err
+		other, err := again.finish()
+		if err != nil {
+			return nil, err
+		}
+		if other.gravity() > result.gravity() {
+			result = other
 		}
 	}
 	return result, nil

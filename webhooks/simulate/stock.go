@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -30,8 +31,19 @@ type slot struct {
 	unreadable error
 }
 
+// differ compares two manifests of one slot. Only one of them may spell out the namespace.
 func differ(earlier *standin.Object, later standin.Object) bool {
-	return earlier != nil && !bytes.Equal(earlier.JSON, later.JSON)
+	if earlier == nil || bytes.Equal(earlier.JSON, later.JSON) {
+		return false
+	}
+	a, errA := decodeUntyped(earlier.JSON)
+	b, errB := decodeUntyped(later.JSON)
+	if errA != nil || errB != nil {
+		return true
+	}
+	a.SetNamespace("")
+	b.SetNamespace("")
+	return !reflect.DeepEqual(a, b)
 }
 
 func (s *slot) takeIncoming(o standin.Object) {
