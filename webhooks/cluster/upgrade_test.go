@@ -112,9 +112,11 @@ func TestAVersionWithNoHandlerYetWaitsAndThenAnswersTheOldRules(t *testing.T) {
 		if r.Ready(nil) == nil {
 			t.Error("it is ready with no handler")
 		}
+		// The policy comes first, since the reconciler may act between the two calls.
+		wh.SetPolicy("/open2", webhooks.Policy{FailurePolicy: v1.Ignore, NamespaceSelector: manifest.ExceptNamespaces("system")})
+		synctest.Wait()
 		webhooks.Validate(wh, webhooks.On("/open2", corev1.SchemeGroupVersion.WithResource("secrets"), admissionv1.Create),
 			func(context.Context, *webhooks.Request[struct{}]) error { return nil })
-		wh.SetPolicy("/open2", webhooks.Policy{FailurePolicy: v1.Ignore, NamespaceSelector: manifest.ExceptNamespaces("system")})
 		pass(time.Minute)
 		check(t, r.Ready(nil))
 		if got := createSecret(t, wh, "/open", &ran); got != "" {
