@@ -140,12 +140,12 @@ func TestCheckFollowsALinkToAFolderOnce(t *testing.T) {
 	t.Chdir(t.TempDir())
 	err := errors.Join(
 		os.Mkdir("app", 0o700),
-		os.Mkdir("shared", 0o700),
+		os.Mkdir("common", 0o700),
 		os.WriteFile("app/good.yaml", []byte(configMaps("good")), 0o600),
-		os.WriteFile("shared/bad.yaml", []byte(configMaps("bad")), 0o600),
-		os.Symlink("../shared", "app/base"),
-		os.Symlink("../shared", "app/twice.yaml"),
-		os.Symlink("../app", "shared/circle"),
+		os.WriteFile("common/bad.yaml", []byte(configMaps("bad")), 0o600),
+		os.Symlink("../common", "app/base"),
+		os.Symlink("../common", "app/twice.yaml"),
+		os.Symlink("../app", "common/circle"),
 		os.Symlink("nowhere", "app/dangling"),
 	)
 	if err != nil {

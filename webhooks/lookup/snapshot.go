@@ -76,18 +76,17 @@ func hiddenIn(ctx context.Context, d *declaration) key {
 
 // get asks s.Get, and then the table of d.
 func (s *Snapshot) get(ctx context.Context, d *declaration, t *table, k key) (any, error) {
-	if s.Get == nil {
-		return t.get(k), nil
+	if s.Get != nil {
+		object, err := s.Get(ctx, d.resource, k.namespace, k.name)
+		if err != nil {
+			return nil, err
+		}
+		if object != nil {
+			e, err := d.decode(object)
+			return e.value, err
+		}
 	}
-	object, err := s.Get(ctx, d.resource, k.namespace, k.name)
-	if err != nil {
-		return nil, err
-	}
-	if object == nil {
-		return t.get(k), nil
-	}
-	e, err := d.decode(object)
-	return e.value, err
+	return t.get(k), nil
 }
 
 func snapshotIn(ctx context.Context) *Snapshot {

@@ -53,7 +53,11 @@ func (c *Cluster) updatedBy(ctx context.Context, request Request) *liveObject {
 		return nil // the creation reports it
 	}
 	id := c.identify(manifest, cmp.Or(request.Namespace, c.options.Namespace))
-	live, _ := c.liveObjectIn(ctx, c.stock.slots[id], request.User) // what was refused does not exist
+	s := c.stock.slots[id]
+	live, _ := c.liveObjectIn(ctx, s, request.User) // what was refused does not exist
+	if live != nil {
+		live.isAmbiguous = s.existingIsAmbiguous
+	}
 	return live
 }
 
@@ -77,7 +81,7 @@ func (c *Cluster) liveObjectIn(ctx context.Context, s *slot, creator authenticat
 	if err := cmp.Or(err, r.refusal); err != nil {
 		return nil, err
 	}
-	created := &liveObject{Object: *s.existing, lastApplied: s.existing.JSON, isAmbiguous: s.existingIsAmbiguous}
+	created := &liveObject{Object: *s.existing, lastApplied: s.existing.JSON}
 	created.JSON = r.object.json()
 	return created, nil
 }

@@ -105,7 +105,6 @@ func (c *Cluster) ApplyNamespaces(ctx context.Context, user authenticationv1.Use
 	for _, s := range c.stock.byResource[namespaces] {
 		existing, refusal := c.liveObjectIn(ctx, s, user)
 		if existing != nil {
-			existing.isAmbiguous = false // one cluster's manifests often repeat a Namespace, and the last one stands
 			a.store(existing)
 		} else if refusal != nil {
 			a.set[s.existing.Metadata.Name] = namespaceState{refusal: refusal}
@@ -177,10 +176,14 @@ func (a namespaceApplier) apply(ctx context.Context, request Request, manifest s
 	return result, err
 }
 
-// ownNamespace answers a look-up of the request's namespace, which exists whether or not the cluster was given it.
+// ownNamespace answers a look-up of the request's namespace, which exists whether or not the cluster
+// was given it. It returns nil if the listed Namespace, which is decoded already, is the right one.
 func (c *Cluster) ownNamespace(name string, state namespaceState) ([]byte, error) {
-	if state.given == nil && c.options.StrictNamespaces {
+	switch {
+	case state.given == nil && c.options.StrictNamespaces:
 		return nil, errors.New("the rule " + state.needsLabels(name))
+	case state.given != nil && state.given == c.stateOf(name).given:
+		return nil, nil
 	}
 	return encode(state.named(name)), nil
 }

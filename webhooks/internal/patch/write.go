@@ -136,7 +136,7 @@ func appendScalar(dst []byte, w view) []byte {
 		return strconv.AppendBool(dst, v.Bool())
 	case v.CanInt():
 		return strconv.AppendInt(dst, v.Int(), 10)
-	case v.Kind() == reflect.String:
+	case v.Kind() == reflect.String: // a json.Number
 		return append(dst, asStored(must(json.Marshal(v.Interface())))...)
 	default:
 		return append(dst, must(json.Marshal(v.Interface()))...)
