@@ -3,31 +3,18 @@ package webhooks
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 )
 
-// A Dependency is a resource that handlers read, besides the objects of their
-// reviews. Package lookup declares and provides these. The install that package
-// standalone prints may get, list and watch each one.
-type Dependency interface {
-	// Reads returns the resource, and its namespace, or "" for all.
-	Reads() (resource schema.GroupVersionResource, namespace string)
+func (m sharedMux) AddDependency(d mounts.Dependency) {
+	m.wh.mu.Lock()
+	defer m.wh.mu.Unlock()
+	m.wh.dependencies = append(m.wh.dependencies, d)
+	m.wh.signalChange()
 }
 
-// AddDependency declares d, and signals [WebHook.Changed].
-func (wh *WebHook) AddDependency(d Dependency) {
-	if d == nil {
-		panic(mistake("AddDependency: the dependency is nil; pass one"))
-	}
-	wh.mu.Lock()
-	defer wh.mu.Unlock()
-	wh.dependencies = append(wh.dependencies, d)
-	wh.signalChange()
-}
-
-// Dependencies returns those that have been declared, in that order.
-func (wh *WebHook) Dependencies() []Dependency {
-	wh.mu.RLock()
-	defer wh.mu.RUnlock()
-	return slices.Clone(wh.dependencies)
+func (m sharedMux) Dependencies() []mounts.Dependency {
+	m.wh.mu.RLock()
+	defer m.wh.mu.RUnlock()
+	return slices.Clone(m.wh.dependencies)
 }

@@ -10,6 +10,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hookmux/hookmux/webhooks/internal/perreview"
 )
 
 // Middleware runs around the chain of every review. next runs the rest, once,
@@ -82,6 +84,7 @@ func (wh *WebHook) OnMalformed(observe func(path string, code int)) {
 }
 
 func (x *exchange) runMiddleware(ctx context.Context) verdict {
+	ctx = perreview.With(ctx, &x.notes.store)
 	x.wh.mu.RLock()
 	middleware := x.wh.middleware
 	x.wh.mu.RUnlock()
@@ -124,6 +127,7 @@ func (x *exchange) runLayers(ctx context.Context, call *Call, middleware []Middl
 	var inner layer
 	next := func(ctx context.Context) Result {
 		inner.once.Do(func() {
+			ctx := perreview.With(ctx, &x.notes.store) // in case it does not derive from the review's
 			inner.verdict = x.runLayers(ctx, call, middleware[1:])
 			inner.result = x.resultOf(inner.verdict)
 		})

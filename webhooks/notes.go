@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
+	"github.com/hookmux/hookmux/webhooks/internal/perreview"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -21,6 +22,8 @@ type notes struct {
 	logs logSource
 	// trialsEnd is when the time for warn-only rules is up, if ever.
 	trialsEnd time.Time
+	// store has what the review's handlers share.
+	store perreview.Store
 
 	mu    sync.Mutex
 	taken takenNotes

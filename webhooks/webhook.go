@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -43,7 +44,7 @@ type WebHook struct {
 	changed      chan struct{}
 	middleware   []Middleware
 	onMalformed  []func(path string, code int)
-	dependencies []Dependency
+	dependencies []mounts.Dependency
 
 	intake                     wire.Intake
 	unmatchedLog, malformedLog diag.Throttle

@@ -14,6 +14,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cli/internal/report"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
 	"github.com/hookmux/hookmux/webhooks/internal/userfile"
 	"github.com/hookmux/hookmux/webhooks/simulate"
@@ -110,7 +111,7 @@ func (c *check) clusterOptions(
 		AllowUnknownFields: !c.validate,
 		ReportAll:          true,
 	}
-	if len(wh.Dependencies()) > 0 { // or else each object can be freed once it is judged
+	if len(mounts.Of(wh).Dependencies()) > 0 { // or else each object can be freed once it is judged
 		options.Incoming = objectsOf(documents)
 	}
 	if o.Conversion != nil {

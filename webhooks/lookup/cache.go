@@ -70,7 +70,7 @@ func (*Cache) NeedLeaderElection() bool { return false }
 func (c *Cache) Ready(*http.Request) error {
 	for _, d := range declarationsOf(c.WebHook) {
 		if c.awaits(d) {
-			if _, err := d.provided(context.Background()); err != nil {
+			if err := d.Trouble(); err != nil {
 				return errors.Wrapf(err, "look up %s", d)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
@@ -84,7 +85,7 @@ func TestObjectsAreListedOnceAndInOrder(t *testing.T) {
 	if first == nil || first != second || missing != nil || err != nil {
 		t.Errorf("got %p, %p, and for a missing object %v and %v", first, second, missing, err)
 	}
-	wantEqual(t, [2]int{*listed, len(wh.Dependencies())}, [2]int{1, 1})
+	wantEqual(t, [2]int{*listed, len(mounts.Of(wh).Dependencies())}, [2]int{1, 1})
 
 	inB := lookup.For[corev1.ConfigMap](wh, configMaps, "b")
 	wantEqual(t, names(inB, ""), []string{"b/x", "b/y"})
@@ -160,5 +161,5 @@ func TestMistakesInForPanic(t *testing.T) {
 			declare()
 		})
 	}
-	wantEqual(t, len(wh.Dependencies()), 0)
+	wantEqual(t, len(mounts.Of(wh).Dependencies()), 0)
 }

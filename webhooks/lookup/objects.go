@@ -14,6 +14,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 )
 
 // Objects are those of one resource, each decoded once into T. They are shared
@@ -35,7 +36,7 @@ func For[T any](wh *webhooks.WebHook, r schema.GroupVersionResource, namespace s
 			return &Objects[T]{earlier}
 		}
 	}
-	wh.AddDependency(d)
+	mounts.Of(wh).AddDependency(d)
 	return &Objects[T]{d}
 }
 
@@ -82,7 +83,7 @@ type declaration struct {
 }
 
 func declarationsOf(wh *webhooks.WebHook) (all []*declaration) {
-	for _, dependency := range wh.Dependencies() {
+	for _, dependency := range mounts.Of(wh).Dependencies() {
 		if d, ok := dependency.(*declaration); ok {
 			all = append(all, d)
 		}
@@ -90,8 +91,14 @@ func declarationsOf(wh *webhooks.WebHook) (all []*declaration) {
 	return all
 }
 
-// Reads implements [webhooks.Dependency].
+// Reads implements [mounts.Dependency].
 func (d *declaration) Reads() (schema.GroupVersionResource, string) { return d.resource, d.namespace }
+
+// Trouble implements [mounts.Dependency].
+func (d *declaration) Trouble() error {
+	_, err := d.provided(context.Background())
+	return err
+}
 
 func (d *declaration) String() string {
 	if d.namespace == "" {

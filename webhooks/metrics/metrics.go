@@ -28,6 +28,7 @@ type Metrics struct {
 	inFlight        *prometheus.GaugeVec
 	reconcileErrors prometheus.Counter
 	expiry          expiry
+	lookups         *lookups
 
 	mu     sync.RWMutex
 	series map[route]*series
@@ -91,9 +92,10 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 		}),
 		expiry: expiry{desc: prometheus.NewDesc("hookmux_certificate_expiry_timestamp_seconds",
 			"When the served certificate expires.", nil, nil)},
-		series: map[route]*series{},
+		lookups: newLookups(),
+		series:  map[route]*series{},
 	}
-	collectors = append(collectors, m.duration, m.inFlight, m.reconcileErrors, &m.expiry)
+	collectors = append(collectors, m.duration, m.inFlight, m.reconcileErrors, &m.expiry, m.lookups)
 	for _, c := range collectors {
 		if err := registry.Register(c); err != nil {
 			return nil, errors.Wrap(err, "register the webhook's metrics")
@@ -105,6 +107,7 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 // ObserveWebHook counts the reviews of wh, also those that its middleware decides.
 func (m *Metrics) ObserveWebHook(wh *webhooks.WebHook) {
 	wh.UseOutermost(m.observeReview)
+	m.lookups.observe(wh)
 	wh.OnMalformed(func(path string, code int) { m.malformed.WithLabelValues(path, strconv.Itoa(code)).Inc() })
 }
 

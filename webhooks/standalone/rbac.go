@@ -15,6 +15,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cluster"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
@@ -69,7 +70,7 @@ func (o *Options) permissions() []permission {
 
 // lookUps returns the rights to read what the handlers have declared. The cache checks those itself.
 func lookUps(wh *webhooks.WebHook) (list []permission) {
-	for _, dependency := range wh.Dependencies() {
+	for _, dependency := range mounts.Of(wh).Dependencies() {
 		resource, namespace := dependency.Reads()
 		p := permission{resource: resource.GroupResource(), namespace: namespace, verbs: []string{"get", "list", "watch"}}
 		repeats := func(earlier permission) bool { return earlier.resource == p.resource && earlier.namespace == namespace }

@@ -26,6 +26,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/metrics"
@@ -123,7 +124,7 @@ func (o *Options) serveOnly(ctx context.Context, wh *webhooks.WebHook) error {
 	if o.Ready != nil {
 		ready = allReady(cache.Ready, func(r *http.Request) error { return o.Ready(r.Context()) })
 	}
-	if len(wh.Dependencies()) > 0 {
+	if len(mounts.Of(wh).Dependencies()) > 0 {
 		c, err := connect(o)
 		if err != nil {
 			return err

@@ -26,6 +26,10 @@ type Mux interface {
 	ServesOtherwise(path string) bool
 	// TypedRoutes returns the routes of the typed handlers.
 	TypedRoutes() []TypedRoute
+	// AddDependency declares d, and signals the WebHook's Changed.
+	AddDependency(d Dependency)
+	// Dependencies returns those that have been declared, in that order.
+	Dependencies() []Dependency
 }
 
 // A TypedRoute is a resource that a handler takes in a Go type.
