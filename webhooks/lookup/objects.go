@@ -100,6 +100,18 @@ func (d *declaration) Trouble() error {
 	return err
 }
 
+// Version implements [mounts.Dependency].
+func (d *declaration) Version(ctx context.Context) (any, error) {
+	t, err := d.provided(ctx)
+	if err != nil {
+		return nil, d.failure(err)
+	}
+	if hidden := hiddenIn(ctx, d); t.get(hidden) != nil {
+		return [2]any{t.version(), hidden}, nil
+	}
+	return t.version(), nil
+}
+
 func (d *declaration) String() string {
 	if d.namespace == "" {
 		return d.resource.GroupResource().String()

@@ -95,7 +95,10 @@ func snapshotIn(ctx context.Context) *Snapshot {
 }
 
 func (s *Snapshot) tableOf(ctx context.Context, d *declaration) (*table, error) {
-	held, _ := s.tables.LoadOrStore(d, &lazyTable{})
+	held, ok := s.tables.Load(d)
+	if !ok {
+		held, _ = s.tables.LoadOrStore(d, &lazyTable{})
+	}
 	lazy := held.(*lazyTable)
 	lazy.once.Do(func() {
 		lazy.err = errors.New("listing the objects panicked")

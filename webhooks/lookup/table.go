@@ -70,6 +70,8 @@ type table struct {
 	sorted []entry
 	// clusterScoped says that an object with no namespace has been seen.
 	clusterScoped bool
+	// change is a new pointer after each change. Unlike a count, it differs between tables too.
+	change *byte
 }
 
 func (t *table) put(e entry) {
@@ -80,6 +82,7 @@ func (t *table) put(e entry) {
 	}
 	t.values[e.key] = e.value
 	t.sorted = nil
+	t.change = new(byte)
 	t.clusterScoped = e.namespace == ""
 }
 
@@ -88,6 +91,7 @@ func (t *table) delete(k key) {
 	defer t.mu.Unlock()
 	delete(t.values, k)
 	t.sorted = nil
+	t.change = new(byte)
 }
 
 // replace takes over the objects of other, all at once.
@@ -96,6 +100,7 @@ func (t *table) replace(other *table) {
 	defer t.mu.Unlock()
 	t.values = other.values
 	t.sorted = nil
+	t.change = new(byte)
 	t.clusterScoped = other.clusterScoped
 }
 
@@ -103,6 +108,16 @@ func (t *table) get(k key) any {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return t.values[k]
+}
+
+// version returns a value that no other table has, and that t does not have again after a change.
+func (t *table) version() any {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.change == nil {
+		return t
+	}
+	return t.change
 }
 
 func (t *table) isClusterScoped() bool {
