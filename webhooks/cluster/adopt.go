@@ -10,7 +10,6 @@ import (
 
 	"github.com/pkg/errors"
 	v1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
@@ -64,7 +63,7 @@ func (m Mismatch) String() string {
 // A missing configuration is an error if wh has routes of its type. Adopt refuses
 // to point an entry at c's Service while it calls another Service that exists.
 func Adopt(
-	ctx context.Context, client kubernetes.Interface, wh *webhooks.WebHook, c manifest.Config, o AdoptOptions,
+	ctx context.Context, client Client, wh *webhooks.WebHook, c manifest.Config, o AdoptOptions,
 ) error {
 	config := registration.Config(c)
 	if err := config.Validate(); err != nil {
@@ -112,7 +111,7 @@ func (a *adoption) types() (types []webhooks.Type) {
 	return types
 }
 
-func (a *adoption) goals(client kubernetes.Interface) (goals []goal) {
+func (a *adoption) goals(client Client) (goals []goal) {
 	for i, c := range configurationsOf(client, a.config, a.AdoptOptions) {
 		listed := a.ValidatingNames
 		if c.pathType == webhooks.Mutating {

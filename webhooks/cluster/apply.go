@@ -8,7 +8,6 @@ import (
 	"github.com/pkg/errors"
 	v1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
@@ -27,7 +26,7 @@ import (
 //
 // If s calls a Service, Apply refuses to replace entries that call another Service
 // which exists.
-func Apply(ctx context.Context, client kubernetes.Interface, s *manifest.Set) error {
+func Apply(ctx context.Context, client Client, s *manifest.Set) error {
 	if s == nil {
 		return errors.New("apply the configurations: the Set is nil")
 	}

@@ -3,8 +3,6 @@ package cluster
 import (
 	"cmp"
 
-	"k8s.io/client-go/kubernetes"
-
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
@@ -12,7 +10,7 @@ import (
 // callers are the objects through which the cluster calls the webhook: its
 // configurations, and the CRDs that it converts for.
 type callers struct {
-	client kubernetes.Interface
+	client Client
 	config registration.Config
 	adopt  *AdoptOptions // nil: the entries are the library's to write
 	crds   *CRDs         // nil: there are none

@@ -5,7 +5,6 @@ import (
 
 	v1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
@@ -20,7 +19,7 @@ type configuration struct {
 
 var pathTypes = [...]webhooks.Type{webhooks.Validating, webhooks.Mutating}
 
-func configurationNamed(client kubernetes.Interface, pathType webhooks.Type, name string) configuration {
+func configurationNamed(client Client, pathType webhooks.Type, name string) configuration {
 	group := client.AdmissionregistrationV1()
 	c := configuration{pathType: pathType}
 	c.name = name
@@ -34,7 +33,7 @@ func configurationNamed(client kubernetes.Interface, pathType webhooks.Type, nam
 	return c
 }
 
-func configurationsOf(client kubernetes.Interface, c registration.Config, o AdoptOptions) (all []configuration) {
+func configurationsOf(client Client, c registration.Config, o AdoptOptions) (all []configuration) {
 	for i, names := range c.Names(o.ValidatingNames, o.MutatingNames) {
 		for _, name := range names {
 			all = append(all, configurationNamed(client, pathTypes[i], name))

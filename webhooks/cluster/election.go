@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -67,7 +66,7 @@ type election struct {
 }
 
 // newElection takes the candidacy of the replica's rules.
-func newElection(client kubernetes.Interface, name types.NamespacedName, candidacy string, j *journal) *election {
+func newElection(client Client, name types.NamespacedName, candidacy string, j *journal) *election {
 	host, _ := os.Hostname() // for people to read
 	leases := client.CoordinationV1().Leases(name.Namespace)
 	return &election{

@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
@@ -21,11 +20,11 @@ var errTaken = errors.New("give this webhook's configurations another name, " +
 // A claim is the Services that a writer speaks for. With none, as on a laptop, it
 // may take over any entry.
 type claim struct {
-	client   kubernetes.Interface
+	client   Client
 	services []string // as from registration.HostOf
 }
 
-func claimOf(client kubernetes.Interface, addresses ...v1.WebhookClientConfig) claim {
+func claimOf(client Client, addresses ...v1.WebhookClientConfig) claim {
 	c := claim{client: client}
 	for _, address := range addresses {
 		if address.Service != nil && address.Service.Name != "" {

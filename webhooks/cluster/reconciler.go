@@ -9,7 +9,6 @@ import (
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/certs"
@@ -29,7 +28,7 @@ import (
 // It starts once, and is a Runnable to controller-runtime. It logs to the
 // WebHook's logger. Client, WebHook and Config.Name are required.
 type Reconciler struct {
-	Client  kubernetes.Interface
+	Client  Client
 	WebHook *webhooks.WebHook
 	// Config is as for [manifest.Build]. With a nil Mapper, kinds are resolved
 	// through discovery, and one that is installed later gets its rule then.
@@ -79,7 +78,8 @@ func (r *Reconciler) Start(ctx context.Context) error {
 		return errors.New("start the reconciler: set Client and WebHook")
 	}
 	source, sourceErr := r.source()
-	if err := cmp.Or(r.config().Validate(), r.CRDs.validate(), sourceErr); err != nil {
+	served, discoveryErr := discoveryOf(r.Client)
+	if err := cmp.Or(r.config().Validate(), r.CRDs.validate(), sourceErr, discoveryErr); err != nil {
 		return errors.Wrap(err, "start the reconciler")
 	}
 	r.started.Store(true)
@@ -88,7 +88,7 @@ func (r *Reconciler) Start(ctx context.Context) error {
 			return nil
 		}
 	}
-	p := newReplica(r, source)
+	p := newReplica(r, source, served)
 	r.replica.Store(p)
 	if r.RestoreOnExit {
 		return p.runAndRestore(ctx, source)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
@@ -28,14 +29,14 @@ type replica struct {
 }
 
 // newReplica takes the routes that r has now as the replica's version. source may be nil.
-func newReplica(r *Reconciler, source source) *replica {
+func newReplica(r *Reconciler, source source, served discovery.DiscoveryInterface) *replica {
 	p := &replica{
 		journal:       &journal{logger: diag.Logger(r.WebHook.Logger), onError: r.OnError},
 		callers:       callers{client: r.Client, config: r.config(), adopt: r.Adopt, crds: r.CRDs},
 		handlersAreIn: r.HandlersReady != nil,
 	}
 	p.setRulesUnready(errNotRead)
-	p.rules = newRules(r.WebHook, p.callers, p.journal, p.publishedCAs)
+	p.rules = newRules(r.WebHook, p.callers, served, p.journal, p.publishedCAs)
 	if lease := r.leaseName(); lease != (types.NamespacedName{}) {
 		p.election = newElection(r.Client, lease, p.rules.candidacy(), p.journal)
 	}

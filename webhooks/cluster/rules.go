@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/catalog"
@@ -37,13 +38,15 @@ type rules struct {
 	namespaceDeleted atomic.Bool
 }
 
-func newRules(wh *webhooks.WebHook, c callers, j *journal, newCA func() []byte) *rules {
+func newRules(
+	wh *webhooks.WebHook, c callers, served discovery.DiscoveryInterface, j *journal, newCA func() []byte,
+) *rules {
 	routes, _ := json.Marshal(wh.Paths()) // plain data
 	return &rules{
 		wh:      wh,
 		callers: c,
 		journal: j,
-		catalog: catalog.New(c.client.Discovery(), c.config.Mapper, j.warnOnce),
+		catalog: catalog.New(served, c.config.Mapper, j.warnOnce),
 		version: digest(routes),
 		newCA:   newCA,
 	}

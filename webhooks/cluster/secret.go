@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
-	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/hookmux/hookmux/webhooks/certs"
@@ -57,7 +56,7 @@ func (r *Reconciler) secretName() types.NamespacedName {
 }
 
 func newSecretSource(
-	client kubernetes.Interface, name types.NamespacedName, options certs.Options, logger logrus.FieldLogger,
+	client Client, name types.NamespacedName, options certs.Options, logger logrus.FieldLogger,
 ) (source, error) {
 	if name.Namespace == "" || name.Name == "" {
 		return nil, errors.New("the Secret has no name, and there is no Service to lend one: set its Namespace and Name")
@@ -68,7 +67,7 @@ func newSecretSource(
 	return &secretSource{secretNamed(client, name), client.CoreV1().Secrets(name.Namespace), options, logger}, nil
 }
 
-func secretNamed(client kubernetes.Interface, name types.NamespacedName) object[*corev1.Secret] {
+func secretNamed(client Client, name types.NamespacedName) object[*corev1.Secret] {
 	return object[*corev1.Secret]{
 		api:       client.CoreV1().Secrets(name.Namespace),
 		resource:  corev1.Resource("secrets"),
@@ -88,7 +87,7 @@ func (r *Reconciler) caKeyPlaces() []types.NamespacedName {
 
 // dropCAKeys deletes the keys of the library's CA, which inUse has replaced.
 func dropCAKeys(
-	ctx context.Context, client kubernetes.Interface, places []types.NamespacedName, inUse bundle.Bundle,
+	ctx context.Context, client Client, places []types.NamespacedName, inUse bundle.Bundle,
 ) error {
 	drop := func(secret *corev1.Secret) error {
 		// Files may be a mount of a Secret that another Reconciler keeps.

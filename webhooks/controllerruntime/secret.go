@@ -9,7 +9,6 @@ import (
 	"github.com/pkg/errors"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/hookmux/hookmux/webhooks"
@@ -56,7 +55,7 @@ func (s *Secret) newReconciler(mgr manager.Manager, wh *webhooks.WebHook) (*clus
 	case s.Validating == "" && s.Mutating == "" && len(s.CRDs) == 0:
 		return nil, errors.New("nothing would trust the certificate: set Secret.Validating, Mutating or CRDs")
 	}
-	typed, typedErr := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	typed, typedErr := newClientset(mgr.GetConfig(), mgr.GetHTTPClient())
 	untyped, untypedErr := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	r := &cluster.Reconciler{
 		Client:  typed,
