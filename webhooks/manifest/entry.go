@@ -2,15 +2,11 @@ package manifest
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pkg/errors"
 	v1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
@@ -31,7 +27,7 @@ func (c Config) entry(info webhooks.PathInfo) (registration.Entry, error) {
 		return registration.Entry{}, err
 	}
 	e := registration.Entry{
-		Name:                    cmp.Or(p.Name, entryName(info.Path, c.Name)),
+		Name:                    cmp.Or(p.Name, registration.EntryName(info.Path, c.Name)),
 		ClientConfig:            registration.Config(c).ClientConfig(info.Path),
 		Rules:                   rules,
 		FailurePolicy:           unlessZero(p.FailurePolicy),
@@ -61,20 +57,4 @@ func unlessZero[T comparable](v T) *T {
 		return nil
 	}
 	return &v
-}
-
-// entryName depends on no other path, so adding a path never renames an entry.
-// Where the name cannot spell the path, a digest keeps it distinct.
-func entryName(path, configuration string) string {
-	const maxPart = 120
-	name := strings.ReplaceAll(path[1:], "/", ".")
-	if len(name) > maxPart || strings.Contains(path, ".") || len(validation.IsDNS1123Subdomain(name)) > 0 {
-		isSeparator := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
-		words := strings.FieldsFunc(strings.ToLower(path), isSeparator)
-		digest := sha256.Sum256([]byte(path))
-		name = fmt.Sprintf("%.50s-%x", strings.Join(words, "-"), digest[:5])
-		name = strings.TrimLeft(name, "-")
-	}
-	configuration = configuration[:min(len(configuration), maxPart)]
-	return name + "." + strings.TrimRight(configuration, ".-") + registration.EntrySuffix
 }

@@ -1,12 +1,11 @@
-// Package poddefaults has the defaults that the API server gives to a Pod, and
-// never to a Pod template.
+// Package poddefaults has the defaults that the API server gives to a Pod.
 package poddefaults
 
 import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Apply fills in those defaults. Applying them again changes nothing.
+// Apply fills in the defaults that a Pod gets, and never a Pod template. Applying them again changes nothing.
 func Apply(spec *corev1.PodSpec) {
 	for _, containers := range [...][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
@@ -19,6 +18,9 @@ func Apply(spec *corev1.PodSpec) {
 	}
 	if spec.Resources != nil {
 		applyToPodResources(spec)
+	}
+	if grace := spec.TerminationGracePeriodSeconds; grace != nil && *grace < 0 {
+		*grace = 1
 	}
 	if spec.EnableServiceLinks == nil {
 		spec.EnableServiceLinks = new(corev1.DefaultEnableServiceLinks)

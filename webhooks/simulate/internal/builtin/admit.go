@@ -9,6 +9,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/hookmux/hookmux/webhooks/internal/poddefaults"
 )
 
 // Admit does to a new object what the admission plugins of every cluster do, as far as
@@ -54,8 +56,7 @@ func addServiceAccount(pod *corev1.Pod) {
 		return
 	}
 	spec := &pod.Spec
-	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
-	defaultServiceAccount(spec)
+	poddefaults.NameAccount(spec)
 	if automount := spec.AutomountServiceAccountToken; automount != nil && !*automount {
 		return
 	}

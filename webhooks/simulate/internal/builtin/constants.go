@@ -2,64 +2,20 @@ package builtin
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hookmux/hookmux/webhooks/internal/defaulting"
 )
 
-type fields = map[string]any
-
-var (
-	fileMode  = fields{"DefaultMode": 0o644}
-	tcp       = fields{"Protocol": "TCP"}
-	iscsi     = fields{"ISCSIInterface": "default"}
-	rbd       = fields{"RBDPool": "rbd", "RadosUser": "admin", "Keyring": "/etc/ceph/keyring"}
-	scaleIO   = fields{"StorageMode": "ThinProvisioned", "FSType": "xfs"}
-	container = fields{"TerminationMessagePath": "/dev/termination-log", "TerminationMessagePolicy": "File"}
-)
-
-// constants has the value that each empty field gets, by the group's package and the
-// Go type. Names cover every version of a group, and the types that only newer
-// libraries have.
-var constants = map[string]fields{
-	"core.PodSpec": {
-		"DNSPolicy":                     "ClusterFirst",
-		"RestartPolicy":                 "Always",
-		"SchedulerName":                 "default-scheduler",
-		"SecurityContext":               corev1.PodSecurityContext{},
-		"TerminationGracePeriodSeconds": 30,
-	},
-	"core.Container":                container,
-	"core.EphemeralContainerCommon": container,
-	"core.ContainerPort":            tcp,
-	"core.FileKeySelector":          {"Optional": false},
-	"core.ObjectFieldSelector":      {"APIVersion": "v1"},
-
-	"core.Probe":         {"TimeoutSeconds": 1, "PeriodSeconds": 10, "SuccessThreshold": 1, "FailureThreshold": 3},
-	"core.HTTPGetAction": {"Path": "/", "Scheme": "HTTP"},
-	"core.GRPCAction":    {"Service": ""},
-
-	"core.AzureDiskVolumeSource": {"CachingMode": "ReadWrite", "FSType": "ext4", "ReadOnly": false, "Kind": "Shared"},
-
-	"core.ConfigMapVolumeSource":         fileMode,
-	"core.DownwardAPIVolumeSource":       fileMode,
-	"core.ProjectedVolumeSource":         fileMode,
-	"core.SecretVolumeSource":            fileMode,
-	"core.HostPathVolumeSource":          {"Type": ""},
-	"core.ISCSIVolumeSource":             iscsi,
-	"core.ISCSIPersistentVolumeSource":   iscsi,
-	"core.RBDVolumeSource":               rbd,
-	"core.RBDPersistentVolumeSource":     rbd,
-	"core.ScaleIOVolumeSource":           scaleIO,
-	"core.ScaleIOPersistentVolumeSource": scaleIO,
-	"core.ServiceAccountTokenProjection": {"ExpirationSeconds": 3600},
-
-	"core.EndpointPort":                tcp,
+// constants are the constant defaults of all but a Pod's spec.
+var constants = map[string]defaulting.Fields{
+	"core.EndpointPort":                {"Protocol": "TCP"},
 	"core.NamespaceStatus":             {"Phase": "Active"},
 	"core.PersistentVolumeClaimSpec":   {"VolumeMode": "Filesystem"},
 	"core.PersistentVolumeClaimStatus": {"Phase": "Pending"},
 	"core.PersistentVolumeStatus":      {"Phase": "Pending"},
 	"core.ReplicationControllerSpec":   {"Replicas": 1},
 	"core.Secret":                      {"Type": "Opaque"},
-	"core.ServicePort":                 tcp,
+	"core.ServicePort":                 {"Protocol": "TCP"},
 	"core.ServiceSpec":                 {"Type": "ClusterIP", "SessionAffinity": "None"},
 
 	"apps.DaemonSetSpec":           {"RevisionHistoryLimit": 10},
@@ -92,7 +48,7 @@ var constants = map[string]fields{
 	"flowcontrol.LimitedPriorityLevelConfiguration": {"NominalConcurrencyShares": 30, "LendablePercent": 0},
 	"flowcontrol.QueuingConfiguration":              {"Queues": 64, "HandSize": 8, "QueueLengthLimit": 50},
 	"networking.IngressClassParametersReference":    {"Scope": "Cluster"},
-	"networking.NetworkPolicyPort":                  tcp,
+	"networking.NetworkPolicyPort":                  {"Protocol": "TCP"},
 	"rbac.RoleRef":                                  {"APIGroup": "rbac.authorization.k8s.io"},
 	"resource.DeviceSubRequest":                     {"AllocationMode": "ExactCount"},
 	"resource.ExactDeviceRequest":                   {"AllocationMode": "ExactCount"},

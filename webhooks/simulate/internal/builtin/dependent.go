@@ -14,31 +14,23 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hookmux/hookmux/webhooks/internal/defaulting"
+	"github.com/hookmux/hookmux/webhooks/internal/poddefaults"
 )
 
-// fillDependent gives the struct v the defaults that are no constants. name is as in constants.
+// fillDependent gives the struct v the defaults that are no constants.
 func fillDependent(v reflect.Value, name string) {
 	switch name { // for the types that are not in every release of the libraries
 	case "resource.DeviceRequest", "resource.DeviceSubRequest", "resource.ExactDeviceRequest":
 		defaultDeviceCount(v)
 	case "resource.DeviceTaint":
-		setIfZero(v.FieldByName("TimeAdded"), metav1.Now())
+		defaulting.SetIfZero(v.FieldByName("TimeAdded"), metav1.Now())
 	}
+	poddefaults.FillDependent(v)
 	switch o := v.Addr().Interface().(type) {
 	case *corev1.Pod:
 		defaultPod(o)
-	case *corev1.PodSpec:
-		defaultServiceAccount(o)
-	case *corev1.Container:
-		o.ImagePullPolicy = cmp.Or(o.ImagePullPolicy, pullPolicyFor(o.Image))
-	case *corev1.EphemeralContainerCommon:
-		o.ImagePullPolicy = cmp.Or(o.ImagePullPolicy, pullPolicyFor(o.Image))
-	case *corev1.ImageVolumeSource:
-		o.PullPolicy = cmp.Or(o.PullPolicy, pullPolicyFor(o.Reference))
-	case *corev1.VolumeSource:
-		if *o == (corev1.VolumeSource{}) {
-			o.EmptyDir = &corev1.EmptyDirVolumeSource{}
-		}
 	case *corev1.ReplicationController:
 		defaultReplicationController(o)
 	case *appsv1.DeploymentStrategy:

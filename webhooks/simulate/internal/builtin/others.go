@@ -6,19 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-)
 
-// roundResources rounds each quantity up to a thousandth, if v is a list of resources.
-func roundResources(v reflect.Value) {
-	list, _ := v.Interface().(corev1.ResourceList)
-	for name, quantity := range list {
-		quantity.RoundUp(resource.Milli)
-		list[name] = quantity
-	}
-}
+	"github.com/hookmux/hookmux/webhooks/internal/defaulting"
+)
 
 func defaultService(service *corev1.Service) {
 	spec := &service.Spec
@@ -135,9 +127,9 @@ func defaultDeviceCount(request reflect.Value) {
 		return
 	}
 	if !request.FieldByName("DeviceClassName").IsZero() {
-		setIfZero(mode, "ExactCount")
+		defaulting.SetIfZero(mode, "ExactCount")
 	}
 	if mode.String() == "ExactCount" {
-		setIfZero(request.FieldByName("Count"), 1)
+		defaulting.SetIfZero(request.FieldByName("Count"), 1)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"regexp"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -19,9 +18,6 @@ import (
 
 func defaultPod(pod *corev1.Pod) {
 	poddefaults.Apply(&pod.Spec)
-	if grace := pod.Spec.TerminationGracePeriodSeconds; grace != nil && *grace < 0 {
-		*grace = 1
-	}
 	status := &pod.Status
 	if status.PodIP != "" && (len(status.PodIPs) == 0 || status.PodIPs[0].IP != status.PodIP) {
 		status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}
@@ -29,30 +25,6 @@ func defaultPod(pod *corev1.Pod) {
 	if len(status.PodIPs) > 0 {
 		status.PodIP = status.PodIPs[0].IP
 	}
-}
-
-// defaultServiceAccount makes the field and its old spelling equal.
-func defaultServiceAccount(spec *corev1.PodSpec) {
-	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
-	spec.DeprecatedServiceAccount = spec.ServiceAccountName
-}
-
-const (
-	registryPattern = `(?:[a-zA-Z0-9][a-zA-Z0-9.-]*|\[[0-9a-fA-F:]+\])(?::[0-9]+)?`
-	wordPattern     = `[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`
-	digestPattern   = `sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}`
-)
-
-// latestImage matches a valid image that has the tag latest, or neither a tag nor a digest.
-var latestImage = regexp.MustCompile(`^(?:` + registryPattern + `/)?` +
-	wordPattern + `(?:/` + wordPattern + `)*` +
-	`(?::latest(?:@(?:` + digestPattern + `))?)?$`)
-
-func pullPolicyFor(image string) corev1.PullPolicy {
-	if latestImage.MatchString(image) {
-		return corev1.PullAlways
-	}
-	return corev1.PullIfNotPresent
 }
 
 func defaultReplicationController(controller *corev1.ReplicationController) {
