@@ -34,9 +34,16 @@ func (e *endpoint) LogFor(r *admissionv1.AdmissionRequest) *logrus.Entry {
 		add("namespace", r.Namespace)
 		add("name", objectName(r))
 		add("user", r.UserInfo.Username)
+		if isDryRun(r) {
+			fields["dry_run"] = true
+		}
 	}
 	entry.Data = fields
 	return entry
+}
+
+func isDryRun(r *admissionv1.AdmissionRequest) bool {
+	return (&Request[struct{}]{AdmissionRequest: r}).IsDryRun()
 }
 
 func (x *exchange) log(v verdict) {

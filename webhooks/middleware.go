@@ -34,6 +34,7 @@ type Call struct {
 	Resource        metav1.GroupVersionResource
 	SubResource     string
 	Namespace, Name string
+	DryRun          bool // as [Request.IsDryRun] reports it
 
 	mu       sync.Mutex
 	exchange *exchange // nil once the body is reused
@@ -103,6 +104,7 @@ func (x *exchange) runMiddleware(ctx context.Context) verdict {
 		SubResource: request.SubResource,
 		Namespace:   request.Namespace,
 		Name:        request.Name,
+		DryRun:      isDryRun(request),
 		exchange:    x,
 	}
 	defer func() {
