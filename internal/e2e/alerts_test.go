@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -27,6 +28,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cluster"
 	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/metrics"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
@@ -98,6 +100,8 @@ func TestEachAlertAnswersToItsOwnTrouble(t *testing.T) {
 	m := must(metrics.New(registry))
 	m.ObserveWebHook(wh)
 	m.ObserveConversions(converter)
+	var emptied atomic.Bool
+	m.ObserveRules(func() bool { return !emptied.Load() })
 	var daysLeft atomic.Int64
 	daysLeft.Store(8)
 	m.ObserveCertificate(func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -113,14 +117,23 @@ func TestEachAlertAnswersToItsOwnTrouble(t *testing.T) {
 	same := func(context.Context, *struct{}, *struct{}) error { return nil }
 	conversion.Add(converter, schema.GroupVersionKind{Group: "example.com", Version: "v2", Kind: "Widget"}, "v1", same, same)
 
-	admit := func(name, timeout string) {
-		wh.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("POST", "/v?timeout="+timeout, bytes.NewReader(must(webhooktest.Create(configMap(name)).Body()))))
+	send := func(review webhooktest.Review, timeout string, times int) {
+		for range times {
+			wh.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("POST", "/v?timeout="+timeout, bytes.NewReader(must(review.Body()))))
+		}
 	}
+	admit := func(name, timeout string) { send(webhooktest.Create(configMap(name)), timeout, 1) }
+	denied := webhooktest.Create(configMap("denied"))
 	convert := func(version string) {
 		converter.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("POST", "/", strings.NewReader(
 			`{"request":{"desiredAPIVersion":"example.com/`+version+`","objects":[{"apiVersion":"example.com/v1","kind":"Widget"}]}}`)))
 	}
-	healthy := func() { admit("allowed", "30s"); admit("denied", "30s"); convert("v2") }
+	healthy := func() {
+		send(webhooktest.Create(configMap("allowed")), "30s", 20)
+		send(denied, "30s", 10)
+		send(denied.DryRun(), "30s", 40) // most of all reviews
+		convert("v2")
+	}
 	healthy()
 	rules := startPrometheus(t, registry)
 	pending := func() (names []string) {
@@ -146,19 +159,29 @@ func TestEachAlertAnswersToItsOwnTrouble(t *testing.T) {
 	check(t, cluster.Apply(ctx, admin, must(manifest.Build(cutOff, manifest.Config{Name: unreachable, URL: "https://" + nextIP() + ":9443"}))))
 	t.Cleanup(func() { deleteConfigurations(unreachable) })
 	wantEqual(t, pending(), want)
+	var causes []func()
 	for _, trouble := range []struct {
 		alert string
 		cause func()
 	}{
 		{"HookmuxReviewsFailing", func() { admit("failed", "30s") }},
 		{"HookmuxCallsNotArriving", func() { _, _ = tryConfigMap(namespaces[0], "a"), tryConfigMap(namespaces[1], "a") }},
+		{"HookmuxRulesNotInForce", func() { emptied.Store(true) }},
+		{"HookmuxMostReviewsDenied", func() { send(denied, "30s", 10) }},
+		{"HookmuxLookupFailing", sync.OnceFunc(func() { lookup.For[corev1.Secret](wh, corev1.SchemeGroupVersion.WithResource("secrets"), "") })},
 		{"HookmuxConversionsFailing", func() { convert("v9") }},
 		{"HookmuxReviewsNearTimeout", func() { admit("slow", "20ms") }},
 		{"HookmuxCertificateExpiring", func() { daysLeft.Store(6) }},
 		{"HookmuxReconcileFailing", func() { m.CountReconcileError(nil) }},
 	} {
 		want = append(want, trouble.alert)
-		eventually(t, fmt.Sprint("the pending alerts are ", want), func() bool { trouble.cause(); return slices.Equal(pending(), want) })
+		causes = append(causes, trouble.cause)
+		eventually(t, fmt.Sprint("the pending alerts are ", want), func() bool {
+			for _, cause := range causes { // or one trouble would lower the share of another
+				cause()
+			}
+			return slices.Equal(pending(), want)
+		})
 	}
 	wantEqual(t, len(rules()), len(want))
 	eventually(t, "the alert names both entries", func() bool { return len(rules()[1].Alerts) == 2 })

@@ -126,13 +126,13 @@ func TestARecordThatCannotBeReadIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestAForbiddenKeepsItsCauseAndNamesThePermission(t *testing.T) {
+func TestAForbiddenCreateKeepsItsCause(t *testing.T) {
 	client := newClient()
 	client.PrependReactor("create", "*", func(a clienttesting.Action) (bool, runtime.Object, error) {
 		return true, nil, apierrors.NewForbidden(a.GetResource().GroupResource(), "guard", errors.New("no"))
 	})
 	err := cluster.Apply(t.Context(), client, build(t, serving("/a")))
-	wantError(t, err, `"guard" (this needs the RBAC verb "create" on mutatingwebhookconfigurations.admissionregistration.k8s.io)`)
+	wantError(t, err, `mutatingwebhookconfigurations.admissionregistration.k8s.io "guard" is missing, and the webhook may not create it`)
 	wantEqual(t, apierrors.IsForbidden(err), true)
 }
 

@@ -66,21 +66,25 @@ func (g goal) reach(ctx context.Context) (entries []registration.Entry, wrote bo
 		return err
 	}
 	var create func() error
+	var createErr error
 	if g.create {
 		create = func() error {
 			c := &registration.Configuration{ObjectMeta: metav1.ObjectMeta{Name: g.name}}
 			if err := change(c); err != nil {
 				return err
 			}
-			_, err := g.api.Create(ctx, c, metav1.CreateOptions{FieldManager: fieldManager, DryRun: g.dryRun})
-			return err
+			_, createErr = g.api.Create(ctx, c, metav1.CreateOptions{FieldManager: fieldManager, DryRun: g.dryRun})
+			return createErr
 		}
 	}
 	wrote, err = g.edit(ctx, change, create)
-	if apierrors.IsNotFound(err) && g.required {
+	switch {
+	case apierrors.IsForbidden(createErr): // an install withholds that right on purpose
+		err = errors.Wrapf(createErr, "%s is missing, and the webhook may not create it: apply the install", g.object)
+	case apierrors.IsNotFound(err) && g.required:
 		const missing = "the webhook has %s routes, or names this configuration: install it, or correct its name"
 		err = errors.Wrapf(err, missing, g.pathType)
-	} else if !g.create {
+	case !g.create:
 		err = ignoreNotFound(err)
 	}
 	return entries, wrote, err

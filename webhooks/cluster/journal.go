@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/sirupsen/logrus"
@@ -19,8 +20,13 @@ type journal struct {
 
 // warnOnce is for what every pass would find again.
 func (j *journal) warnOnce(field, value, message string) {
-	if _, said := j.warned.LoadOrStore([...]string{value, message}, nil); !said {
-		j.logger.WithField(field, value).Warn(message)
+	j.warnOnceWith(logrus.Fields{field: value}, message)
+}
+
+func (j *journal) warnOnceWith(fields logrus.Fields, message string) {
+	key := fmt.Sprintf("%q %s", fields, message)
+	if _, said := j.warned.LoadOrStore(key, nil); !said {
+		j.logger.WithFields(fields).Warn(message)
 	}
 }
 

@@ -35,6 +35,8 @@ type gate struct {
 	handlersAreIn bool
 	// setUnready is told why the replica is held back, or nil.
 	setUnready func(reason error)
+	// setCalled is told whether each type that needs entries has some, of any version.
+	setCalled func(bool)
 
 	// vetted is closed once the API server would take the rules. Until then the
 	// replica writes nothing.
@@ -49,13 +51,16 @@ type gate struct {
 	stalled atomic.Bool // only passes write it, and only isStalled reads it
 }
 
-func newGate(r *rules, e *election, j *journal, handlersAreIn bool, setUnready func(error)) *gate {
+func newGate(
+	r *rules, e *election, j *journal, handlersAreIn bool, setUnready func(error), setCalled func(bool),
+) *gate {
 	g := &gate{
 		rules:         r,
 		election:      e,
 		journal:       j,
 		handlersAreIn: handlersAreIn,
 		setUnready:    setUnready,
+		setCalled:     setCalled,
 		vetted:        make(chan struct{}),
 		passed:        make(chan struct{}),
 	}
@@ -77,18 +82,17 @@ func (g *gate) pass(ctx context.Context) (loop.Result, error) {
 	for _, path := range registration.AwaitedPaths(g.rules.wh.Paths()) {
 		g.journal.warnOnce("path", path, "the path has a policy, but no handler yet: check its spelling")
 	}
-	if happened(g.passed) && g.handover == nil {
-		return loop.Result{}, nil
-	}
 	rivalBefore := g.rival
 	g.rival = renewal{}
 	w, live, err := g.read(ctx)
 	if err != nil {
 		if !happened(g.passed) { // a replica that is ready stays so without the API server
 			g.setUnready(err)
+			g.setCalled(false)
 		}
 		return loop.Result{}, err
 	}
+	g.setCalled(w.eachTypeHas(func(goal int) bool { return g.callsWebHook(live[goal]) }))
 	due, conflict := g.answerLiveRules(ctx, w, live)
 	g.stalled.Store(conflict != nil)
 	if conflict != nil {
@@ -196,8 +200,12 @@ func (g *gate) checkRegistered(w wanted, live []*registration.Configuration) err
 func (g *gate) inForce(w wanted, live []*registration.Configuration) bool {
 	return w.eachTypeHas(func(goal int) bool {
 		isCurrent := w.adoption != nil || g.rules.wrote(live[goal])
-		return isCurrent && slices.ContainsFunc(live[goal].Webhooks, g.rules.callers.config.IsCalledBy)
+		return isCurrent && g.callsWebHook(live[goal])
 	})
+}
+
+func (g *gate) callsWebHook(c *registration.Configuration) bool {
+	return slices.ContainsFunc(c.Webhooks, g.rules.callers.config.IsCalledBy)
 }
 
 // mayAwaitItsTurn reports whether the replica's checks would be enforced once it led.

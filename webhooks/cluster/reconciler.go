@@ -137,6 +137,15 @@ func (r *Reconciler) Ready(request *http.Request) error {
 	return errNotRead
 }
 
+// InForce reports whether the cluster calls the webhook: whether each type of
+// configuration that the handlers need has entries for it, of this version or another.
+// It is false until the Reconciler has read them, and a ready replica that loses the
+// API server keeps its last answer. Pass it to ObserveRules in package metrics.
+func (r *Reconciler) InForce() bool {
+	p := r.replica.Load()
+	return p != nil && p.isCalled.Load()
+}
+
 func (r *Reconciler) config() registration.Config { return registration.Config(r.Config) }
 
 // leaseName returns the zero value if there is to be no election.

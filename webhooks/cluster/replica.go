@@ -26,6 +26,8 @@ type replica struct {
 
 	// rulesUnready points to nil once the gate has let the replica through.
 	rulesUnready atomic.Pointer[error]
+	// isCalled is what Reconciler.InForce reports.
+	isCalled atomic.Bool
 }
 
 // newReplica takes the routes that r has now as the replica's version. source may be nil.
@@ -79,7 +81,7 @@ func (p *replica) withdraw(ctx context.Context) {
 // the certificate, and the rules while the replica leads. election may be nil. So may
 // beforeWriting, which is called once the API server would take the rules.
 func (p *replica) run(ctx context.Context, election *election, beforeWriting func(context.Context) error) error {
-	gate := newGate(p.rules, election, p.journal, p.handlersAreIn, p.setRulesUnready)
+	gate := newGate(p.rules, election, p.journal, p.handlersAreIn, p.setRulesUnready, p.isCalled.Store)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return gate.keep(ctx) })
 	group.Go(func() error {

@@ -167,6 +167,8 @@ func (r *rules) write(ctx context.Context, reported *[]Mismatch) (loop.Result, e
 	r.catalog.WarnOfUnknown(ctx, entries)
 	if w.adoption != nil {
 		*reported = w.adoption.report(*reported)
+	} else {
+		warnOfKeptExpressions(r.journal, w.set, entries)
 	}
 	return result, crdErr
 }

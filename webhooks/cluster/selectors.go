@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sirupsen/logrus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
+	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
 type expression = metav1.LabelSelectorRequirement
@@ -77,4 +79,37 @@ func mergeExpressions(want, live *metav1.LabelSelector, written []expression) {
 		}
 	}
 	want.MatchExpressions = merged
+}
+
+// warnOfKeptExpressions tells of each expression that the live entries have, and set
+// lacks. It narrows what is checked, and outlasts every release.
+func warnOfKeptExpressions(j *journal, set *manifest.Set, live []registration.Entry) {
+	type identity struct{ name, path string } // the two configurations may share a name
+	identify := func(e registration.Entry) identity { return identity{e.Name, registration.PathOf(e.ClientConfig)} }
+	wanted := map[identity]registration.Entry{}
+	for _, c := range configurationsIn(set) {
+		for _, e := range c.Webhooks {
+			wanted[identify(e)] = e
+		}
+	}
+	for _, entry := range live {
+		want, isOurs := wanted[identify(entry)]
+		if !isOurs {
+			continue
+		}
+		warn := func(selector string, live, want *metav1.LabelSelector) {
+			for _, e := range expressionsOf(live) {
+				if !has(expressionsOf(want), e) {
+					fields := logrus.Fields{"entry": entry.Name, "selector": selector, "expression": describeExpression(e)}
+					j.warnOnceWith(fields, "keeping a selector expression that someone else added")
+				}
+			}
+		}
+		warn("namespaceSelector", entry.NamespaceSelector, want.NamespaceSelector)
+		warn("objectSelector", entry.ObjectSelector, want.ObjectSelector)
+	}
+}
+
+func describeExpression(e expression) string {
+	return metav1.FormatLabelSelector(&metav1.LabelSelector{MatchExpressions: []expression{e}})
 }

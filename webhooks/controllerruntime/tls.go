@@ -75,6 +75,7 @@ func (s *Server) fromSecret(ctx context.Context) (*certificateSource, error) {
 		return nil, err
 	}
 	reconciler.OnError = s.telemetry.metrics.CountReconcileError
+	s.telemetry.metrics.ObserveRules(reconciler.InForce)
 	return &certificateSource{reconciler.GetCertificate, reconciler.Ready, reconciler.Start}, nil
 }
 

@@ -24,6 +24,31 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The API server gets no verdict from {{ $labels.name }}, so its requests fail or go unchecked.
+      - alert: HookmuxRulesNotInForce
+        # One replica is enough: in a rollout, a new version may be waiting to add a
+        # type of entry that the old version has no use for.
+        expr: max by (job) (hookmux_rules_in_force) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A configuration of {{ $labels.job }} is missing or empty, so requests go unchecked. Apply the install.
+      - alert: HookmuxMostReviewsDenied
+        # Dry runs are left out, since a GitOps tool repeats a denied one all day.
+        # The last line keeps a few denials on a quiet path from raising the alert.
+        expr: |
+          sum by (job, path) (increase(hookmux_reviews_total{outcome="denied"}[5m]) - increase(hookmux_dry_run_reviews_total[5m]))
+            / sum by (job, path) (increase(hookmux_reviews_total[5m]) - increase(hookmux_dry_run_reviews_total[5m])) > 0.5
+          and sum by (job, path) (increase(hookmux_reviews_total{outcome="denied"}[5m]) - increase(hookmux_dry_run_reviews_total[5m])) > 5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over half of the requests at {{ $labels.path }} are denied, so a rule may be wrong.
+      - alert: HookmuxLookupFailing
+        expr: max by (job, resource) (hookmux_lookup_failing) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica cannot look up {{ $labels.resource }}, so the rules that read them fail there.
       - alert: HookmuxConversionsFailing
         expr: sum by (job, kind) (rate(hookmux_conversions_total{outcome="failed"}[5m])) > 0
         for: 5m

@@ -1,7 +1,14 @@
-// Package metrics exports what a webhook does to Prometheus. No label takes its
-// value from the text of a request, so their number is bounded by the code.
+// Package metrics exports what a webhook does to Prometheus. standalone.Run sets it
+// up itself. Any other program does this:
 //
-// metrics.go has every metric, and alerts.yaml has Prometheus alerts on them.
+//	m, err := metrics.New(prometheus.DefaultRegisterer)
+//	if err != nil {
+//		return err
+//	}
+//	m.ObserveWebHook(wh)
+//
+// No label takes its value from the text of a request, so a requester cannot add
+// series. The file alerts.yaml, beside this package, has alerts on the metrics.
 package metrics
 
 import (
@@ -22,12 +29,13 @@ import (
 // Metrics is the set of metrics in one registry. It is safe for concurrent use.
 type Metrics struct {
 	reviews, unmatched, nearTimeout, panics, malformed *prometheus.CounterVec
-	waived, ratcheted, denials, conversions            *prometheus.CounterVec
+	dryRuns, waived, ratcheted, denials, conversions   *prometheus.CounterVec
 
 	duration        *prometheus.HistogramVec
 	inFlight        *prometheus.GaugeVec
 	reconcileErrors prometheus.Counter
 	expiry          expiry
+	inForce         *inForce
 	lookups         *lookups
 
 	mu     sync.RWMutex
@@ -47,6 +55,7 @@ type series struct {
 
 type outcomeSeries struct {
 	count    prometheus.Counter
+	dryRuns  prometheus.Counter
 	duration func() prometheus.Observer // a histogram has many series, so it is made on first use
 }
 
@@ -61,6 +70,8 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 	m := &Metrics{
 		reviews: counter("hookmux_reviews_total",
 			"Admission reviews answered.", "path", "operation", "outcome"),
+		dryRuns: counter("hookmux_dry_run_reviews_total",
+			"Those of hookmux_reviews_total that were dry runs.", "path", "operation", "outcome"),
 		unmatched: counter("hookmux_unmatched_reviews_total",
 			"Reviews for which no handler ran, whatever their outcome.", "path"),
 		nearTimeout: counter("hookmux_reviews_near_timeout_total",
@@ -70,11 +81,11 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 		malformed: counter("hookmux_malformed_requests_total",
 			"Requests that could not be read as a review.", "path", "code"),
 		waived: counter("hookmux_warn_only_total",
-			"Denials that WarnOnly turned into warnings.", "path", "rule"),
+			"Denials that WarnOnly turned into warnings.", "path", "rule", "dry_run"),
 		ratcheted: counter("hookmux_ratcheted_total",
-			"Updates whose old violations OnlyNewViolations let through.", "path", "rule"),
+			"Updates whose old violations OnlyNewViolations let through.", "path", "rule", "dry_run"),
 		denials: counter("hookmux_rule_denials_total",
-			"Reviews that a named rule denied.", "path", "rule"),
+			"Reviews that a named rule denied.", "path", "rule", "dry_run"),
 		conversions: counter("hookmux_conversions_total",
 			"Objects converted.", "kind", "from", "to", "outcome"),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
@@ -92,10 +103,11 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 		}),
 		expiry: expiry{desc: prometheus.NewDesc("hookmux_certificate_expiry_timestamp_seconds",
 			"When the served certificate expires.", nil, nil)},
+		inForce: newInForce(),
 		lookups: newLookups(),
 		series:  map[route]*series{},
 	}
-	collectors = append(collectors, m.duration, m.inFlight, m.reconcileErrors, &m.expiry, m.lookups)
+	collectors = append(collectors, m.duration, m.inFlight, m.reconcileErrors, &m.expiry, m.inForce, m.lookups)
 	for _, c := range collectors {
 		if err := registry.Register(c); err != nil {
 			return nil, errors.Wrap(err, "register the webhook's metrics")
@@ -124,6 +136,9 @@ func (m *Metrics) observeReview(
 	took := time.Since(received)
 	outcome := s.outcomes[result.Outcome]
 	outcome.count.Inc()
+	if call.DryRun {
+		outcome.dryRuns.Inc()
+	}
 	outcome.duration().Observe(took.Seconds())
 	if deadline, ok := ctx.Deadline(); ok && took > deadline.Sub(received)/5*4 {
 		m.nearTimeout.WithLabelValues(path).Inc()
@@ -134,15 +149,16 @@ func (m *Metrics) observeReview(
 	if result.Panicked {
 		m.panics.WithLabelValues(path).Inc()
 	}
+	dryRun := strconv.FormatBool(call.DryRun)
 	for _, rule := range result.Waived {
-		m.waived.WithLabelValues(path, rule).Inc()
+		m.waived.WithLabelValues(path, rule, dryRun).Inc()
 	}
 	for _, rule := range result.Ratcheted {
-		m.ratcheted.WithLabelValues(path, rule).Inc()
+		m.ratcheted.WithLabelValues(path, rule, dryRun).Inc()
 	}
 	if result.Denial != nil {
 		for _, rule := range result.Rules {
-			m.denials.WithLabelValues(path, rule).Inc()
+			m.denials.WithLabelValues(path, rule, dryRun).Inc()
 		}
 	}
 	return nil
@@ -164,6 +180,7 @@ func (m *Metrics) seriesFor(r route) *series {
 		labels := []string{r.path, string(r.operation), string(outcome)}
 		s.outcomes[outcome] = outcomeSeries{
 			count:    m.reviews.WithLabelValues(labels...),
+			dryRuns:  m.dryRuns.WithLabelValues(labels...),
 			duration: sync.OnceValue(func() prometheus.Observer { return m.duration.WithLabelValues(labels...) }),
 		}
 	}
@@ -175,7 +192,9 @@ func (m *Metrics) seriesFor(r route) *series {
 	return s
 }
 
-// ObserveConversions counts the objects that h converts.
+// ObserveConversions counts the objects that h converts. A panic counts as failed.
+// The labels kind, from and to are empty for a kind or version that is not
+// registered, and for a request that could not be read.
 func (m *Metrics) ObserveConversions(h *conversion.Handler) {
 	h.Observe(func(e conversion.Event) {
 		converted := m.conversions.WithLabelValues(e.Kind.String(), e.From, e.To, "converted")

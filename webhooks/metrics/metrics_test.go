@@ -28,6 +28,7 @@ import (
 	"github.com/hookmux/hookmux/internal/fixture"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/metrics"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
@@ -42,6 +43,8 @@ func scrape(registry *prometheus.Registry) string {
 	return call(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), "/", "")
 }
 
+func namedPod(name string) *corev1.Pod { return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}} }
+
 func TestMetricsMatchTheRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		registry, quiet := prometheus.NewPedanticRegistry(), &logrus.Logger{Out: io.Discard}
@@ -53,17 +56,20 @@ func TestMetricsMatchTheRequests(t *testing.T) {
 		m.ObserveWebHook(wh)
 		m.ObserveConversions(converter)
 		m.ObserveCertificate(func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return nil, errors.New("none yet") })
-		if text := scrape(registry); strings.Contains(text, "expiry") {
-			t.Errorf("an expiry without a certificate:\n%s", text)
+		if text := scrape(registry); strings.Contains(text, "expiry") || strings.Contains(text, "in_force") {
+			t.Errorf("a gauge that has no source:\n%s", text)
 		}
 		m.ObserveCertificate(func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			return &tls.Certificate{Leaf: &x509.Certificate{NotAfter: time.Unix(1234, 0)}}, nil
 		})
 		m.CountReconcileError(io.EOF)
+		m.ObserveRules(func() bool { return false })
+		m.ObserveRules(func() bool { return true })
+		lookup.For[corev1.Namespace](wh, corev1.SchemeGroupVersion.WithResource("namespaces"), "")
 
 		var during string
 		refuse := func(context.Context, *webhooks.Request[corev1.Pod]) error { return io.EOF }
-		route := webhooks.On("/m", corev1.SchemeGroupVersion.WithResource("pods"), admissionv1.Create)
+		route := webhooks.On("/m", corev1.SchemeGroupVersion.WithResource("pods"), admissionv1.Create, admissionv1.Update)
 		webhooks.Mutate(wh, route, func(ctx context.Context, r *webhooks.Request[corev1.Pod]) error {
 			switch r.Name {
 			case "patch":
@@ -83,8 +89,12 @@ func TestMetricsMatchTheRequests(t *testing.T) {
 			return nil
 		})
 		for _, name := range []string{"patch", "deny", "deny", "panic", "slow", "waive", "old"} {
-			body, _ := webhooktest.Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}}).Body()
+			body, _ := webhooktest.Create(namedPod(name)).Body()
 			call(wh, "/m?timeout=10s", string(body))
+		}
+		for _, name := range []string{"deny", "waive", "old"} {
+			body, _ := webhooktest.Update(namedPod(name), namedPod(name)).DryRun().Body()
+			call(wh, "/m", string(body))
 		}
 		call(wh, "/m", `{"request":{"operation":"DELETE","namespace":"planted","kind":{"kind":"planted"}}}`)
 		call(wh, "/m", `{"request":{"operation":"planted"}}`)
@@ -107,9 +117,16 @@ hookmux_reviews_near_timeout_total{path="/m"} 1
 hookmux_unmatched_reviews_total{path="/m"} 1
 hookmux_panics_total{path="/m"} 1
 hookmux_malformed_requests_total{code="400",path="/m"} 1
-hookmux_warn_only_total{path="/m",rule="rule"} 1
-hookmux_ratcheted_total{path="/m",rule="named"} 1
-hookmux_rule_denials_total{path="/m",rule="named"} 2
+hookmux_reviews_total{operation="UPDATE",outcome="denied",path="/m"} 1
+hookmux_dry_run_reviews_total{operation="UPDATE",outcome="denied",path="/m"} 1
+hookmux_dry_run_reviews_total{operation="CREATE",outcome="denied",path="/m"} 0
+hookmux_warn_only_total{dry_run="false",path="/m",rule="rule"} 1
+hookmux_warn_only_total{dry_run="true",path="/m",rule="rule"} 1
+hookmux_ratcheted_total{dry_run="false",path="/m",rule="named"} 1
+hookmux_ratcheted_total{dry_run="true",path="/m",rule="named"} 1
+hookmux_rule_denials_total{dry_run="false",path="/m",rule="named"} 2
+hookmux_rule_denials_total{dry_run="true",path="/m",rule="named"} 1
+hookmux_rules_in_force 0
 hookmux_conversions_total{from="v1",kind="Gadget.example.com",outcome="converted",to="v2"} 1
 hookmux_conversions_total{from="",kind="",outcome="failed",to=""} 1
 hookmux_certificate_expiry_timestamp_seconds 1234

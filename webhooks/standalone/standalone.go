@@ -71,6 +71,7 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 		return err
 	}
 	reconciler.OnError = m.CountReconcileError
+	m.ObserveRules(reconciler.InForce)
 
 	// Rules that are written before the caches are full would make requests fail.
 	reconcile := func(ctx context.Context) error {
