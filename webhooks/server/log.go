@@ -1,6 +1,7 @@
 package server
 
 import (
+	"net"
 	"strings"
 
 	"github.com/sirupsen/logrus"
@@ -14,11 +15,13 @@ type errorLog struct {
 	throttle diag.Throttle
 }
 
-// clientLeft recognises TCP probes, and connections that the API server opened but did not need.
+// clientLeft recognises TCP probes, and connections that the API server opened but did not need,
+// which a stopping server may close in mid-handshake.
 func clientLeft(text string) bool {
 	return strings.HasSuffix(text, "EOF") ||
 		strings.HasSuffix(text, "connection reset by peer") ||
-		strings.HasSuffix(text, "i/o timeout")
+		strings.HasSuffix(text, "i/o timeout") ||
+		strings.HasSuffix(text, net.ErrClosed.Error())
 }
 
 func (l *errorLog) Write(line []byte) (int, error) {

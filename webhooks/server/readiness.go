@@ -31,7 +31,7 @@ func (s *Server) ready(r *http.Request) error {
 // calling an unready replica on those that it has.
 //
 // It does not wait for a probe, since the kubelet may be asking another port.
-func (s *Server) followReadiness(ctx context.Context, webhook *http.Server, listener *listener) {
+func (s *Server) followReadiness(ctx context.Context, webhook *http.Server, spares *spares) {
 	probe := &http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/readyz"}, Header: http.Header{}}
 	var unreadySince time.Time // zero while it is ready
 	for {
@@ -44,7 +44,7 @@ func (s *Server) followReadiness(ctx context.Context, webhook *http.Server, list
 		closesIdle := !unreadySince.IsZero() && time.Since(unreadySince) >= s.drainDelay()
 		webhook.SetKeepAlivesEnabled(!closesIdle)
 		if closesIdle {
-			listener.closeSpares(readinessPeriod) // a younger one is about to get its request
+			spares.closeOlder(readinessPeriod) // a younger one is about to get its request
 		}
 		select {
 		case <-ctx.Done():

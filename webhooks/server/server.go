@@ -1,9 +1,12 @@
 // Package server serves a webhook over TLS, with probes, and stops without
 // failing a request.
 //
-// server.go starts and stops a [Server], handlers.go answers on its two ports,
-// readiness.go follows its readiness, tls.go has its TLS settings, listener.go holds
-// a connection until its first request, and log.go takes what net/http logs.
+//	s := &server.Server{Handler: wh, GetCertificate: files.GetCertificate}
+//	err := s.Start(ctx) // serves until ctx ends, and then drains
+//
+// A client has 15 seconds for the TLS handshake, two minutes for a request's header, and
+// 15 seconds to send its body. An idle connection is closed after two minutes, and a busy
+// one along with an answer after about a minute, so that new replicas get calls.
 package server
 
 import (
@@ -32,8 +35,8 @@ const (
 	// that joins later would get no calls. Each lives this long, or a third more.
 	connectionAge = 50 * time.Second
 
-	headerTimeout = 10 * time.Second
-	// A WebHook gives a large review its own deadline in place of this one.
+	// It also bounds the TLS handshake. A WebHook gives a large review its own
+	// deadline in place of this one.
 	readTimeout = 15 * time.Second
 	// The API server waits 30 seconds at most.
 	finishTimeout = 30 * time.Second
@@ -116,12 +119,17 @@ func (s *Server) Start(ctx context.Context) error {
 	defer stopped()
 	ops := s.newHTTPServer(base, http.HandlerFunc(s.serveOps))
 	webhook := s.newHTTPServer(base, http.HandlerFunc(s.serveWebhook))
+	spares := new(spares)
+	webhook.ConnState = spares.track
+	webhook.ReadHeaderTimeout = idleTimeout // a spare waits for its first header
 	webhook.ConnContext = withRetirement
 	webhook.Protocols.SetHTTP2(true) // for a connection whose TLS settings have chosen it
 
 	group, stopping := errgroup.WithContext(ctx)
-	listener := newListener(base, s.listener, s.tlsConfig, webhook.ErrorLog)
-	group.Go(func() error { return unlessClosed(webhook.Serve(listener)) })
+	group.Go(func() error {
+		defer spares.closeOlder(0) // Serve returns as Shutdown begins, and accepts no more
+		return unlessClosed(webhook.Serve(tls.NewListener(s.listener, s.tlsConfig)))
+	})
 	if s.opsListener != nil {
 		group.Go(func() error { return unlessClosed(ops.Serve(s.opsListener)) })
 	}
@@ -130,7 +138,7 @@ func (s *Server) Start(ctx context.Context) error {
 	defer stopAsking()
 	if s.Ready != nil {
 		group.Go(func() error {
-			s.followReadiness(asking, webhook, listener)
+			s.followReadiness(asking, webhook, spares)
 			return nil
 		})
 	}
@@ -161,14 +169,13 @@ func unlessClosed(err error) error {
 
 func (s *Server) newHTTPServer(base context.Context, handler http.Handler) *http.Server {
 	server := &http.Server{
-		Handler:           handler,
-		Protocols:         new(http.Protocols),
-		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       readTimeout,
-		WriteTimeout:      writeTimeout,
-		IdleTimeout:       idleTimeout,
-		BaseContext:       func(net.Listener) context.Context { return base },
-		ErrorLog:          log.New(&errorLog{logger: s.Logger}, "", 0),
+		Handler:      handler,
+		Protocols:    new(http.Protocols),
+		ReadTimeout:  readTimeout,
+		WriteTimeout: writeTimeout,
+		IdleTimeout:  idleTimeout,
+		BaseContext:  func(net.Listener) context.Context { return base },
+		ErrorLog:     log.New(&errorLog{logger: s.Logger}, "", 0),
 	}
 	server.Protocols.SetHTTP1(true)
 	return server

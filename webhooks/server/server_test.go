@@ -157,7 +157,7 @@ func TestStoppingFailsNoRequest(t *testing.T) {
 func TestDeadlines(t *testing.T) {
 	const head = "POST / HTTP/1.1\r\nHost: a\r\n"
 	for sent, limits := range map[string][2]time.Duration{
-		head:                                  {time.Second, 10 * time.Second},
+		head:                                  {time.Second, 2 * time.Minute},
 		head + "Content-Length: 100\r\n\r\n{": {time.Second, 20 * time.Second},
 		head + "\r\n":                         {91 * time.Second, 3 * time.Minute}, // idle
 	} {

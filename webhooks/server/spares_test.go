@@ -51,6 +51,60 @@ func TestAConnectionThatIsNeverUsedOutlastsTheAPIServersPool(t *testing.T) {
 	})
 }
 
+func TestALateFirstRequestHasTimeForItsBody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		read := make(chan error, 1)
+		f := start(t, &Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, err := io.Copy(io.Discard, r.Body)
+			read <- err
+		})})
+		raw, _ := f.dial(t.Context(), "", "")
+		defer raw.Close()
+		conn := tls.Client(raw, f.tls)
+		if err := conn.Handshake(); err != nil {
+			t.Fatal(err)
+		}
+		go func() { _, _ = io.Copy(io.Discard, conn) }()
+		time.Sleep(89 * time.Second)
+		_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\n")
+		time.Sleep(10 * time.Second)
+		_, _ = io.WriteString(conn, "{}")
+		if err := <-read; err != nil {
+			t.Errorf("the handler read the body: %v", err)
+		}
+	})
+}
+
+func TestAnUnusedHTTP2ConnectionOutlastsTheAPIServersPool(t *testing.T) {
+	const prefaceAndSettings = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, &Server{ConfigureTLS: func(c *tls.Config) { c.NextProtos = []string{"h2"} }})
+		f.tls.NextProtos = []string{"h2"}
+		raw, _ := f.dial(t.Context(), "", "")
+		defer raw.Close()
+		conn, began := tls.Client(raw, f.tls), time.Now()
+		if _, err := io.WriteString(conn, prefaceAndSettings); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = io.Copy(io.Discard, conn)
+		if held := time.Since(began); held < idleTimeout {
+			t.Errorf("the connection was held for %s", held)
+		}
+	})
+}
+
+func TestAHandshakeThatNeverBeginsIsEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		raw, _ := start(t, &Server{}).dial(t.Context(), "", "")
+		defer raw.Close()
+		began := time.Now()
+		_, _ = io.Copy(io.Discard, raw)
+		if held := time.Since(began); held != 15*time.Second {
+			t.Errorf("the connection was held for %s", held)
+		}
+	})
+}
+
 func TestAStoppingServerLeavesNoConnectionOpenThatItWouldNotAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := start(t, &Server{})
@@ -69,17 +123,20 @@ func TestAStoppingServerLeavesNoConnectionOpenThatItWouldNotAnswer(t *testing.T)
 }
 
 func TestAnUnreadyServerClosesAConnectionThatWasNeverUsed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, unready := turnable()
-		_, closed := start(t, s).spare(t)
-		time.Sleep(500 * time.Millisecond)
-		unready.Store(true)
-		began := time.Now()
-		<-closed
-		if held := time.Since(began); held < 5*time.Second || held > 6*time.Second {
-			t.Errorf("the connection was held for %s", held)
-		}
-	})
+	for _, delay := range []time.Duration{time.Second, 5 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			s, unready := turnable()
+			s.DrainDelay = delay
+			_, closed := start(t, s).spare(t)
+			time.Sleep(500 * time.Millisecond)
+			unready.Store(true)
+			began := time.Now()
+			<-closed
+			if held := time.Since(began); held < delay || held > delay+time.Second {
+				t.Errorf("with a delay of %s, the connection was held for %s", delay, held)
+			}
+		})
+	}
 }
 
 func TestAPanicInAHandshakeEndsOnlyItsConnection(t *testing.T) {
