@@ -61,9 +61,14 @@ type configKey struct{}
 
 // RESTConfig returns the cluster of the running command, to a handler that passes
 // its context. In check, which has no cluster, every request made with it fails.
+//
+// It has no limit on the rate of requests, unless Options.RESTConfig sets one: with
+// client-go's five a second, a burst of reviews would run out of time.
 func RESTConfig(ctx context.Context) *rest.Config {
 	if config, _ := ctx.Value(configKey{}).(*rest.Config); config != nil {
-		return rest.CopyConfig(config)
+		config = rest.CopyConfig(config)
+		config.QPS = cmp.Or(config.QPS, -1)
+		return config
 	}
 	return &rest.Config{Host: "no-cluster.invalid", Proxy: func(*http.Request) (*url.URL, error) {
 		return nil, errors.New("this command has no cluster")

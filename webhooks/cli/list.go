@@ -1,31 +1,21 @@
 package cli
 
 import (
+	"bytes"
 	"context"
-	"fmt"
-	"path"
-	"slices"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/paging"
 )
 
-// A page is sized to hold about pageBytes, going by the page before it.
-const (
-	firstPage   = 20
-	largestPage = 500
-	pageBytes   = 4 << 20
-	// maxExpiries is how often a list goes on after its continue token has expired.
-	maxExpiries = 10
-)
+// maxExpiries is how often a list goes on after its continue token has expired.
+const maxExpiries = 10
 
 // A listing is the objects of one resource, in a namespace or with "" in all of them.
 type listing struct {
@@ -68,63 +58,35 @@ func (l listing) eachPage(ctx context.Context, take func(items []jsontext.Value)
 }
 
 func (l listing) fetch(ctx context.Context, pages chan<- []jsontext.Value) error {
-	limit := firstPage
-	var token string
+	pager := paging.Pager{Kind: l.resource.GroupVersion().WithKind(l.kind)}
 	var expiries int
 	for {
-		body, err := get(ctx, l.request(limit, token))
-		if next, expired := afterExpiry(err); expired && expiries < maxExpiries {
-			token = next
+		body, err := get(ctx, pager.Next(paging.Get(l.client, l.resource, l.namespace)))
+		if token, expired := afterExpiry(err); expired && expiries < maxExpiries {
+			pager.Continue = token
 			expiries++
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		var page struct {
-			Metadata metav1.ListMeta  `json:"metadata"`
-			Items    []jsontext.Value `json:"items"`
-		}
-		if err := codec.Unmarshal(body, &page); err != nil {
+		var items []jsontext.Value
+		err = pager.Read(bytes.NewReader(body), func(item []byte) error {
+			items = append(items, item)
+			return nil
+		})
+		if err != nil {
 			return err
 		}
-		l.nameKind(page.Items)
 		select {
-		case pages <- page.Items:
+		case pages <- items:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		token = page.Metadata.Continue
-		if token == "" {
+		if pager.Continue == "" {
 			return nil
 		}
-		fitting := max(pageBytes*len(page.Items)/len(body), 1)
-		limit = min(fitting, 4*limit, largestPage)
 	}
-}
-
-// nameKind has each item say what it is, which those in the list of a built-in kind do not.
-func (l listing) nameKind(items []jsontext.Value) {
-	apiVersion := codec.AppendString(nil, l.resource.GroupVersion().String())
-	head := fmt.Appendf(nil, `{"apiVersion":%s,"kind":%s,`, apiVersion, codec.AppendString(nil, l.kind))
-	for i, item := range items {
-		items[i] = slices.Concat(head, item[1:])
-	}
-}
-
-func (l listing) request(limit int, token string) *rest.Request {
-	root := path.Join("apis", l.resource.Group, l.resource.Version)
-	if l.resource.Group == "" {
-		root = path.Join("api", l.resource.Version)
-	}
-	request := l.client.Get().AbsPath(root).Resource(l.resource.Resource).Param("limit", strconv.Itoa(limit))
-	if l.namespace != "" {
-		request.Namespace(l.namespace)
-	}
-	if token != "" {
-		request.Param("continue", token)
-	}
-	return request
 }
 
 // afterExpiry returns the token with which the server offers to go on from the same
