@@ -7,7 +7,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/pkg/errors v0.9.1
 	github.com/prometheus/client_golang v1.23.2
-	github.com/hookmux/hookmux v0.0.0
+	github.com/hookmux/hookmux v0.0.0-00010101000000-000000000000
 	github.com/sirupsen/logrus v1.10.2
 	go.uber.org/zap v1.27.0
 	golang.org/x/sync v0.18.0
