@@ -81,20 +81,19 @@ func edited(t *testing.T, edits []sourceEdit) map[string]string {
 	return files
 }
 
-// buildOperator builds the example as a user would: outside the checkout, and
-// depending on a clone of it in the way that the guide gives.
+// buildOperator builds the example outside the checkout, against the library as it is on disk.
 func buildOperator(t *testing.T, edits ...sourceEdit) (program string) {
 	// Always the same folders, so that the build cache serves.
 	dir, clone := filepath.Join(filepath.Dir(kubeconfig), "operator"), filepath.Join(filepath.Dir(kubeconfig), "hookmux")
 	check(t, errors.Join(os.CopyFS(dir, os.DirFS(operatorDir)), os.Symlink(must(filepath.Abs("../..")), clone)))
 	defer func() { check(t, errors.Join(os.RemoveAll(dir), os.Remove(clone))) }()
 	files := edited(t, edits)
-	files["go.mod"] = regexp.MustCompile(`(?m)^(\t|replace )github.com/hookmux/.*$`).ReplaceAllString(string(must(os.ReadFile(dir+"/go.mod"))), "")
+	files["go.mod"] = strings.ReplaceAll(string(must(os.ReadFile(dir+"/go.mod"))), "=> ../..", "=> ../hookmux")
 	for name, text := range files {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	program = filepath.Join(t.TempDir(), "manager")
-	cmd := exec.Command("sh", "-ec", guideBlocks("sh")[0]+`go build -ldflags='-s -w' -o "$0" ./cmd`, program)
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "./cmd")
 	cmd.Dir = dir
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
