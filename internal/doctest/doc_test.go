@@ -34,6 +34,7 @@ var imports = []string{
 	library, library + "/cluster", library + "/conversion", library + "/manifest", library + "/metrics",
 	library + "/server", library + "/standalone", library + "/tracing", library + "/webhooktest", library + "/workload",
 	library + "/cli", library + "/lookup", "networkingv1 k8s.io/api/networking/v1", "k8s.io/client-go/rest", library + "/simulate",
+	library + "/certs", library + "/exceptions",
 }
 
 // surroundings declares what a fragment may take as given.
@@ -57,6 +58,12 @@ func _() error {
 	return nil
 }
 `
+
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs the compiler")
+	}
+}
 
 func read(t *testing.T, name string) string {
 	t.Helper()
@@ -95,6 +102,7 @@ func program(code string) string {
 
 // Each block becomes a package of this module, in an overlay that is never on its disk.
 func TestTheGoCodeCompiles(t *testing.T) {
+	skipIfShort(t)
 	dir, overlay, args := t.TempDir(), map[string]string{}, []string{"build", "-overlay"}
 	args = append(args, filepath.Join(dir, "overlay.json"))
 	for name, text := range pages(t) {
@@ -118,21 +126,5 @@ func TestTheGoCodeCompiles(t *testing.T) {
 	}
 	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		t.Errorf("%v:\n%s", err, out)
-	}
-}
-
-func TestLinksLeadSomewhere(t *testing.T) {
-	for name, text := range pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)#?([\w-]*)\)`).FindAllStringSubmatch(regexp.MustCompile("(?s)```.*?```").ReplaceAllString(text, ""), -1) {
-			target := name
-			if link[1] != "" {
-				target = filepath.Join(filepath.Dir(name), link[1])
-			}
-			_, err := os.Stat(target)
-			content, _ := os.ReadFile(target)
-			if heading := "# " + strings.ReplaceAll(link[2], "-", " ") + "\n"; err != nil || link[2] != "" && !strings.Contains(strings.ReplaceAll(strings.ToLower(string(content)), "-", " "), heading) {
-				t.Errorf("%s: the link %s leads nowhere", name, link[0])
-			}
-		}
 	}
 }

@@ -22,6 +22,7 @@ type project struct {
 
 // newProject gives the module this one's requirements, so that nothing has to be downloaded.
 func newProject(t *testing.T) project {
+	skipIfShort(t)
 	p, module := project{t, t.TempDir()}, path.Dir(library)
 	clone, err := filepath.Abs(root)
 	if err != nil {
