@@ -102,6 +102,10 @@ func (x *exchange) noteOverruled(v verdict, standing error) {
 
 func (x *exchange) runStep(ctx context.Context, i int) (v verdict) {
 	defer recoverAsFailure(&v)
+	if err := x.body.Pin(); err != nil {
+		return verdict{failure: err}
+	}
+	defer func() { _ = x.body.Unpin() }() // the verdict stands, even if it is late
 	if s := x.chain[i]; s.handler != nil {
 		return x.runHandler(ctx, s.handler)
 	}
@@ -130,9 +134,13 @@ func (x *exchange) matchChain(chain []*step) ([]*step, error) {
 }
 
 func (x *exchange) runHandler(ctx context.Context, h Handler) verdict {
+	request := x.copyRequest(x.object.Bytes())
+	if err := x.body.Unpin(); err != nil {
+		return verdict{failure: err}
+	}
 	returned, err := h(admissionv1.AdmissionReview{
 		TypeMeta: x.review.TypeMeta,
-		Request:  x.copyRequest(x.object.Bytes()),
+		Request:  request,
 		Response: &admissionv1.AdmissionResponse{UID: x.review.Request.UID, Allowed: true},
 	})
 	response := returned.Response
@@ -167,6 +175,9 @@ func (x *exchange) applyPatch(response *admissionv1.AdmissionResponse) error {
 		return errors.New("a handler returned a patch on DELETE, where there is no object to change")
 	case t != nil && *t != "" && *t != admissionv1.PatchTypeJSONPatch:
 		return errors.Errorf("a handler returned a patch of type %q: the API server takes only JSONPatch", *t)
+	}
+	if err := x.body.Pin(); err != nil {
+		return err
 	}
 	x.decoded.new = nil
 	return x.object.Apply(response.Patch)

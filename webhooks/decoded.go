@@ -73,6 +73,9 @@ func (x *exchange) takeNew(s *step, neededAgain bool) (any, error) {
 
 // keepEdits adds to the patch what the mutator s did to the value from takeNew.
 func (x *exchange) keepEdits(s *step, edited any, neededAgain bool) error {
+	if err := x.body.Pin(); err != nil {
+		return Failure(err)
+	}
 	before := x.decoded.new.find(s.objectType)
 	changed, err := x.object.Diff(patch.Edit{Before: before, After: edited, Marks: x.decoded.marks, GoForm: s.goForm})
 	if err != nil {

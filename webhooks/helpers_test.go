@@ -136,7 +136,7 @@ func post(h http.Handler, body []byte) *httptest.ResponseRecorder {
 	return postFrom(h, path, bytes.NewReader(body))
 }
 
-func bodyOf(t *testing.T, r webhooktest.Review) []byte {
+func bodyOf(t testing.TB, r webhooktest.Review) []byte {
 	t.Helper()
 	body, err := r.Body()
 	if err != nil {
@@ -145,7 +145,7 @@ func bodyOf(t *testing.T, r webhooktest.Review) []byte {
 	return body
 }
 
-func parse[T any](t *testing.T, data []byte) (v T) {
+func parse[T any](t testing.TB, data []byte) (v T) {
 	t.Helper()
 	if err := json.Unmarshal(data, &v); err != nil {
 		t.Fatalf("parse %.200s: %v", data, err)
@@ -153,7 +153,7 @@ func parse[T any](t *testing.T, data []byte) (v T) {
 	return v
 }
 
-func responseOf(t *testing.T, w *httptest.ResponseRecorder) *admissionv1.AdmissionResponse {
+func responseOf(t testing.TB, w *httptest.ResponseRecorder) *admissionv1.AdmissionResponse {
 	t.Helper()
 	if w.Code != http.StatusOK {
 		t.Fatalf("got HTTP %d: %s", w.Code, w.Body)
@@ -161,7 +161,7 @@ func responseOf(t *testing.T, w *httptest.ResponseRecorder) *admissionv1.Admissi
 	return parse[review](t, w.Body.Bytes()).Response
 }
 
-func wantEqual[T any](t *testing.T, got, want T) {
+func wantEqual[T any](t testing.TB, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

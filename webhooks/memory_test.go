@@ -3,62 +3,120 @@
 package webhooks_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
 
-// Each case runs in a process of its own, which reports all that it ever took from the system.
-// The race detector would change that figure.
-func TestHeavyReviewsAtOnceTakeUnder300MiB(t *testing.T) {
-	const variable = "HOOKMUX_TEST_ALONE"
+// A burst is many heavy reviews at once, for a mutator that calls pause.
+type burst struct {
+	spec    string
+	reviews int
+	allowed bool
+	mutate  func(wh *webhooks.WebHook, pause func())
+}
+
+func bursts() map[string]burst {
 	nested := `"future":` + strings.Repeat(`{"a":`, 9_990) + `1` + strings.Repeat("}", 9_990)
-	for name, tc := range map[string]struct {
-		spec    string
-		reviews int
-		allowed bool
-		mutate  func(*webhooks.WebHook)
-	}{
-		"3MB":                {emptySteps(1_000_000), 20, false, slowly[bulky]},
-		"300KB":              {emptySteps(100_000), 20, false, slowly[bulky]},
-		"just-under-a-limit": {emptySteps(99_000), 20, true, slowly[bulky]},
-		"nested":             {nested, 20, true, slowly[untyped]},
-		"nested-unread":      {nested, 200, true, slowly[gizmo]},
-	} {
-		t.Run(name, func(t *testing.T) {
-			if os.Getenv(variable) == "" {
-				alone := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-				alone.Env = append(os.Environ(), variable+"=1", "GOGC=100")
-				out, err := alone.CombinedOutput()
-				if t.Logf("%s", out); err != nil || !strings.Contains(string(out), "MiB from the system") {
-					t.Fatal(err)
-				}
-				return
-			}
+	return map[string]burst{
+		"3MB":                {emptySteps(1_000_000), 20, false, pausing[bulky]},
+		"300KB":              {emptySteps(100_000), 20, false, pausing[bulky]},
+		"just-under-a-limit": {emptySteps(99_000), 20, true, pausing[bulky]},
+		"nested":             {nested, 20, true, pausing[untyped]},
+		"nested-unread":      {nested, 200, true, pausing[gizmo]},
+	}
+}
+
+// What is live after a collection does not depend on the machine's load. The race detector would change it.
+func TestABurstOfHeavyReviewsHoldsUnder120MiB(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	for name, burst := range bursts() {
+		if !burst.allowed {
+			continue // nothing is decoded
+		}
+		body := bodyOf(t, webhooktest.Create(widget("", burst.spec)))
+		synctest.Test(t, func(t *testing.T) {
+			release := make(chan struct{})
+			defer close(release)
+			caller, hangUp := context.WithCancel(t.Context())
+			defer hangUp()
 			wh := newWebHook()
-			tc.mutate(wh)
-			body := bodyOf(t, webhooktest.Create(widget("", tc.spec)))
-			var all sync.WaitGroup
-			for range tc.reviews {
-				all.Go(func() { wantEqual(t, responseOf(t, post(wh, body)).Allowed, tc.allowed) })
+			burst.mutate(wh, func() { <-release })
+
+			before := liveBytes()
+			for range burst.reviews {
+				go serve(wh, httptest.NewRequestWithContext(caller, http.MethodPost, path, bytes.NewReader(body)))
 			}
-			all.Wait()
-			var stats runtime.MemStats
-			runtime.ReadMemStats(&stats)
-			if t.Logf("%d MiB from the system", stats.Sys>>20); stats.Sys > 300<<20 {
-				t.Fail()
+			synctest.Wait()
+			held := (liveBytes() - before) >> 20
+			t.Logf("%s: %d MiB", name, held)
+			if held > 120 {
+				t.Errorf("%s: %d reviews hold %d MiB", name, burst.reviews, held)
 			}
 		})
 	}
+}
+
+func liveBytes() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc + stats.StackInuse)
+}
+
+// Each burst runs in a process of its own, which reports all that it ever took from the system.
+func BenchmarkMemoryOfABurst(b *testing.B) {
+	const variable, report = "HOOKMUX_TEST_ALONE", "MiB from the system: "
+	for name, burst := range bursts() {
+		b.Run(name, func(b *testing.B) {
+			if os.Getenv(variable) != "" {
+				fmt.Print(report, burst.run(b)>>20, "\n")
+				return
+			}
+			var most float64
+			for b.Loop() {
+				alone := exec.Command(os.Args[0], "-test.run=^$", "-test.benchtime=1x", "-test.bench=^"+b.Name()+"$")
+				alone.Env = append(os.Environ(), variable+"=1", "GOGC=100")
+				out, err := alone.CombinedOutput()
+				_, figure, _ := strings.Cut(string(out), report)
+				var taken float64
+				if _, scanErr := fmt.Sscan(figure, &taken); err != nil || scanErr != nil {
+					b.Fatalf("%v: %s", err, out)
+				}
+				most = max(most, taken)
+			}
+			b.ReportMetric(most, "MiB")
+		})
+	}
+}
+
+func (burst burst) run(b *testing.B) (fromTheSystem uint64) {
+	wh := newWebHook()
+	burst.mutate(wh, func() { time.Sleep(50 * time.Millisecond) })
+	body := bodyOf(b, webhooktest.Create(widget("", burst.spec)))
+	var all sync.WaitGroup
+	for range burst.reviews {
+		all.Go(func() { wantEqual(b, responseOf(b, post(wh, body)).Allowed, burst.allowed) })
+	}
+	all.Wait()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.Sys
 }
 
 // bulky has steps of 408 bytes. That is about a Container's size, which differs between releases of k8s.io/api.
@@ -70,9 +128,9 @@ type bulky struct {
 	} `json:"spec"`
 }
 
-func slowly[T any](wh *webhooks.WebHook) {
+func pausing[T any](wh *webhooks.WebHook, pause func()) {
 	webhooks.Mutate(wh, onAnything, func(context.Context, *webhooks.Request[T]) error {
-		time.Sleep(50 * time.Millisecond)
+		pause()
 		return nil
 	})
 }

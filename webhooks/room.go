@@ -9,10 +9,13 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
-// Plan implements [wire.Planner]. A review that has waited decodes later, where
-// its deadline is watched.
+// Plan implements [wire.Planner]. A review that has waited, or whose caller has hung
+// up, decodes later, where that is watched.
 func (x *exchange) Plan(partial *admissionv1.AdmissionRequest) *codec.Type {
-	if t := x.routes.Plan(partial); t != nil && !x.body.Waited && x.body.TryReserve(t) {
+	if x.body.Waited || x.post.Context().Err() != nil {
+		return nil
+	}
+	if t := x.routes.Plan(partial); t != nil && x.body.TryReserve(t) {
 		return t
 	}
 	return nil

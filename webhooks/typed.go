@@ -126,6 +126,9 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 		}
 	}
 	in.request = x.copyRequest(x.object.Bytes())
+	if err := x.body.Unpin(); err != nil {
+		return Failure(err)
+	}
 
 	edited, err := s.call(ctx, in)
 	if err != nil || !s.mutates {

@@ -49,7 +49,7 @@ func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *versi
 	}
 	before.Labels = maps.Clone(before.Labels)
 	before.Annotations = maps.Clone(before.Annotations)
-	if err := fn(ctx, in, out); err != nil {
+	if err := o.call(ctx, fn, in, out); err != nil {
 		return nil, err
 	}
 	after, err := metadataOf(out)
@@ -69,6 +69,17 @@ func (o *object) hop(ctx context.Context, fn function, arrived, in any, v *versi
 		return nil, err
 	}
 	return v.objectType.Decode(whole.Bytes())
+}
+
+// call runs fn, during which the review may lose its turn.
+func (o *object) call(ctx context.Context, fn function, in, out any) error {
+	if err := o.body.Unpin(); err != nil {
+		return err
+	}
+	if err := fn(ctx, in, out); err != nil {
+		return err
+	}
+	return o.body.Pin()
 }
 
 // newValue returns a value of v that has only its apiVersion, kind and metadata.

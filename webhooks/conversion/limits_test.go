@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -94,5 +95,43 @@ func TestAConversionGivesItsRoomBackWhenItsCallerHasGone(t *testing.T) {
 		if len(running) != cap(running) {
 			t.Errorf("%d conversions got their turn", len(running))
 		}
+	})
+}
+
+// A starvedSpec takes a minute to decode, as on a replica that is short of CPU.
+type starvedSpec struct{}
+
+var starvedDecodings atomic.Int32
+
+func (*starvedSpec) UnmarshalJSON([]byte) error {
+	starvedDecodings.Add(1)
+	time.Sleep(time.Minute)
+	return nil
+}
+
+func TestAStarvedConversionKeepsItsTurnPastItsTimeout(t *testing.T) {
+	type gadget struct {
+		Spec starvedSpec `json:"spec"`
+	}
+	// The second object starts too late to be decoded along with the review.
+	body := reviewOf("v1", "example.com/v2",
+		`{"apiVersion":"example.com/v2","kind":"Gadget","padding":"`+strings.Repeat("a", 1<<20)+`"}`,
+		`{"apiVersion":"example.com/v1","kind":"Gadget","spec":{}}`)
+	synctest.Test(t, func(t *testing.T) {
+		starvedDecodings.Store(0)
+		h := &conversion.Handler{Logger: &logrus.Logger{Out: io.Discard}, MaxBytesInFlight: 1 << 20} // two at a time
+		fn := func(context.Context, *gadget, *gadget) error {
+			t.Error("a function ran for a caller that had gone")
+			return nil
+		}
+		conversion.Add(h, gadgetHub, "v1", fn, fn)
+		for range 5 {
+			go post(h, body)
+			time.Sleep(10 * time.Second)
+		}
+		if got := starvedDecodings.Load(); got != 2 {
+			t.Errorf("%d objects are being decoded at once", got)
+		}
+		time.Sleep(time.Hour)
 	})
 }

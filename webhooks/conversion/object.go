@@ -14,11 +14,13 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/patch"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // An object is one item of a review, on its way to the desired version.
 type object struct {
 	item
+	body   *wire.Body
 	doc    patch.Document
 	edited *editableChange // nil until a function changes a label or an annotation
 	goForm bool            // see Link.WriteGoForm
@@ -91,6 +93,10 @@ var carried = []string{"apiVersion", "kind", "metadata"}
 
 // travel takes o.doc to version to. Either end may be the hub itself.
 func (o *object) travel(ctx context.Context, from, hub, to *version) (err error) {
+	if err := o.body.Pin(); err != nil {
+		return err
+	}
+	defer func() { _ = o.body.Unpin() }() // the next object's Pin reports it
 	if o.tooLarge != nil {
 		return errors.Wrap(o.tooLarge, "it does not fit its Go type")
 	}

@@ -25,7 +25,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	limits := wire.Limits{MaxBytes: h.MaxBodyBytes, MaxInFlight: h.MaxBytesInFlight, MaxDecoded: h.MaxDecodedBytes}
 	refusal := h.intake.Read(&body, w, r, limits, received)
 	if refusal == nil || refusal.OverLimit { // one that is cut short may still have the uid
-		unreadable := wire.Scan(&body, in.decode, refusal == nil)
+		unreadable := wire.Scan(&body, in.decode, refusal == nil && r.Context().Err() == nil)
 		refusal = cmp.Or(wire.CheckType(in.TypeMeta, group, reviewKind), refusal, unreadable)
 	}
 	if refusal == nil {
@@ -36,10 +36,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
+	answer.Grow(len(body.Bytes) + len(body.Bytes)/4 + 256)
 	body.GiveBackWhenGone(r, received)
 	ctx, cancel := wire.WithDeadline(r.Context(), wire.Deadline(r, received))
 	defer cancel()
-	answer.Grow(len(body.Bytes) + len(body.Bytes)/4 + 256)
 	convert := func(out []byte) []byte {
 		out, err := in.convertAll(ctx, out)
 		if err != nil {
@@ -80,7 +80,7 @@ func (in *review) convertAll(ctx context.Context, out []byte) ([]byte, error) {
 	out = append(in.beginAnswer(out), `,"result":{"status":"Success"},"convertedObjects":[`...)
 	items := in.Request.Objects.items
 	for i := range items {
-		o := object{item: items[i]}
+		o := object{item: items[i], body: in.body}
 		out, err = o.convert(ctx, codec.AppendComma(out), in.known, desired)
 		if err != nil {
 			err = o.blame(err, i, in.Request.DesiredAPIVersion)

@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"cmp"
-	"context"
 	"io"
 	"net/http"
 	"sync"
@@ -30,7 +28,7 @@ type Body struct {
 	intake *Intake
 	// Shares of the intake's budgets.
 	turn, aside, room share
-	giveBack          func() // in place of turn and room, after GiveBackWhenGone
+	loan              *loan // in place of turn and room, after GiveBackWhenGone
 	roomFor           []*codec.Type
 	noRoom            bool
 }
@@ -53,32 +51,8 @@ func (b *Body) Release() {
 	b.turn.release()
 	b.aside.release()
 	b.room.release()
-	if b.giveBack != nil {
-		b.giveBack()
-	}
+	b.loan.end()
 	*b = Body{}
-}
-
-// GiveBackWhenGone gives b's turn and room back once the caller of r has hung up, or
-// its timeout is over, so that a handler that never returns holds nobody up. Call it
-// when b has all that it needs. The bytes stay valid until Release.
-func (b *Body) GiveBackWhenGone(r *http.Request, received time.Time) {
-	if b.turn.of == nil && b.room.of == nil {
-		return
-	}
-	turn, room := b.turn, b.room
-	b.turn, b.room = share{}, share{}
-	release := sync.OnceFunc(func() {
-		turn.release()
-		room.release()
-	})
-	gone, cancel := context.WithDeadline(r.Context(), received.Add(cmp.Or(Timeout(r), maxTimeout)))
-	stop := context.AfterFunc(gone, release)
-	b.giveBack = func() {
-		stop()
-		cancel()
-		release()
-	}
 }
 
 func (b *Body) recycle() {
