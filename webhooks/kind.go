@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/rulematch"
 )
 
 // checkKindOfRoute panics if no request of r can be what t is for.
@@ -38,8 +40,8 @@ func checkKindOfRoute(r Route, t *codec.Type) {
 
 // checkKind keeps a Scale from passing as an empty Deployment.
 func (s *step) checkKind(r *admissionv1.AdmissionRequest) error {
-	if s.route.Kind.Kind != "" { // from AddKindHandler
-		return checkExactKind(r, s.route.Kind.WithVersion(s.route.Resource.Version))
+	if s.route.isOfKindHandler() {
+		return nil // it was matched by its kind
 	}
 	kind := schema.GroupVersionKind{Group: cmp.Or(r.Kind.Group, r.Resource.Group), Version: r.Kind.Version, Kind: r.Kind.Kind}
 	id := s.objectType.Identity
@@ -54,12 +56,33 @@ func (s *step) checkKind(r *admissionv1.AdmissionRequest) error {
 		resourceName(r), takes, path.Join(kind.Group, kind.Version), kind.Kind))
 }
 
-// checkExactKind denies, since under a chart's rule a requester can choose the
-// version and the subresource.
-func checkExactKind(r *admissionv1.AdmissionRequest, want schema.GroupVersionKind) error {
-	if schema.GroupVersionKind(r.Kind) == want {
+// otherKindDenial is for a request that may be meant for a KindHandler, and is of a kind or
+// a version that nothing on the path takes. It is no failure, since under a chart's rule a
+// requester can choose the version and the subresource.
+func (t *table) otherKindDenial(r *admissionv1.AdmissionRequest, otherVersion *step) error {
+	missedByVersion := otherVersion != nil && otherVersion.route.isOfKindHandler()
+	if !missedByVersion && slices.ContainsFunc(t.known, func(route Route) bool { return route.takesKindOf(r) }) {
 		return nil
 	}
-	return apierrors.NewBadRequest(fmt.Sprintf("the webhook takes %s %s, but the review holds %.320s %.64s: name only that kind and version in its rule",
-		want.GroupVersion(), want.Kind, path.Join(r.Kind.Group, r.Kind.Version), r.Kind.Kind))
+	var taken []string
+	for _, s := range t.kindHandlers {
+		kind := path.Join(s.route.Kind.Group, s.route.Resource.Version) + " " + s.route.Kind.Kind
+		if rulematch.ListCovers(s.route.Operations, r.Operation) && !slices.Contains(taken, kind) {
+			taken = append(taken, kind)
+		}
+	}
+	if taken == nil {
+		return nil
+	}
+	return apierrors.NewBadRequest(fmt.Sprintf("the webhook takes %s, but the review holds %.320s %.64s: name only that kind and version in its rule",
+		strings.Join(taken, " or "), path.Join(r.Kind.Group, r.Kind.Version), r.Kind.Kind))
+}
+
+// takesKindOf leaves the version and the operation aside. A subresource may hold
+// another kind than its parent, so a route for a resource has to name it.
+func (r Route) takesKindOf(request *admissionv1.AdmissionRequest) bool {
+	if r.Kind.Kind != "" {
+		return r.coversKind(request)
+	}
+	return rulematch.TargetOf(r.Resource.Group, r.Resource.Resource).Covers(rulematch.Requested(request))
 }

@@ -14,9 +14,10 @@ import (
 // A KindHandler is a validator or a mutator for a Go type that is known only at
 // run time, from a scheme, say. With a type that you can name, use [Validate] or [Mutate].
 //
-// A scheme does not know what a kind's resource is called, so the handler gets every
-// request for its operations that reaches the path. A review of any other kind or
-// version is denied. Package manifest finds the resource through a RESTMapper.
+// It is matched by kind, in any subresource, so a path can have handlers for many kinds.
+// A review for one of its operations is denied with 400 if it holds a kind that no route of
+// the path has ever taken, such as a Scale. So is its own kind in another version, unless a
+// typed handler names that version. Package manifest finds the resource through a RESTMapper.
 type KindHandler struct {
 	Path string
 	// Type is Validating or Mutating.
@@ -28,13 +29,7 @@ type KindHandler struct {
 	// Handle finds pointers of that type in *r.New and *r.Old. It can be wrapped as any typed handler can.
 	Handle func(ctx context.Context, r *Request[runtime.Object]) error
 
-	// WriteGoForm has a mutator store what controller-runtime would. If Handle changes
-	// anything, the patch also writes the rest of the object as encoding/json does: "5m"
-	// becomes "5m0s", and an absent struct {}. A later update from a Go client then changes
-	// nothing by accident. What Handle zeroes is removed if Go omits it, even a bool.
-	//
-	// Unknown fields, and explicit zeros that Go omits, stay on their items either way.
-	// By default the patch holds just the edits, as with [Mutate].
+	// WriteGoForm is as in [Route].
 	WriteGoForm bool
 }
 
@@ -48,10 +43,8 @@ func (wh *WebHook) AddKindHandler(h KindHandler) (remove func()) {
 	case h.Type != Validating && h.Type != Mutating:
 		panic(mistake("the handler for %q has the type %q; use webhooks.Validating or webhooks.Mutating",
 			h.Path, h.Type))
-	case h.Kind.Kind == "" || h.Kind.Version == "" || h.Kind.Kind == Any || h.Kind.Version == Any:
+	case h.Kind.Kind == "" || h.Kind.Version == "" || h.Kind.Kind == Any || h.Kind.Version == Any || h.Kind.Group == Any:
 		panic(mistake("the handler for %q is for no one kind and version; name both in its Kind", h.Path))
-	case h.WriteGoForm && h.Type == Validating:
-		panic(mistake("the handler for %q is a validator, which writes nothing; leave WriteGoForm out", h.Path))
 	case pointerType == nil || pointerType.Kind() != reflect.Pointer:
 		panic(mistake("the handler for %q has the Object %T; pass a pointer, such as &corev1.Pod{}", h.Path, h.Object))
 	}

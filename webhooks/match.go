@@ -23,6 +23,7 @@ type table struct {
 
 	byResource, byKind map[string][]*step
 	wildcards          []*step
+	kindHandlers       []*step // also in byKind
 
 	known    []Route // all that the path has ever had
 	hadTyped bool
@@ -46,10 +47,13 @@ func (e *endpoint) currentTable() *table {
 	}
 	for _, s := range e.steps {
 		t.known = append(t.known, s.route)
+		if s.route.isOfKindHandler() {
+			t.kindHandlers = append(t.kindHandlers, s)
+		}
 		switch kind := s.route.Kind.Kind; {
-		case kind == Any || s.resource == Any:
+		case kind == Any || kind == "" && s.resource == Any:
 			t.wildcards = append(t.wildcards, s)
-		case s.handler != nil:
+		case kind != "":
 			t.byKind[kind] = append(t.byKind[kind], s)
 		default:
 			t.byResource[s.resource] = append(t.byResource[s.resource], s)
@@ -65,7 +69,7 @@ func (s *step) matchesButForVersion(r *admissionv1.AdmissionRequest) bool {
 	if !rulematch.ListCovers(s.route.Operations, r.Operation) {
 		return false
 	}
-	if s.handler != nil {
+	if s.route.Kind.Kind != "" {
 		return s.route.coversKind(r)
 	}
 	target := rulematch.Target{Group: s.route.Resource.Group, Resource: s.resource, Subresource: s.subresource}
@@ -76,26 +80,38 @@ func (r Route) coversKind(request *admissionv1.AdmissionRequest) bool {
 	return rulematch.Covers(r.Kind.Group, request.Kind.Group) && rulematch.Covers(r.Kind.Kind, request.Kind.Kind)
 }
 
+// versionOf returns the version by which the typed step s goes.
+func (s *step) versionOf(r *admissionv1.AdmissionRequest) string {
+	if s.route.isOfKindHandler() {
+		return r.Kind.Version
+	}
+	return r.Resource.Version
+}
+
 // match appends the chain for r. If only its API version keeps r from every
 // typed handler, otherVersion is one of those.
 func (t *table) match(chain []*step, r *admissionv1.AdmissionRequest) (_ []*step, otherVersion *step) {
-	typed := false
+	var inThisVersion, inAnyVersion bool
 	for _, candidates := range [...][]*step{t.byResource[r.Resource.Resource], t.byKind[r.Kind.Kind], t.wildcards} {
 		for _, s := range candidates {
-			switch {
+			switch version := s.route.Resource.Version; {
 			case !s.matchesButForVersion(r):
-			case s.route.Kind.Kind != "": // a handler for a kind gets every version, to run or to deny
+			case s.handler != nil:
 				chain = append(chain, s)
-			case rulematch.Covers(s.route.Resource.Version, r.Resource.Version):
+			case version == Any:
 				chain = append(chain, s)
-				typed = true
-			default:
+				inAnyVersion = true
+			case version == s.versionOf(r):
+				chain = append(chain, s)
+				inThisVersion = true
+			case otherVersion == nil || !otherVersion.route.isOfKindHandler():
 				otherVersion = s
 			}
 		}
 	}
 	slices.SortFunc(chain, func(a, b *step) int { return a.order - b.order })
-	if typed {
+	// A handler for every version does not perform a KindHandler's check.
+	if otherVersion == nil || inThisVersion || inAnyVersion && !otherVersion.route.isOfKindHandler() {
 		return chain, nil
 	}
 	return chain, otherVersion
@@ -117,6 +133,9 @@ func (t *table) Plan(partial *admissionv1.AdmissionRequest) *codec.Type {
 
 // unmatchedError returns the verdict on a request whose check nobody performs.
 func (t *table) unmatchedError(r *admissionv1.AdmissionRequest, otherVersion *step) error {
+	if denial := t.otherKindDenial(r, otherVersion); denial != nil {
+		return denial
+	}
 	resource := schema.GroupResource{Group: r.Resource.Group, Resource: resourceName(r)}
 	var err error
 	switch {
@@ -149,6 +168,8 @@ func (r Route) isAbout(request *admissionv1.AdmissionRequest) bool {
 }
 
 func (r Route) isTyped() bool { return r.Resource.Resource != "" }
+
+func (r Route) isOfKindHandler() bool { return r.isTyped() && r.Kind.Kind != "" }
 
 // resourceName returns "pods" or "pods/exec".
 func resourceName(r *admissionv1.AdmissionRequest) string {

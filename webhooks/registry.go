@@ -25,7 +25,7 @@ type step struct {
 	// call returns the New that the handler leaves behind.
 	call    func(ctx context.Context, in input) (edited any, err error)
 	mutates bool
-	goForm  bool // see KindHandler.WriteGoForm
+	goForm  bool // see Route.WriteGoForm
 
 	resource, subresource string // the two parts of route.Resource.Resource
 }

@@ -26,6 +26,16 @@ type Route struct {
 	Resource   schema.GroupVersionResource
 	Kind       schema.GroupKind
 	Operations []admissionv1.Operation
+
+	// WriteGoForm has a mutator store what controller-runtime would. If the mutator changes
+	// anything, the patch also writes the rest of the object as encoding/json does, nulls
+	// included: "5m" becomes "5m0s", the quantity 1 becomes "1", and an absent struct {}. A
+	// later update from a Go client then changes nothing by accident. What the mutator
+	// zeroes is removed if Go omits it, even a bool.
+	//
+	// Unknown fields, and explicit zeros that Go omits, stay on their items either way.
+	// By default the patch holds just the edits. [Validate] panics if it is set.
+	WriteGoForm bool `json:",omitempty"`
 }
 
 // On returns the route for ops on resource at path. The resource is named as in
@@ -40,7 +50,7 @@ func (r Route) clone() Route {
 }
 
 func (r Route) equal(other Route) bool {
-	return r.Path == other.Path && r.Resource == other.Resource && r.Kind == other.Kind &&
+	return r.Path == other.Path && r.Resource == other.Resource && r.Kind == other.Kind && r.WriteGoForm == other.WriteGoForm &&
 		slices.Equal(r.Operations, other.Operations)
 }
 

@@ -29,7 +29,8 @@ func Validate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T])
 
 // Mutate is like [Validate], but makes the path mutating, and fn may edit r.New.
 // The patch holds just those edits: whatever T lacks or fn leaves alone stays as
-// it arrived.
+// it arrived. A raw handler that diffs the marshalled object writes more than
+// that, so if fn replaces one, see [Route.WriteGoForm].
 //
 // A DELETE has nothing to edit, so naming it panics, and [Any] leaves it out.
 func Mutate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) error) (remove func()) {
@@ -55,7 +56,7 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 	}
 	checkGoType(r.Path, reflect.TypeFor[T]())
 	r.checkResource()
-	s := &step{route: r.clone(), objectType: codec.TypeFor[T]()}
+	s := &step{route: r.clone(), objectType: codec.TypeFor[T](), goForm: r.WriteGoForm}
 	checkKindOfRoute(r, s.objectType)
 	s.call = func(ctx context.Context, in input) (any, error) {
 		object, _ := in.new.(*T)
@@ -83,6 +84,9 @@ func checkGoType(path string, t reflect.Type) {
 }
 
 func (wh *WebHook) registerTyped(s *step, pathType Type) (remove func()) {
+	if s.goForm && pathType == Validating {
+		panic(mistake("the handler for %q is a validator, which writes nothing; leave WriteGoForm out", s.route.Path))
+	}
 	if pathType == Mutating {
 		s.mutates = true
 		s.route.Operations = s.route.mutableOperations()

@@ -89,7 +89,9 @@ func resourcesOfKind(
 	mainTarget := rulematch.TargetOf(main.Group, main.Resource)
 	for _, route := range routes {
 		typed := route.Resource
-		if route.Kind.Kind == "" && rulematch.TargetOf(typed.Group, typed.Resource).Overlaps(mainTarget) {
+		forResource := route.Kind.Kind == "" && rulematch.TargetOf(typed.Group, typed.Resource).Overlaps(mainTarget)
+		forKind := route.Kind == kind && typed.Version != ""
+		if forResource || forKind {
 			resources = append(resources, main.WithVersion(typed.Version))
 		}
 	}
