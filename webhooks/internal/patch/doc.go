@@ -42,16 +42,4 @@
 // Had the mutator also renamed "web", that item would hold only nginx₂. It could be
 // "web", or a new container that took its image. Diff does not guess: an item in
 // doubt that has an unknown field gives a [Refusal].
-//
-// # Files
-//
-//   - The JSON: document.go keeps the object and the patch, node.go splits JSON on
-//     demand, and place.go is a path into it.
-//   - The Go values: shape.go lays out a type, view.go and member.go read a value
-//     as JSON, compare.go compares two, and write.go encodes one.
-//   - The walk: diff.go goes through values, object.go through the members of an
-//     object, and list.go through a list. unknown.go finds unknown fields, and
-//     refusal.go has the errors. goform.go is a second walk, for [Edit.GoForm].
-//   - Which list item (item.go) became which: trace.go follows the strings, match.go
-//     pairs the items, replaced.go finds replacements, and doubt.go judges the rest.
 package patch

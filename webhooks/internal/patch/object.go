@@ -65,31 +65,24 @@ func (d *differ) member(at *place, before, after member) {
 		}
 		before = standInFor(at, after)
 	}
-	b, wasEncoded := before.encoded()
-	a, isEncoded := after.encoded()
-	bothStructs := b.is(structShape) && a.is(structShape)
-	switch {
-	case d.lacksRequired(at.parent, before, after):
-		d.set(at, b, a)
-	case d.converting && isEncoded && absenceMisleads(at, b, a):
-		d.set(at, b, a)
-	case wasEncoded && isEncoded:
-		d.value(at, b, a)
-	case isEncoded && d.goForm && !d.converting && at.unknown(b) == nil:
-		d.set(at, b, a) // the explicit zeros go with the value that Go had omitted
-	case bothStructs && (isEncoded || !wasEncoded || d.outlivesZeroing(at, b)):
-		d.value(at, b, a)
-	case isEncoded:
-		d.set(at, b, a)
-	case b.target().isTrue() && a.isBool() && !d.goForm:
-		d.set(at, b, a) // a bool that is removed gets the schema's default, which may be true
-	case d.converting && !a.isNull() && d.equal(b, a):
-		d.value(at, b, a) // an explicit zero stays, as far as the new type can read it
-	case !a.isNull() && d.emptyAlike(b, a, wasEncoded):
-		// An explicit zero stays.
-	case at.find() != nil:
-		d.drop(at, b)
-		d.perform(remove, at, nil)
+	t := transition{at: at}
+	t.before, t.wasEncoded = before.encoded()
+	t.after, t.isEncoded = after.encoded()
+	if d.lacksRequired(at.parent, before, after) {
+		d.set(at, t.before, t.after)
+		return
+	}
+	switch d.actionFor(t) {
+	case keepMember:
+	case walkMember:
+		d.value(at, t.before, t.after)
+	case writeMember:
+		d.set(at, t.before, t.after)
+	case removeMember:
+		if at.find() != nil {
+			d.drop(at, t.before)
+			d.perform(remove, at, nil)
+		}
 	}
 }
 
@@ -106,40 +99,4 @@ func standInFor(at *place, after member) member {
 		refuse("add the field to the types", "%s would be lost: the Go type lacks it, and the result cannot hold it", at)
 	}
 	return member{view: parse(raw), field: entry}
-}
-
-// absenceMisleads reports whether the JSON lacks a member, and the target of a
-// conversion would not read that as the value after.
-func absenceMisleads(at *place, before, after view) bool {
-	madeUpByDecoder := at.custom && !after.v.IsZero()
-	wouldBeNil := after.is(pointerShape) && !before.is(pointerShape)
-	return (madeUpByDecoder || wouldBeNil) && at.find() == nil
-}
-
-// outlivesZeroing reports whether a struct that was zeroed has to stay in the JSON,
-// to hold its unknown fields or an explicit false.
-func (d *differ) outlivesZeroing(at *place, before view) bool {
-	return !d.goForm && holdsTrue(before) || at.unknown(before) != nil
-}
-
-func holdsTrue(w view) bool {
-	for i := range w.s.fields {
-		m := w.s.fields[i].of(w)
-		if m.isTrue() || m.is(structShape) && holdsTrue(m.view) {
-			return true
-		}
-	}
-	return false
-}
-
-// emptyAlike reports whether after, which JSON leaves out, is the same empty value as before.
-func (d *differ) emptyAlike(before, after view, wasEncoded bool) bool {
-	if wasEncoded && d.goForm {
-		return false // the Go form had it, and no longer does
-	}
-	if before.isCollection() && before.v.Len() == 0 {
-		return before.s.kind == after.s.kind && (!wasEncoded || d.converting)
-	}
-	wasUnset := !wasEncoded && before.isUnset()
-	return wasUnset || d.equal(before, after)
 }
