@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -62,41 +60,40 @@ func TestLargeReviewsTakeTurnsAndSmallOnesDoNotWait(t *testing.T) {
 func TestAStalledSenderHoldsNobodyUpAndLosesItsTurn(t *testing.T) {
 	large := configMapOf(t, 1<<20)
 	for _, http2 := range []bool{false, true} {
-		wh := newWebHook(allow)
-		wh.MaxBytesInFlight = 1 << 20
-		refused := make(chan int, 1)
-		wh.OnMalformed(func(_ string, code int) { refused <- code })
-		server := httptest.NewUnstartedServer(wh)
-		server.EnableHTTP2 = http2
-		server.StartTLS()
-		send := func(query string, body io.Reader) (code int) {
-			response, err := server.Client().Post(server.URL+path+query, "application/json", body)
-			if err != nil {
-				return 0
+		synctest.Test(t, func(t *testing.T) {
+			wh := newWebHook(allow)
+			wh.MaxBytesInFlight = 1 << 20
+			refused := make(chan int, 1)
+			wh.OnMalformed(func(_ string, code int) { refused <- code })
+			client := serveInMemory(t, wh).client(t, http2)
+			isAllowed := func(query string, body io.Reader) bool {
+				response, err := client.Post("http://test"+path+query, "application/json", body)
+				if err != nil {
+					return false
+				}
+				defer response.Body.Close()
+				answer, _ := io.ReadAll(response.Body)
+				wantEqual(t, response.ProtoMajor == 2, http2)
+				return bytes.Contains(answer, []byte(`"allowed":true`))
 			}
-			defer response.Body.Close()
-			return response.StatusCode
-		}
 
-		var all sync.WaitGroup
-		stalled, sender := io.Pipe()
-		all.Go(func() { send("?timeout=2s", stalled) })
-		if _, err := sender.Write(large[:len(large)/2]); err != nil {
-			t.Fatal(err)
-		}
-		for range 8 {
-			all.Go(func() { wantEqual(t, send("", bytes.NewReader(large)), 200) })
-		}
-		wantEqual(t, send("", bytes.NewReader(fixture.Review("pod-create-small"))), 200)
-		select {
-		case code := <-refused:
-			wantEqual(t, code, 400)
-		case <-time.After(30 * time.Second):
-			t.Error("the stalled sender was never cut off")
-		}
-		_ = sender.Close()
-		all.Wait()
-		server.Close()
+			start := time.Now()
+			stalled, sender := io.Pipe()
+			defer sender.Close()
+			go isAllowed("?timeout=2s", stalled)
+			if _, err := sender.Write(large[:len(large)/2]); err != nil {
+				t.Fatal(err)
+			}
+			var all sync.WaitGroup
+			for range 8 {
+				all.Go(func() { wantEqual(t, isAllowed("", bytes.NewReader(large)), true) })
+			}
+			wantEqual(t, isAllowed("", bytes.NewReader(fixture.Review("pod-create-small"))), true)
+			all.Wait()
+			wantEqual(t, time.Since(start), 0)
+			wantEqual(t, <-refused, 400)
+			wantEqual(t, time.Since(start), 1500*time.Millisecond)
+		})
 	}
 }
 
@@ -192,67 +189,44 @@ func TestReviewsTakeTurnsByTheirDecodedSize(t *testing.T) {
 	})
 }
 
-// open starts a POST that claims length bytes, and sends body.
-func open(t *testing.T, server *httptest.Server, query string, length int, body []byte) net.Conn {
-	t.Helper()
-	conn, err := net.Dial("tcp", server.Listener.Addr().String())
-	if err == nil {
-		t.Cleanup(func() { _ = conn.Close() })
-		_, err = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: test\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", path+query, length, body)
-	}
-	if err != nil {
-		t.Fatalf("send the review: %v", err)
-	}
-	return conn
-}
-
-func answerFrom(t *testing.T, conn net.Conn) string {
-	t.Helper()
-	answer, err := io.ReadAll(conn)
-	if err != nil {
-		t.Fatalf("read the answer: %v", err)
-	}
-	return string(answer)
-}
-
-func newServer(t *testing.T, h http.Handler) *httptest.Server {
-	server := httptest.NewServer(h)
-	t.Cleanup(server.Close)
-	return server
-}
-
 func TestStalledSendersStepAsideAndMayGoOn(t *testing.T) {
 	const sent = 257 << 10
-	server, large := newServer(t, newWebHook(allow)), configMapOf(t, 9<<20)
-	var stalled []net.Conn
-	for range 8 {
-		stalled = append(stalled, open(t, server, "?timeout=24h", len(large), large[:sent]))
-	}
-	time.Sleep(20 * time.Millisecond) // for the first two to take their turns
-	wantContains(t, answerFrom(t, open(t, server, "?timeout=20s", len(large), large)), `"allowed":true`)
-	if _, err := stalled[0].Write(large[sent:]); err != nil {
-		t.Fatal(err)
-	}
-	wantContains(t, answerFrom(t, stalled[0]), `"allowed":true`)
+	large := configMapOf(t, 9<<20)
+	synctest.Test(t, func(t *testing.T) {
+		server, start := serveInMemory(t, newWebHook(allow)), time.Now()
+		var stalled []*openPost
+		for range 8 {
+			stalled = append(stalled, server.open(t, "?timeout=24h", len(large), large[:sent]))
+		}
+		wantContains(t, <-server.open(t, "?timeout=20s", len(large), large).answer, `"allowed":true`)
+		if waited := time.Since(start); waited > time.Second {
+			t.Errorf("the answer took %s", waited)
+		}
+		stalled[0].send(t, large[sent:])
+		wantContains(t, <-stalled[0].answer, `"allowed":true`)
+	})
 }
 
 func TestADenialReachesACallerWhoReadsOnlyAfterSending(t *testing.T) {
-	large := configMapOf(t, 24<<20) // more than the sockets hold
-	running, release := make(chan struct{}), make(chan struct{})
-	defer close(release)
-	wh := newWebHook(func(r review) (review, error) { running <- struct{}{}; <-release; return r, nil })
-	wh.MaxBodyBytes = int64(len(large))
-	// Like many a middleware, this hides the writer's other methods.
-	wrapped := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { wh.ServeHTTP(struct{ http.ResponseWriter }{w}, r) })
-	servers := []*httptest.Server{newServer(t, wh), newServer(t, wrapped)}
-	for _, server := range servers {
-		open(t, server, "", len(large), large)
-		<-running
-	}
-	for _, server := range servers {
-		wantContains(t, answerFrom(t, open(t, server, "?timeout=200ms", len(large), large)), `"details":{"retryAfterSeconds":1},"code":429`)
-		wantContains(t, answerFrom(t, open(t, server, "", len(large)+1, append(large, ' '))), `"allowed":false`)
-	}
+	large := configMapOf(t, 2<<20) // more than net/http would throw away by itself
+	synctest.Test(t, func(t *testing.T) {
+		running, release := make(chan struct{}), make(chan struct{})
+		defer close(release)
+		wh := newWebHook(func(r review) (review, error) { running <- struct{}{}; <-release; return r, nil })
+		wh.MaxBodyBytes = int64(len(large))
+		wh.MaxBytesInFlight = 1 << 20 // two at a time
+		// Like many a middleware, this hides the writer's other methods.
+		wrapped := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { wh.ServeHTTP(struct{ http.ResponseWriter }{w}, r) })
+		servers := []*memoryServer{serveInMemory(t, wh), serveInMemory(t, wrapped)}
+		for _, server := range servers {
+			server.open(t, "", len(large), large)
+			<-running
+		}
+		for _, server := range servers {
+			wantContains(t, <-server.open(t, "?timeout=200ms", len(large), large).answer, `"details":{"retryAfterSeconds":1},"code":429`)
+			wantContains(t, <-server.open(t, "", len(large)+1, append(large, ' ')).answer, `"allowed":false`)
+		}
+	})
 }
 
 func TestAFailureNeverComesAheadOfAShortenedTimeout(t *testing.T) {

@@ -110,6 +110,9 @@ func TestTheLimitsOnAQuantityAreExact(t *testing.T) {
 
 // With quadratic parsing, this would outlast the test's timeout.
 func TestApimachinerysOtherTypesTakeLongValues(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	digits := strings.Repeat("0", 16<<20)
 	for _, tc := range []struct {
 		goType reflect.Type
@@ -201,6 +204,9 @@ type application struct {
 
 // Each object is about as long as etcd can store, and denser than people write them.
 func TestWhatEtcdCanStoreFitsAndSizeIsNotTooLow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	pod := func(spec string) string { return `{"spec":{` + spec + `}}` }
 	field := `"name#":{"type":"object","required":["key"],"properties":{"key":{"type":"string"},"values":{"type":"array","items":{"type":"string"}}}}`
 	entry := `{"apiVersion":"v1","kind":"Secret","name":"s#"}`

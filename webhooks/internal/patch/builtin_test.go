@@ -50,6 +50,9 @@ func withoutEmptyLists(data []byte) []byte {
 // codec decodes them, a patch leads from any one to any other, and a conversion
 // leads to each from the one before.
 func TestEveryBuiltInType(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	tested, all := 0, scheme.Scheme.AllKnownTypes()
 	otherJSON, other := []byte("{}"), any(&struct{}{}) // in this order, often of another version
 	for _, kind := range slices.SortedFunc(maps.Keys(all), func(a, b schema.GroupVersionKind) int {

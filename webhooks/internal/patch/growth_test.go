@@ -44,6 +44,9 @@ func allocated[T any](t *testing.T, object string, edit func(*T)) uint64 {
 }
 
 func TestNoShapeOfObjectTakesQuadraticWork(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	nested := func(members string) func(int) string {
 		return func(n int) string {
 			return strings.Repeat(`{`+members+`"children":[{"size":7},`, n) + "{}" + strings.Repeat("]}", n)

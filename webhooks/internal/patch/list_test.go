@@ -255,6 +255,9 @@ func (e longEdit) apply(w *widget) {
 }
 
 func TestTwentyThousandNamelessItems(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for name, e := range longEdits {
 		t.Run(name, func(t *testing.T) {
 			object := longList("rules", 20_000, e.format)
@@ -282,6 +285,9 @@ func (e longEdit) differ(t testing.TB, n int) func() {
 
 // Allocations stand in for time, which BenchmarkLongLists measures.
 func TestWorkGrowsLinearlyWithAList(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for name, e := range longEdits {
 		small, large := testing.AllocsPerRun(1, e.differ(t, 2_000)), testing.AllocsPerRun(1, e.differ(t, 20_000))
 		if large > 12*small {
