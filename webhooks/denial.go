@@ -38,7 +38,7 @@ func combine(all []*finding, details *metav1.StatusDetails) *metav1.Status {
 	if other >= 0 {
 		denial.Code = all[other].status.Code
 		denial.Reason = all[other].status.Reason
-		denial.Message = describe(all, "; ")
+		denial.Message = describe(all, "\n") // of any other status, kubectl shows only the message
 		all = slices.DeleteFunc(all, func(f *finding) bool { return f.status != nil })
 	} else {
 		// Of an Invalid, kubectl shows only the causes, so every finding becomes one.

@@ -70,10 +70,10 @@ func TestFieldErrorsAreShownBesideAnyOtherError(t *testing.T) {
 		wh := newWebHook()
 		webhooks.Validate(wh, onPods, typed[corev1.Pod](err))
 		got := webhooktest.Send(t, wh, path, createPod()).Denial
-		wantEqual(t, []any{got.Code, got.Message, got.Details.Causes[0].Field}, []any{code, "spec.a: Required value: set it; no", "spec.a"})
+		wantEqual(t, []any{got.Code, got.Message, got.Details.Causes[0].Field}, []any{code, "spec.a: Required value: set it\nno", "spec.a"})
 	}
 	raw := webhooktest.Send(t, newWebHook(returning(stderrors.Join(required, errors.New("no")))), path, createPod()).Denial
-	wantEqual(t, []any{raw.Code, raw.Message}, []any{int32(500), "spec.a: Required value: set it; no"})
+	wantEqual(t, []any{raw.Code, raw.Message}, []any{int32(500), "spec.a: Required value: set it\nno"})
 }
 
 func TestAHandlersDenialHasItsBlanksFilledIn(t *testing.T) {

@@ -47,7 +47,7 @@ func TestReportAllMergesWhatEveryValidatorFound(t *testing.T) {
 	// Of a 422, kubectl would show only the causes.
 	webhooks.Validate(wh, onPods, webhooks.Named("d", typed[corev1.Pod](errors.New("no"))))
 	wh.AddHandler(path, podKind, create, returning(errors.New("raw")))
-	got = webhooktest.Send(t, wh, path, createPod()).WantDenied("x: a: Required value; y: a: Required value; x: c: Required value; d: no; raw").Denial
+	got = webhooktest.Send(t, wh, path, createPod()).WantDenied("x: a: Required value\ny: a: Required value\nx: c: Required value\nd: no\nraw").Denial
 	wantEqual(t, []any{got.Code, got.Details.Causes}, []any{int32(403), causes})
 
 	misfit := webhooktest.Create(`{"apiVersion":"v1","kind":"Pod","spec":1}`)

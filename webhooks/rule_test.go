@@ -193,7 +193,7 @@ func TestANamedRuleKeepsItsStatusAndAddsItsName(t *testing.T) {
 		"field errors": {field.ErrorList{required}.ToAggregate(), invalid},
 		"Invalid":      {apierrors.NewInvalid(podKind, "web", field.ErrorList{required}), invalid},
 		"both sorts": {stderrors.Join(required, apierrors.NewBadRequest("bad")),
-			metav1.Status{Code: 400, Reason: "BadRequest", Message: "spec.a: rule: Required value: set it; rule: bad", Details: details(cause)}},
+			metav1.Status{Code: 400, Reason: "BadRequest", Message: "spec.a: rule: Required value: set it\nrule: bad", Details: details(cause)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wh, log := newLoggedWebHook()

@@ -20,10 +20,12 @@ const (
 	policyManifests = "../../examples/policy/rules/testdata/manifests.yaml"
 )
 
+var standardError = regexp.MustCompile("(?m)^(error|note): .*\n")
+
 // verdictsIn returns those of -o json, in the form of the manifests' label verdict.
 func verdictsIn(t *testing.T, report string) map[string]string {
 	verdicts := map[string]string{}
-	for line := range strings.Lines(report) {
+	for line := range strings.Lines(standardError.ReplaceAllString(report, "")) {
 		var record struct {
 			Name, Outcome string
 			Violations    []struct{ Rule string }
@@ -60,8 +62,7 @@ func TestCheckAuditAndTheAPIServerGiveTheExamplesVerdicts(t *testing.T) {
 	wantValidSARIF(t, audit("-o", "sarif", "-n", "store"), 4)
 	wantValidSARIF(t, runProgram(t, program, "check", "-o", "sarif", "--with", policyCluster, policyManifests).out, 4)
 	wantValidSARIF(t, runProgram(t, program, "check", "-o", "sarif", policyCluster).out, 0)
-	withProblem := runProgram(t, program, "check", "-o", "sarif", policyCluster, "no such file").out
-	wantValidSARIF(t, regexp.MustCompile("error: .*\n").ReplaceAllString(withProblem, ""), 0)
+	wantValidSARIF(t, runProgram(t, program, "check", "-o", "sarif", policyCluster, "no such file").out, 0)
 
 	// Applied again, no manifest changes its template, and the shared host is an old violation.
 	stored := must(kubectl("", "get", "namespaces,configmaps,ingresses,deployments", "-A", "-o", "yaml"))
@@ -111,6 +112,7 @@ func TestCheckAuditAndTheAPIServerGiveTheExamplesVerdicts(t *testing.T) {
 // The schema is that of the OASIS SARIF Technical Committee, unchanged.
 func wantValidSARIF(t *testing.T, report string, results int) {
 	t.Helper()
+	report = standardError.ReplaceAllString(report, "")
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
 	schema := must(compiler.Compile("testdata/sarif-schema-2.1.0.json"))

@@ -19,6 +19,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cli/internal/report"
+	"github.com/hookmux/hookmux/webhooks/internal/clionly"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
@@ -85,12 +86,9 @@ func (a *audit) run(cmd *cobra.Command, wh *webhooks.WebHook) error {
 		cmd.PrintErrln("note: going on without the labels of the namespaces:", report.Inert(err.Error(), ""))
 	}
 	mapper := restmapper.NewDiscoveryRESTMapper(served.groups)
-	a.cluster, err = simulate.New(wh, simulate.Options{
-		Namespaces: namespaces,
-		Lookups:    a.lookUps(ctx, mapper),
-		Mapper:     mapper,
-		ReportAll:  true,
-	})
+	options := simulate.Options{Namespaces: namespaces, Mapper: mapper, ReportAll: true}
+	clionly.Of(&options).Lookups = a.lookUps(ctx, mapper)
+	a.cluster, err = simulate.New(wh, options)
 	if err != nil {
 		return err
 	}
@@ -196,14 +194,9 @@ func (a *audit) judge(ctx context.Context, t target, item []byte) *report.Record
 	if isOldReplicaSet(t, subject, item) {
 		return nil
 	}
-	result, err := a.cluster.Send(ctx, simulate.Request{
-		Object:   item,
-		User:     a.as.user(),
-		DryRun:   true,
-		Resource: t.resource,
-		Stored:   true,
-		Paths:    t.paths,
-	})
+	request := simulate.Request{Object: item, User: a.as.user(), DryRun: true, Resource: t.resource, Stored: true}
+	clionly.Of(&request).Paths = t.paths
+	result, err := a.cluster.Send(ctx, request)
 	return a.report.Record(subject, result, err)
 }
 

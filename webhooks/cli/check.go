@@ -13,6 +13,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cli/internal/report"
+	"github.com/hookmux/hookmux/webhooks/internal/clionly"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
@@ -40,7 +41,8 @@ func checkCommand(wh *webhooks.WebHook, o *standalone.Options) *cobra.Command {
 		Short: "Judge manifests as a cluster would judge their creation, with no cluster",
 		Long: "Sends each object through the webhook as a dry-run CREATE, with the defaults that a cluster\n" +
 			"gives it. Namespaces and CRDs anywhere in the input count, and look-ups find its objects.\n" +
-			"An object that --with has too is judged as an UPDATE.\n\n" + report.AboutExitStatus,
+			"An object that --with has too is judged as an UPDATE, unless its manifest changes nothing.\n" +
+			"To list the old violations too, leave --with out.\n\n" + report.AboutExitStatus,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return c.run(cmd, wh, o, slices.Concat(c.files, args))
 		},
@@ -97,7 +99,14 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	if err != nil {
 		return err
 	}
-	return c.judgeAll(ctx, in.documents)
+	reads := unsuppliedReadsOf(c.cluster)
+	if err := c.judgeAll(mounts.ObserveReads(ctx, reads.note), in.documents); err != nil {
+		return err
+	}
+	for _, advice := range reads.advice() {
+		c.report.AddNote(advice)
+	}
+	return c.report.Close()
 }
 
 func (c *check) clusterOptions(
@@ -111,8 +120,9 @@ func (c *check) clusterOptions(
 		AllowUnknownFields: !c.validate,
 		ReportAll:          true,
 	}
-	if len(mounts.Of(wh).Dependencies()) > 0 { // or else each object can be freed once it is judged
-		options.Incoming = objectsOf(documents)
+	clionly.Of(&options).MetadataOnly = !c.output.Diff
+	if len(existing)+len(mounts.Of(wh).Dependencies()) > 0 { // or else each object can be freed once it is judged
+		clionly.Of(&options).Incoming = documents
 	}
 	if o.Conversion != nil {
 		o.Conversion.Logger = wh.Logger
@@ -218,7 +228,7 @@ func (c *check) judgeAll(ctx context.Context, documents []userfile.Document) err
 		c.report.Progress("objects")
 		clear(batch) // to free the objects
 	}
-	return c.report.Close()
+	return nil
 }
 
 func isNamespace(d userfile.Document) bool { return d.APIVersion == "v1" && d.Kind == "Namespace" }
@@ -236,28 +246,26 @@ func (c *check) applyNamespaces(ctx context.Context, documents []userfile.Docume
 
 // judge sends d as a CREATE, or as an UPDATE of an object from --with.
 func (c *check) judge(ctx context.Context, d userfile.Document) *report.Record {
-	result, err := c.cluster.Send(ctx, simulate.Request{
-		Object:       d.JSON,
-		User:         c.as.user(),
-		DryRun:       true,
-		Apply:        true,
-		MetadataOnly: !c.output.Diff,
-	})
+	result, err := c.cluster.Send(ctx, simulate.Request{Object: d.JSON, User: c.as.user(), DryRun: true, Apply: true})
 	return c.recordOf(d, result, err)
 }
 
 func (c *check) recordOf(d userfile.Document, result *simulate.Result, err error) *report.Record {
 	subject := report.Subject{File: d.File, Line: d.Line, APIVersion: d.APIVersion, Kind: d.Kind}
 	subject.ReadMetadata(d.JSON)
-	var unknown *simulate.UnknownFieldsError
+	var unknown clionly.UnknownError
 	switch {
-	case errors.As(err, &unknown) || errors.Is(err, simulate.ErrUnknownKind):
+	case errors.As(err, &unknown):
 		err = errors.Errorf("%v (if the manifest is newer than this program, pass --validate=false)", err)
 	case err != nil:
-	case subject.Name == "" && result.Outcome != webhooks.OutcomeUnmatched:
+	case subject.Name == "" && result.Outcome != webhooks.OutcomeUnmatched && result.Outcome != clionly.OutcomeUnchanged:
 		err = errors.New("a cluster would refuse the object: it has no metadata.name")
 	default:
 		subject.Namespace = result.Sent.GetNamespace()
 	}
-	return c.report.Record(subject, result, err)
+	record := c.report.Record(subject, result, err)
+	for i, violation := range record.Violations {
+		record.Violations[i].Line = d.LineOf(violation.Field, result.Object.Object)
+	}
+	return record
 }

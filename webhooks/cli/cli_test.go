@@ -104,7 +104,7 @@ const exempt = "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: free, lab
 
 func TestCheckReportsForPeople(t *testing.T) {
 	wantEqual(t, run(configMaps("good", "bad", "odd, namespace: shop", "bad, namespace: free")+exempt, "check", "-"), outcome{Status: 1, Stdout: `stdin:6: ConfigMap default/bad: denied
-  names: metadata.name: Forbidden: pick another
+  stdin:8: names: metadata.name: Forbidden: pick another
 stdin:10: ConfigMap shop/odd: allowed
   warning: names: test-user [system:authenticated], dry: true
 

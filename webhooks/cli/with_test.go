@@ -99,7 +99,7 @@ func TestAManifestUpdatesItsObjectAsApplyWould(t *testing.T) {
 	checkWith(t, newWebHook(), deployment("", before), deployment("", "{name: {a: b}}")).want(t, 2, "containers[0].name")
 	checkWith(t, newWebHook(), "", deployment("", before)).want(t, 2, "--with: ", "holds no object")
 	checkWith(t, newWebHook(), "", deployment("", before), "-o", "junit").want(t, 2, "<error")
-	checkWith(t, newWebHook(), deployment("", before), deployment("", before), "--explain").want(t, 0, "sent as an UPDATE")
+	checkWith(t, newWebHook(), deployment("", before), deployment("", "{name: app}"), "--explain").want(t, 0, "sent as an UPDATE")
 	run("", "check", "-", "--with", "-").want(t, 2, "not both")
 }
 
@@ -226,7 +226,7 @@ func TestAFieldThatIsNullIsAbsent(t *testing.T) {
 	})
 	manifest := deployment("", "{name: app, nonsense: null, resources: {limits: {cpu: null, memory: 1Gi}}}")
 	checkWith(t, wh, noObjects, manifest).want(t, 0, "CREATE web: [1].")
-	checkWith(t, wh, manifest, manifest).want(t, 0, "UPDATE web: [1 1 1].")
+	checkWith(t, wh, manifest, strings.Replace(manifest, "1Gi", "2Gi", 1)).want(t, 0, "UPDATE web: [1 1 1].")
 }
 
 func TestTwoEarlierManifestsOfOneObjectAreAmbiguous(t *testing.T) {
@@ -261,7 +261,8 @@ func TestALookUpFailsOnAManifestThatShowsNoStoredObject(t *testing.T) {
 	checkWith(t, wh, noObjects, service+always+never).want(t, 2, `"settings": it has several manifests that differ`)
 	checkWith(t, wh, always+never, service).want(t, 2, `"settings": it has several manifests that differ`)
 
-	checkWith(t, wh, unquoted+never, service+always+always).want(t, 0, "CREATE a: always.")
+	checkWith(t, wh, unquoted+never, service+always).want(t, 0, "CREATE a: always.")
+	checkWith(t, wh, noObjects, service+always+always).want(t, 0, "CREATE a: always.")
 	checkWith(t, wh, always, service+enforcing("other", "true")+enforcing("other", "b")).want(t, 0, "CREATE a: always.")
 }
 
@@ -286,8 +287,9 @@ func TestAnEarlierManifestWasMutatedUnderItsOwnNamespace(t *testing.T) {
 		return nil
 	})
 	sandbox, prod, object := shop("labels: {tier: sandbox}"), shop("labels: {tier: prod}"), configMaps("a, namespace: shop")
-	checkWith(t, wh, sandbox+object, prod+object).want(t, 0, "UPDATE a: map[].")
-	checkWith(t, wh, prod+object, sandbox+object).want(t, 0, "UPDATE a: map[mutated:a].")
+	changed := configMaps("a, namespace: shop, annotations: {a: b}")
+	checkWith(t, wh, sandbox+object, prod+changed).want(t, 0, "UPDATE a: map[].")
+	checkWith(t, wh, prod+object, sandbox+changed).want(t, 0, "UPDATE a: map[mutated:a].")
 }
 
 func TestARefusedNamespaceFailsASelectorThatOptsOut(t *testing.T) {

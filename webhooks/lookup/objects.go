@@ -49,6 +49,9 @@ func (o *Objects[T]) Get(ctx context.Context, namespace, name string) (*T, error
 		return nil, o.declared.failure(err)
 	}
 	object, _ := value.(*T)
+	if object == nil {
+		mounts.NoteRead(ctx, o.declared)
+	}
 	return object, nil
 }
 
@@ -60,6 +63,7 @@ func (o *Objects[T]) List(ctx context.Context, namespace string) ([]*T, error) {
 	if err != nil {
 		return nil, o.declared.failure(err)
 	}
+	mounts.NoteRead(ctx, o.declared)
 	entries := t.list(namespace)
 	hidden := hiddenIn(ctx, o.declared)
 	objects := make([]*T, 0, len(entries))

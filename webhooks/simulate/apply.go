@@ -159,7 +159,11 @@ func (c *Cluster) apply(
 	maps.Copy(annotations, annotationsOf(manifest.JSON))
 	rewritten := encode(map[string]any{"metadata": map[string]any{"annotations": annotations}})
 	wanted, _ := jsonpatch.MergePatch(manifest.JSON, rewritten) // both are objects
-	merged, err := threeWayMerge(builtin.GoType(manifest.Kind), live.lastApplied, wanted, served.json())
+	goType := builtin.GoType(manifest.Kind)
+	if err := checkListLengths(goType, live.lastApplied, wanted, served.json()); err != nil {
+		return manifest.JSON, live.JSON, err
+	}
+	merged, err := threeWayMerge(goType, live.lastApplied, wanted, served.json())
 	if err != nil {
 		return manifest.JSON, live.JSON, errCannotMerge
 	}

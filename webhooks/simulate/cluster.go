@@ -13,7 +13,9 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/clionly"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/manifest"
@@ -23,12 +25,8 @@ import (
 type Options struct {
 	// Objects are those that the cluster has, in any form that [Request.Object] takes. Handlers
 	// find them through package lookup, with their defaults, and [Request.Apply] updates them.
+	// No look-up finds an object while it is being created.
 	Objects []any
-	// Incoming are objects that are being applied together. Look-ups find them too, applied
-	// to any of Objects with the same name. No look-up finds an object while it is being created.
-	Incoming []any
-	// Lookups, if set, answers the look-ups in place of Objects, Incoming and Namespaces.
-	Lookups *lookup.Snapshot
 	// Namespace is for the objects that name none, here and in requests. Empty means "default".
 	Namespace string
 
@@ -53,19 +51,31 @@ type Options struct {
 
 	// AllowUnknownFields is kubectl's --validate=false. A built-in kind then keeps the fields
 	// that the program's libraries lack, and a custom resource loses those that its CRD
-	// lacks. By default, such a field is an error, and so is [ErrUnknownKind].
+	// lacks. By default, such a field is an error. So is a kind that a built-in apiVersion lacks,
+	// such as Deploymnet in apps/v1, if a rule covers some resource of that apiVersion.
 	AllowUnknownFields bool
 	// ReportAll runs every validator, whatever [webhooks.Policy.ReportAll] says, and
 	// also where a match condition of another validating path has failed.
 	ReportAll bool
+
+	cliOptions
 }
+
+type (
+	cliOptions = clionly.Part[clionly.Options]
+	cliCluster = clionly.Part[clionly.Cluster]
+	cliRequest = clionly.Part[clionly.Request]
+)
 
 // A Cluster has the configurations of one WebHook, as they were when it was made.
 // It is safe for concurrent use.
 type Cluster struct {
+	cliCluster
+
 	handler              http.Handler
 	maxDecoded           int64 // as in the WebHook
 	options              Options
+	forCLI               clionly.Options
 	kinds                *kinds
 	stock                stock
 	namespaces           atomic.Pointer[namespaceSet]
@@ -91,13 +101,15 @@ func New(wh *webhooks.WebHook, o Options) (*Cluster, error) {
 		handler:        wh,
 		maxDecoded:     codec.MaxDecoded(wh.MaxDecodedBytes),
 		options:        o,
+		forCLI:         *clionly.Of(&o),
 		kinds:          known,
 		configurations: set,
 	}
-	c.lookups = cmp.Or(o.Lookups, &lookup.Snapshot{List: c.list, Get: c.get})
+	c.lookups = cmp.Or(c.forCLI.Lookups, &lookup.Snapshot{List: c.list, Get: c.get})
 	if err := c.takeStock(); err != nil {
 		return nil, err
 	}
+	*clionly.Of(c) = clionly.Cluster{Lookups: c.lookups, Unsupplied: c.stock.unsupplied(mounts.Of(wh).Dependencies())}
 	c.takeNamespaces(context.Background())
 	c.lookups.Fill(context.Background(), wh) // a long list must not use up a review's time
 	c.mutating, err = entriesOf(&set.Mutating, webhooks.Mutating)

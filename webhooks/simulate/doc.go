@@ -14,18 +14,4 @@
 // Other webhooks play no part, nor does admission that reads other objects, such as a
 // LimitRange. A Service gets no addresses, and built-in kinds are not validated beyond
 // their labels, their annotations, and the names and the types of their fields.
-//
-// # Files
-//
-//   - cluster.go makes a Cluster, and kinds.go finds the resource of each kind.
-//     guess.go refuses a kind whose resource is in doubt.
-//   - request.go starts a run, and send.go takes it through the mutators and the validators.
-//     prepare.go is what happens between those.
-//   - stock.go holds the objects that the cluster has. lookups.go gives them to handlers,
-//     and apply.go updates one from a manifest.
-//   - namespaces.go holds the Namespaces, and applies their manifests.
-//   - entry.go and conditions.go decide whether a path is called, and call.go calls it.
-//   - object.go reads and defaults an object, unknown.go finds the fields that its
-//     Go type lacks, and versions.go converts and patches it in the version that a rule asks for.
-//   - internal/builtin knows the built-in kinds, and internal/custom applies a CRD.
 package simulate

@@ -10,13 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/clionly"
 	"github.com/hookmux/hookmux/webhooks/simulate/internal/builtin"
 )
-
-// ErrUnknownKind is how [Cluster.Send] refuses a kind that a built-in apiVersion lacks, such as
-// Deploymnet in apps/v1, if a rule covers some resource of that apiVersion. A newer cluster may
-// have the kind, so [Options.AllowUnknownFields] lets it pass.
-var ErrUnknownKind = errors.New("unknown kind")
 
 // resourceIsGuessed reports whether the request's resource is only the plural of its kind, which no rule names.
 func (r *run) resourceIsGuessed() bool {
@@ -28,7 +24,7 @@ func (r *run) resourceIsGuessed() bool {
 	return !isOfRoute && !slices.Contains(r.cluster.unclaimed(r.kind.Group), r.known.resource)
 }
 
-// mayBeMisspelt returns an [ErrUnknownKind] if the path has a rule on a resource that the manifest may have meant.
+// mayBeMisspelt returns an error if the path has a rule on a resource that the manifest may have meant.
 func (r *run) mayBeMisspelt(e *entry) error {
 	if r.cluster.options.AllowUnknownFields || !r.resourceIsGuessed() {
 		return nil
@@ -39,7 +35,7 @@ func (r *run) mayBeMisspelt(e *entry) error {
 			continue
 		}
 		if _, covered := r.coveredAs(e, version.WithResource(resource.Name)); covered {
-			return refused(fmt.Errorf("%w %.64q in %s", ErrUnknownKind, r.kind.Kind, version))
+			return refused(clionly.UnknownError(fmt.Sprintf("unknown kind %.64q in %s", r.kind.Kind, version)))
 		}
 	}
 	return nil

@@ -126,7 +126,7 @@ func (c *Cluster) read(source standin.Object, allowUnknown bool) (*object, error
 		}
 	}
 	if len(unknown) > 0 && !allowUnknown {
-		return nil, &UnknownFieldsError{Fields: unknown}
+		return nil, unknownFields(unknown)
 	}
 	o.fillDefaults()
 	return o, nil

@@ -82,3 +82,13 @@ func (r *run) checkMetadata() error {
 	}
 	return faults.ToAggregate()
 }
+
+// clearServerFields takes away what a creation cannot set, as in an object that was exported from a cluster.
+func clearServerFields(metadata metav1.Object) {
+	metadata.SetUID("")
+	metadata.SetResourceVersion("")
+	metadata.SetSelfLink("")
+	metadata.SetCreationTimestamp(metav1.Time{})
+	metadata.SetDeletionTimestamp(nil)
+	metadata.SetDeletionGracePeriodSeconds(nil)
+}

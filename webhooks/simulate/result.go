@@ -98,3 +98,25 @@ func (r *Result) gravity() int {
 		return 0
 	}
 }
+
+func (r *run) objectForResult() *unstructured.Unstructured {
+	if r.object == nil || !r.cluster.forCLI.MetadataOnly {
+		return r.object.unstructured()
+	}
+	metadata, _ := r.object.metadata()
+	head := &unstructured.Unstructured{}
+	head.SetGroupVersionKind(r.object.kind)
+	head.SetNamespace(metadata.GetNamespace())
+	head.SetName(metadata.GetName())
+	head.SetLabels(metadata.GetLabels())
+	head.SetAnnotations(metadata.GetAnnotations())
+	return head
+}
+
+// keepDeniedObject is for finding a violation's field in the manifest, if a patch or a merge may have moved list items.
+func (r *run) keepDeniedObject() {
+	mayHaveMoved := r.old != nil || r.result.Object != r.result.Sent
+	if r.cluster.forCLI.MetadataOnly && r.result.Violations != nil && mayHaveMoved {
+		r.result.Object = r.object.unstructured()
+	}
+}

@@ -1,10 +1,8 @@
 package simulate
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -12,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/standin"
 )
 
@@ -19,9 +18,10 @@ import (
 type stock struct {
 	slots      map[identity]*slot
 	byResource map[schema.GroupResource][]*slot
+	histories  map[identity]*history
 }
 
-// A slot has what Options.Objects and Options.Incoming hold under one name. One of the two may be nil.
+// A slot has what Options.Objects and the incoming manifests hold under one name. One of the two may be nil.
 type slot struct {
 	existing, incoming *standin.Object
 	// These say that the manifest is only the last of several that differ.
@@ -31,23 +31,8 @@ type slot struct {
 	unreadable error
 }
 
-// differ compares two manifests of one slot. Only one of them may spell out the namespace.
-func differ(earlier *standin.Object, later standin.Object) bool {
-	if earlier == nil || bytes.Equal(earlier.JSON, later.JSON) {
-		return false
-	}
-	a, errA := decodeUntyped(earlier.JSON)
-	b, errB := decodeUntyped(later.JSON)
-	if errA != nil || errB != nil {
-		return true
-	}
-	a.SetNamespace("")
-	b.SetNamespace("")
-	return !reflect.DeepEqual(a, b)
-}
-
 func (s *slot) takeIncoming(o standin.Object) {
-	s.incomingIsAmbiguous = s.incomingIsAmbiguous || differ(s.incoming, o)
+	s.incomingIsAmbiguous = s.incomingIsAmbiguous || s.incoming != nil && differ(s.incoming.JSON, o.JSON)
 	s.incoming = &o
 }
 
@@ -57,7 +42,7 @@ func (s *slot) takeExisting(o standin.Object) {
 		s.existing = &o
 		s.existingIsAmbiguous = false
 	case !s.isStored():
-		s.existingIsAmbiguous = s.existingIsAmbiguous || differ(s.existing, o)
+		s.existingIsAmbiguous = s.existingIsAmbiguous || s.existing != nil && differ(s.existing.JSON, o.JSON)
 		s.existing = &o
 	}
 }
@@ -87,24 +72,53 @@ func (c *Cluster) takeStock() error {
 	c.stock = stock{
 		slots:      map[identity]*slot{},
 		byResource: map[schema.GroupResource][]*slot{},
+		histories:  map[identity]*history{},
 	}
-	for i, given := range slices.Concat(c.options.Objects, c.options.Incoming) {
+	for _, given := range c.options.Objects {
 		o, err := standin.Read(given)
 		if err != nil {
 			return errors.Wrap(err, "an object of the cluster")
 		}
-		// With only a generateName it has no name yet.
-		if o.Metadata.Name == "" || c.kinds.checkServable(o.Kind) != nil {
-			continue
+		id := c.identify(o, c.options.Namespace)
+		if c.forCLI.Incoming != nil {
+			c.stock.addBefore(id, o)
 		}
-		s := c.stock.slotOf(c.identify(o, c.options.Namespace))
-		if i < len(c.options.Objects) {
-			s.takeExisting(o)
-		} else {
-			s.takeIncoming(o)
+		if c.canStore(o) {
+			c.stock.slotOf(id).takeExisting(o)
+		}
+	}
+	for _, manifest := range c.forCLI.Incoming {
+		o, err := standin.Read(manifest.JSON)
+		if err != nil {
+			continue // sending it reports that
+		}
+		id := c.identify(o, c.options.Namespace)
+		c.stock.addAfter(id, manifest)
+		if c.canStore(o) {
+			c.stock.slotOf(id).takeIncoming(o)
 		}
 	}
 	return nil
+}
+
+// canStore is false for an object with only a generateName, which has no name yet.
+func (c *Cluster) canStore(o standin.Object) bool {
+	return o.Metadata.Name != "" && c.kinds.checkServable(o.Kind) == nil
+}
+
+// unsupplied returns the look-ups for which Options.Objects has nothing.
+func (s stock) unsupplied(lookups []mounts.Dependency) []mounts.Dependency {
+	supplied := map[identity]bool{}
+	for id, slot := range s.slots {
+		if slot.existing != nil {
+			supplied[identity{resource: id.resource}] = true
+			supplied[identity{resource: id.resource, namespace: id.namespace}] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(lookups), func(d mounts.Dependency) bool {
+		resource, namespace := d.Reads()
+		return supplied[identity{resource: resource.GroupResource(), namespace: namespace}]
+	})
 }
 
 func (s stock) slotOf(id identity) *slot {

@@ -8,25 +8,21 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/hookmux/hookmux/webhooks/internal/clionly"
 )
 
-// An UnknownFieldsError is how [Cluster.Send] refuses an object that has fields which
-// its kind lacks. [Options.AllowUnknownFields] lets such an object pass.
-type UnknownFieldsError struct {
-	// Fields are paths, such as spec.containers[0].imag.
-	Fields []string
-}
-
-func (e *UnknownFieldsError) Error() string {
+// unknownFields refuses an object for fields such as spec.containers[0].imag.
+func unknownFields(paths []string) error {
 	const shown = 5
 	var parts []string
-	for _, path := range e.Fields[:min(len(e.Fields), shown)] {
+	for _, path := range paths[:min(len(paths), shown)] {
 		parts = append(parts, fmt.Sprintf("unknown field %.256q", path))
 	}
-	if len(e.Fields) > shown {
-		parts = append(parts, fmt.Sprintf("and %d more", len(e.Fields)-shown))
+	if len(paths) > shown {
+		parts = append(parts, fmt.Sprintf("and %d more", len(paths)-shown))
 	}
-	return strings.Join(parts, ", ")
+	return clionly.UnknownError(strings.Join(parts, ", "))
 }
 
 // An unknownField is the value of a field that the Go type lacks.

@@ -191,5 +191,6 @@ func (v value) object(addType bool) []Document {
 	if len(compact) > maxObject {
 		return v.failed(errObjectTooLarge)
 	}
-	return []Document{{File: v.file, Line: v.line, APIVersion: v.apiVersion, Kind: v.kind, JSON: compact}}
+	lines := lineLengthsOf(v.text)
+	return []Document{{File: v.file, Line: v.line, APIVersion: v.apiVersion, Kind: v.kind, JSON: compact, lines: lines}}
 }

@@ -34,7 +34,8 @@ type Document struct {
 
 	APIVersion, Kind string
 	// JSON is the object, compact, with its apiVersion and its kind.
-	JSON []byte
+	JSON  []byte
+	lines lineLengths
 
 	Err error
 	// Foreign marks an Err about text that has neither an apiVersion nor a kind, and so

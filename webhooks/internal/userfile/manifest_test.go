@@ -64,7 +64,7 @@ func summary(documents []userfile.Document) (lines []string) {
 
 func TestTheItemsOfAnyDocumentStandInItsPlace(t *testing.T) {
 	got := summary(parse(head + "items:\n- {a: 1}\n- apiVersion: v2\n  kind: BList\n  items: [{}]\n"))
-	want := []string{`4 {"a":1,"apiVersion":"v1","kind":"A"} <nil>`, `5 {"apiVersion":"v2","kind":"B"} <nil>`}
+	want := []string{`4 {"a":1,"apiVersion":"v1","kind":"A"} <nil>`, `7 {"apiVersion":"v2","kind":"B"} <nil>`}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

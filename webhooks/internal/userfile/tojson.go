@@ -29,8 +29,8 @@ var (
 // without a limit on their size.
 type jsonWriter struct {
 	out []byte
-	// itemLines has the line of each of the document's items.
-	itemLines []int
+	// line is the one of the YAML that out has reached. Keys and items keep their lines.
+	line int
 
 	limit  int // on the output and the merged members together
 	merged int
@@ -43,19 +43,15 @@ func newJSONWriter(textSize int) *jsonWriter {
 }
 
 func (w *jsonWriter) writeDocument(root *yaml.Node) error {
+	w.line = root.Line
 	if root.Kind != yaml.MappingNode {
 		return w.write(root, 0)
 	}
 	// Of two objects with no "---" between them, YAML would silently keep the second.
 	versions := 0
 	for pair := range slices.Chunk(root.Content, 2) {
-		switch pair[0].Value {
-		case "apiVersion":
+		if pair[0].Value == "apiVersion" {
 			versions++
-		case "items":
-			for _, item := range pair[1].Content {
-				w.itemLines = append(w.itemLines, item.Line)
-			}
 		}
 	}
 	if versions > 1 {
@@ -85,6 +81,14 @@ func (w *jsonWriter) write(node *yaml.Node, depth int) error {
 	}
 }
 
+// startElement writes what goes ahead of a member or an item.
+func (w *jsonWriter) startElement(line int) {
+	w.out = codec.AppendComma(w.out)
+	for ; w.line < line; w.line++ {
+		w.out = append(w.out, '\n')
+	}
+}
+
 func resolve(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
@@ -95,7 +99,7 @@ func resolve(node *yaml.Node) *yaml.Node {
 func (w *jsonWriter) writeSequence(sequence *yaml.Node, depth int) error {
 	w.out = append(w.out, '[')
 	for _, item := range sequence.Content {
-		w.out = codec.AppendComma(w.out)
+		w.startElement(item.Line)
 		if err := w.write(item, depth+1); err != nil {
 			return err
 		}
@@ -106,6 +110,7 @@ func (w *jsonWriter) writeSequence(sequence *yaml.Node, depth int) error {
 
 type member struct {
 	name  string
+	line  int
 	value *yaml.Node
 }
 
@@ -124,7 +129,8 @@ func (w *jsonWriter) writeMapping(mapping *yaml.Node, depth int) error {
 		if last[m.name] != i {
 			continue
 		}
-		w.out = codec.AppendString(codec.AppendComma(w.out), m.name)
+		w.startElement(m.line)
+		w.out = codec.AppendString(w.out, m.name)
 		w.out = append(w.out, ':')
 		if err := w.write(m.value, depth+1); err != nil {
 			return err
@@ -139,11 +145,15 @@ func (w *jsonWriter) appendMembers(members []member, mapping *yaml.Node, depth i
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		var err error
 		if key, value := pair[0], pair[1]; key.Tag == "!!merge" {
+			first := len(members)
 			members, err = w.appendMerged(members, value, depth+1)
+			for i := first; i < len(members); i++ {
+				members[i].line = key.Line
+			}
 		} else {
 			var name string
 			name, err = nameOf(resolve(key))
-			members = append(members, member{name, value})
+			members = append(members, member{name, key.Line, value})
 		}
 		if err != nil {
 			return nil, err

@@ -45,11 +45,6 @@ func (c chunk) toJSON(pick func(root *yaml.Node) *yaml.Node) (value, []Document)
 	if err != nil { // aliases can nest deeper than JSON may
 		return value{}, start.invalidJSON(err)
 	}
-	if len(w.itemLines) == len(v.items) {
-		for i, line := range w.itemLines {
-			v.items[i].line = c.line + line - 1
-		}
-	}
 	return v, nil
 }
 

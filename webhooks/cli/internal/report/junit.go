@@ -3,10 +3,11 @@ package report
 import (
 	"cmp"
 	"encoding/xml"
+	"fmt"
 	"io"
 	"strings"
 
-	"github.com/hookmux/hookmux/webhooks/simulate"
+	"github.com/hookmux/hookmux/webhooks/internal/clionly"
 )
 
 // junit is the format for a CI system's view of tests: one test case for each object.
@@ -15,6 +16,7 @@ type junit struct {
 	out            io.Writer
 	failOnWarnings bool
 	suite          junitSuite
+	names          map[string]int // how many cases have asked for each
 }
 
 type junitSuite struct {
@@ -22,6 +24,7 @@ type junitSuite struct {
 	Tests    int         `xml:"tests,attr"`
 	Failures int         `xml:"failures,attr"`
 	Errors   int         `xml:"errors,attr"`
+	Skipped  int         `xml:"skipped,attr"`
 	Cases    []junitCase `xml:"testcase"`
 }
 
@@ -32,6 +35,7 @@ type junitCase struct {
 	Line    int         `xml:"line,attr,omitempty"`
 	Error   *junitFault `xml:"error"`
 	Failure *junitFault `xml:"failure"`
+	Skipped *junitFault `xml:"skipped"`
 	Output  string      `xml:"system-out,omitempty"`
 }
 
@@ -43,21 +47,38 @@ type junitFault struct {
 func (j *junit) add(r *Record) {
 	c := junitCase{
 		Name:   Inert(nameOf(r.Subject), ""),
-		Class:  Inert(cmp.Or(r.File, r.APIVersion), ""),
+		Class:  classOf(r.Subject),
 		File:   Inert(r.File, ""),
 		Line:   r.Line,
-		Output: linesOfFindings(r.Warnings),
+		Output: linesOfFindings(r.Warnings, r.File),
 	}
 	// A test case has one verdict, and as in the exit status, a check that did not run comes first.
 	switch {
 	case r.Failures != nil:
-		c.Error = faultOf(linesOfFindings(r.Failures) + linesOfFindings(r.Violations))
+		c.Error = faultOf(linesOfFindings(r.Failures, r.File) + linesOfFindings(r.Violations, r.File))
 	case r.Violations != nil:
-		c.Failure = faultOf(linesOfFindings(r.Violations))
+		c.Failure = faultOf(linesOfFindings(r.Violations, r.File))
 	case r.Warnings != nil && j.failOnWarnings:
 		c.Failure = faultOf(c.Output)
+	case r.Outcome == clionly.OutcomeUnchanged:
+		c.Skipped = &junitFault{Message: string(r.Outcome)}
+		j.suite.Skipped++
 	}
 	j.addCase(c)
+}
+
+// classOf has no dots, since Jenkins takes only what follows the last one for the class.
+func classOf(s Subject) string {
+	return strings.ReplaceAll(Inert(cmp.Or(s.File, s.APIVersion), ""), ".", "_")
+}
+
+// unique numbers a name that is taken, since GitLab drops all cases of a name but one.
+func (j *junit) unique(name string) string {
+	j.names[name]++
+	if times := j.names[name]; times > 1 {
+		return j.unique(fmt.Sprintf("%s (%d)", name, times))
+	}
+	return name
 }
 
 func (j *junit) addProblem(problem error) {
@@ -66,6 +87,7 @@ func (j *junit) addProblem(problem error) {
 }
 
 func (j *junit) addCase(c junitCase) {
+	c.Name = j.unique(c.Name)
 	j.suite.Cases = append(j.suite.Cases, c)
 	j.suite.Tests++
 	if c.Error != nil {
@@ -81,10 +103,10 @@ func faultOf(lines string) *junitFault {
 	return &junitFault{Message: first, Text: lines}
 }
 
-func linesOfFindings(findings []simulate.Finding) string {
+func linesOfFindings(findings []Finding, file string) string {
 	var lines strings.Builder
 	for _, f := range findings {
-		lines.WriteString(Inert(joinSet(": ", ruleOf(f), f.Field, f.Message), "\n") + "\n")
+		lines.WriteString(describe(f, file) + "\n")
 	}
 	return lines.String()
 }

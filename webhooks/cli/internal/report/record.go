@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -54,27 +55,48 @@ type Record struct {
 	Subject
 	Outcome webhooks.Outcome `json:"outcome"`
 
-	Violations []simulate.Finding    `json:"violations,omitempty"`
-	Warnings   []simulate.Finding    `json:"warnings,omitempty"`
-	Failures   []simulate.Finding    `json:"failures,omitempty"`
+	Violations []Finding             `json:"violations,omitempty"`
+	Warnings   []Finding             `json:"warnings,omitempty"`
+	Failures   []Finding             `json:"failures,omitempty"`
 	Operation  admissionv1.Operation `json:"operation,omitempty"`
 	Paths      []simulate.Path       `json:"paths,omitempty"`
 	Diff       string                `json:"diff,omitempty"`
+}
+
+// A Finding has a Line if it is a violation in a file.
+type Finding struct {
+	simulate.Finding
+	Line int `json:"line,omitempty"`
+}
+
+func findingsOf(simulated ...simulate.Finding) (findings []Finding) {
+	for _, f := range simulated {
+		findings = append(findings, Finding{Finding: f})
+	}
+	return findings
+}
+
+// placeIn returns "file:line" for a finding about a field, and else "".
+func (f Finding) placeIn(file string) string {
+	if f.Line == 0 || f.Field == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s:%d", file, f.Line)
 }
 
 // Record describes what became of subject, or else why that is not known. It keeps
 // no object alive. Unlike the other methods, it is safe for concurrent use.
 func (p *Report) Record(subject Subject, result *simulate.Result, err error) *Record {
 	if err != nil {
-		failures := []simulate.Finding{{Message: err.Error()}}
+		failures := findingsOf(simulate.Finding{Message: err.Error()})
 		return &Record{Subject: subject, Outcome: webhooks.OutcomeFailed, Failures: failures}
 	}
 	r := &Record{
 		Subject:    subject,
 		Outcome:    result.Outcome,
-		Violations: result.Violations,
-		Warnings:   result.Warnings,
-		Failures:   failuresOf(result),
+		Violations: findingsOf(result.Violations...),
+		Warnings:   findingsOf(result.Warnings...),
+		Failures:   findingsOf(failuresOf(result)...),
 	}
 	// A check that was not performed is no pass, whatever a cluster would make of it.
 	if r.Failures != nil && r.Outcome != webhooks.OutcomeDenied {
@@ -114,4 +136,4 @@ func failuresOf(result *simulate.Result) (failures []simulate.Finding) {
 func (r *Record) hasFindings() bool { return len(r.Violations)+len(r.Warnings)+len(r.Failures) > 0 }
 
 // ruleOf names a handler that has no name by its path.
-func ruleOf(f simulate.Finding) string { return cmp.Or(f.Rule, f.Path) }
+func ruleOf(f Finding) string { return cmp.Or(f.Rule, f.Path) }

@@ -1,8 +1,4 @@
 // Package report prints what check and audit find, and works out their exit status.
-//
-// record.go turns a simulation's result into a Record, with diff.go. report.go counts the
-// records, and passes them to the format that -o names: text.go, json.go, sarif.go or junit.go.
-// terminal.go has the colours, and keeps an object's text from acting on the terminal.
 package report
 
 import (
@@ -16,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/simulate"
 )
 
 // An ExitStatus is the error of a command that has reported everything itself.
@@ -66,9 +61,10 @@ func newFormat(cmd *cobra.Command, out io.Writer, o Options) (format, error) {
 	case "json":
 		return jsonLines{out: out, listsAll: o.ListsAll}, nil
 	case "sarif":
-		return &sarif{out: out, tool: cmd.Root().Name(), rules: map[string]bool{}}, nil
+		return &sarif{out: out, tool: cmd.Root().Name(), rules: map[string]bool{}, hashes: map[[8]byte]int{}}, nil
 	case "junit":
-		return &junit{out: out, failOnWarnings: o.FailOnWarnings, suite: junitSuite{Name: cmd.CommandPath()}}, nil
+		suite := junitSuite{Name: cmd.CommandPath()}
+		return &junit{out: out, failOnWarnings: o.FailOnWarnings, suite: suite, names: map[string]int{}}, nil
 	}
 	return nil, errors.Errorf("the output %q is unknown: use json, sarif or junit, or leave -o out", o.Format)
 }
@@ -89,6 +85,7 @@ type totals struct {
 	problems, skippedFiles  int
 	outcomes                map[webhooks.Outcome]int
 	denials, warnings       map[string]int // objects, by rule
+	notes                   []string
 }
 
 // Open also keeps wh from logging what the report says.
@@ -124,7 +121,7 @@ func (p *Report) Add(r *Record) {
 }
 
 // countRules counts each rule once, however many findings it has.
-func countRules(counts map[string]int, findings []simulate.Finding) {
+func countRules(counts map[string]int, findings []Finding) {
 	counted := map[string]bool{}
 	for _, f := range findings {
 		if rule := ruleOf(f); !counted[rule] {
@@ -141,6 +138,16 @@ func (p *Report) AddProblem(problem error) {
 	p.format.addProblem(problem)
 	_ = p.out.Flush() // Close reports an error
 	_, _ = fmt.Fprintln(p.errOut, "error:", Inert(problem.Error(), ""))
+}
+
+// AddNote has the summary say something that does not change the exit status. A format for
+// programs has no summary, so the note then goes to standard error.
+func (p *Report) AddNote(note string) {
+	p.totals.notes = append(p.totals.notes, note)
+	if p.options.Format != "" {
+		p.clearProgress()
+		_, _ = fmt.Fprintln(p.errOut, "note:", Inert(note, ""))
+	}
 }
 
 // AddSkippedFiles counts files that are no manifests.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"maps"
@@ -11,26 +12,31 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/hookmux/hookmux/webhooks/simulate"
 )
 
 // sarif is the format for code scanning, SARIF 2.1.0. It writes each result as it comes,
 // and last the rules and the problems.
 type sarif struct {
-	out      io.Writer
-	tool     string
-	results  int
-	rules    map[string]bool
-	problems []sarifResult
+	out           io.Writer
+	tool          string
+	results       int
+	rules         map[string]bool
+	hashes        map[[8]byte]int // how many results have each
+	notifications []sarifResult
 }
 
 // A sarifResult with no rule and no location is a notification.
 type sarifResult struct {
-	RuleID    string          `json:"ruleId,omitempty"`
-	Level     string          `json:"level"`
-	Message   sarifMessage    `json:"message"`
-	Locations []sarifLocation `json:"locations,omitempty"`
+	RuleID       string             `json:"ruleId,omitempty"`
+	Level        string             `json:"level"`
+	Message      sarifMessage       `json:"message"`
+	Locations    []sarifLocation    `json:"locations,omitempty"`
+	Fingerprints *sarifFingerprints `json:"partialFingerprints,omitempty"`
+}
+
+// sarifFingerprints has the only key that GitHub reads.
+type sarifFingerprints struct {
+	Hash string `json:"primaryLocationLineHash"`
 }
 
 type sarifMessage struct {
@@ -38,7 +44,7 @@ type sarifMessage struct {
 }
 
 type sarifLocation struct {
-	Physical *sarifPlace `json:"physicalLocation,omitempty"`
+	Physical sarifPlace  `json:"physicalLocation"`
 	Logical  []sarifName `json:"logicalLocations"`
 }
 
@@ -56,7 +62,10 @@ type sarifName struct {
 	Kind string `json:"kind"`
 }
 
-const sarifOpening = `{"version":"2.1.0","runs":[{"results":[`
+const sarifOpening = `{"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0","runs":[{"results":[`
+
+const sarifHelp = "The message says what to change in the object. To see what each path does with it, " +
+	"run %s check --explain on its manifest."
 
 func (s *sarif) add(r *Record) {
 	s.addFindings(r.Subject, "error", "", r.Violations)
@@ -64,7 +73,7 @@ func (s *sarif) add(r *Record) {
 	s.addFindings(r.Subject, "warning", "", r.Warnings)
 }
 
-func (s *sarif) addFindings(subject Subject, level, label string, findings []simulate.Finding) {
+func (s *sarif) addFindings(subject Subject, level, label string, findings []Finding) {
 	for _, f := range findings {
 		rule := cmp.Or(ruleOf(f), "invalid-object")
 		s.rules[rule] = true
@@ -74,16 +83,25 @@ func (s *sarif) addFindings(subject Subject, level, label string, findings []sim
 		}
 		s.results++
 		_, _ = fmt.Fprintf(s.out, "%s\n%s", lead, inertJSON(sarifResult{
-			RuleID:    rule,
-			Level:     level,
-			Message:   plainMessage(joinSet(": ", nameOf(subject), label, f.Field, f.Message)),
-			Locations: []sarifLocation{locationOf(subject)},
+			RuleID:       rule,
+			Level:        level,
+			Message:      plainMessage(joinSet(": ", nameOf(subject), label, f.Field, f.Message)),
+			Locations:    []sarifLocation{locationOf(subject, cmp.Or(f.Line, subject.Line))},
+			Fingerprints: s.fingerprintsOf(subject, level, f),
 		}))
 	}
 }
 
+// fingerprintsOf takes no account of lines. It numbers the findings that are alike in all else.
+func (s *sarif) fingerprintsOf(subject Subject, level string, f Finding) *sarifFingerprints {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{uriOf(subject), identityOf(subject), level, ruleOf(f), f.Field, f.Message}))
+	hash := [8]byte(sum[:8])
+	s.hashes[hash]++
+	return &sarifFingerprints{Hash: fmt.Sprintf("%x:%d", hash, s.hashes[hash])}
+}
+
 func (s *sarif) addProblem(problem error) {
-	s.problems = append(s.problems, sarifResult{Level: "error", Message: plainMessage(problem.Error())})
+	s.notifications = append(s.notifications, sarifResult{Level: "error", Message: plainMessage(problem.Error())})
 }
 
 func (s *sarif) close(sum *totals) {
@@ -93,30 +111,40 @@ func (s *sarif) close(sum *totals) {
 	type object = map[string]any
 	rules := []object{}
 	for _, rule := range slices.Sorted(maps.Keys(s.rules)) {
-		rules = append(rules, object{"id": rule, "shortDescription": plainMessage(rule)})
+		rules = append(rules, object{
+			"id":               rule,
+			"shortDescription": plainMessage(rule),
+			"fullDescription":  plainMessage(fmt.Sprintf("What the admission webhook %s reports under %s.", s.tool, rule)),
+			"help":             plainMessage(fmt.Sprintf(sarifHelp, s.tool)),
+		})
 	}
 	tool := object{"driver": object{"name": s.tool, "rules": rules}}
 	invocation := object{"executionSuccessful": sum.failed+sum.problems == 0}
-	if s.problems != nil {
-		invocation["toolExecutionNotifications"] = s.problems
+	for _, note := range sum.notes {
+		s.notifications = append(s.notifications, sarifResult{Level: "warning", Message: plainMessage(note)})
+	}
+	if s.notifications != nil {
+		invocation["toolExecutionNotifications"] = s.notifications
 	}
 	_, _ = fmt.Fprintf(s.out, "\n],\"tool\":%s,\"invocations\":[%s]}]}\n", inertJSON(tool), inertJSON(invocation))
 }
 
-func locationOf(subject Subject) sarifLocation {
-	name := path.Join(subject.APIVersion, subject.Kind, subject.Namespace, subject.Name)
-	location := sarifLocation{Logical: []sarifName{{Name: name, Kind: "resource"}}}
-	if subject.File == "" {
-		return location
-	}
-	address := url.URL{Path: filepath.ToSlash(filepath.Clean(subject.File))}
-	if filepath.IsAbs(subject.File) {
+func locationOf(subject Subject, line int) sarifLocation {
+	location := sarifLocation{Logical: []sarifName{{Name: identityOf(subject), Kind: "resource"}}}
+	location.Physical.Artifact.URI = uriOf(subject)
+	location.Physical.Region.StartLine = max(line, 1)
+	return location
+}
+
+func identityOf(s Subject) string { return path.Join(s.APIVersion, s.Kind, s.Namespace, s.Name) }
+
+// uriOf makes a file up for an object of a cluster, since GitHub refuses a result that has none.
+func uriOf(s Subject) string {
+	address := url.URL{Path: filepath.ToSlash(filepath.Clean(cmp.Or(s.File, identityOf(s))))}
+	if filepath.IsAbs(s.File) {
 		address.Scheme = "file"
 	}
-	location.Physical = &sarifPlace{}
-	location.Physical.Artifact.URI = address.String()
-	location.Physical.Region.StartLine = max(subject.Line, 1)
-	return location
+	return address.String()
 }
 
 var sarifPlaceholder = regexp.MustCompile(`\{(\d+)\}`)

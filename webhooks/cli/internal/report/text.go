@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/clionly"
 	"github.com/hookmux/hookmux/webhooks/simulate"
 )
 
@@ -30,9 +31,9 @@ func (t *text) add(r *Record) {
 	}
 	t.printed = true
 	t.printf("%s: %s\n", Inert(title(r.Subject), ""), t.colour.of(string(r.Outcome)))
-	t.printFindings("", r.Violations)
-	t.printFindings("failure", r.Failures)
-	t.printFindings("warning", r.Warnings)
+	t.printFindings(r.File, "", r.Violations)
+	t.printFindings(r.File, "failure", r.Failures)
+	t.printFindings(r.File, "warning", r.Warnings)
 	if r.Operation == admissionv1.Update {
 		t.printf("  sent as an UPDATE, so a rule may pass what has not changed\n")
 	}
@@ -62,11 +63,16 @@ func nameOf(s Subject) string {
 	return name
 }
 
-func (t *text) printFindings(label string, findings []simulate.Finding) {
+func (t *text) printFindings(file, label string, findings []Finding) {
 	for _, f := range findings {
-		line := joinSet(": ", t.colour.of(label), Inert(ruleOf(f), ""), Inert(f.Field, ""), Inert(f.Message, "\n"))
+		line := joinSet(": ", t.colour.of(label), describe(f, file))
 		t.printf("  %s\n", strings.ReplaceAll(line, "\n", "\n    "))
 	}
+}
+
+// describe keeps the line breaks of a message.
+func describe(f Finding, file string) string {
+	return joinSet(": ", Inert(joinSet(": ", f.placeIn(file), ruleOf(f), f.Field), ""), Inert(f.Message, "\n"))
 }
 
 // joinSet joins the parts that are not empty.
@@ -103,6 +109,7 @@ var outcomesInOrder = []webhooks.Outcome{
 	webhooks.OutcomePatched,
 	webhooks.OutcomeAllowed,
 	webhooks.OutcomeUnmatched,
+	clionly.OutcomeUnchanged,
 }
 
 func (t *text) close(sum *totals) {
@@ -126,6 +133,12 @@ func (t *text) close(sum *totals) {
 		tally(sum.problems, plural(sum.problems, "error")),
 		tally(sum.skippedFiles, plural(sum.skippedFiles, "file")+" skipped"),
 	))
+	if sum.outcomes[clionly.OutcomeUnchanged] > 0 {
+		t.printf("note: what is unchanged is not judged: check without --with lists the old violations\n")
+	}
+	for _, note := range sum.notes {
+		t.printf("note: %s\n", Inert(note, ""))
+	}
 }
 
 // tally returns "" for none.
