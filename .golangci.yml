@@ -6,7 +6,7 @@ linters:
     depguard:
       rules:
         core:
-          files: ["**/webhooks/*.go", "**/webhooks/internal/{clone,codec,diag,fieldvalue,mounts,patch,perreview,poddefaults,rulematch,wire}/*.go", "!$test"]
+          files: ["**/webhooks/*.go", "**/webhooks/internal/{clone,codec,defaulting,diag,fieldvalue,mounts,patch,perreview,poddefaults,rulematch,wire}/*.go", "!$test"]
           deny:
             - pkg: k8s.io/client-go
             - pkg: github.com/prometheus

@@ -15,6 +15,9 @@ import (
 
 // runChain runs the handlers that match, up to the first denial or failure.
 func (x *exchange) runChain(ctx context.Context) (v verdict) {
+	if x.applyExceptions(ctx) {
+		return verdict{}
+	}
 	switch {
 	case len(x.chain) == 0:
 		v = x.judge(ctx, x.noChain, forbidden)

@@ -13,6 +13,11 @@ func (m sharedMux) AddDependency(d mounts.Dependency) {
 	m.wh.signalChange()
 }
 
+func (m sharedMux) Attach(key, value any) any {
+	attached, _ := m.wh.attached.LoadOrStore(key, value)
+	return attached
+}
+
 func (m sharedMux) Dependencies() []mounts.Dependency {
 	m.wh.mu.RLock()
 	defer m.wh.mu.RUnlock()

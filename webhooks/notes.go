@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/perreview"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
@@ -24,6 +26,8 @@ type notes struct {
 	trialsEnd time.Time
 	// store has what the review's handlers share.
 	store perreview.Store
+	// exceptions are those that were stored when the chain began, or nil.
+	exceptions mounts.ExceptionSet
 
 	mu    sync.Mutex
 	taken takenNotes
@@ -42,7 +46,23 @@ type takenNotes struct {
 	annotations map[string]string
 	// waived and ratcheted name the rules whose denials became warnings.
 	waived, ratcheted []string
+	excepted          []Exception
 	overruled         []error
+}
+
+// silenced returns notes for a second run within the review, of which nobody is to hear.
+func (n *notes) silenced() *notes {
+	if n == nil {
+		return &notes{logs: unheard{}}
+	}
+	return &notes{logs: unheard{}, trialsEnd: n.trialsEnd, exceptions: n.exceptions}
+}
+
+type unheard struct{}
+
+func (unheard) LogFor(*admissionv1.AdmissionRequest) *logrus.Entry {
+	logger := &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel, Formatter: &logrus.TextFormatter{}}
+	return logrus.NewEntry(logger)
 }
 
 func (n *notes) edit(change func(*takenNotes)) {
@@ -62,6 +82,7 @@ func (n *notes) snapshot() (copied takenNotes) {
 			annotations: maps.Clone(t.annotations),
 			waived:      slices.Clone(t.waived),
 			ratcheted:   slices.Clone(t.ratcheted),
+			excepted:    slices.Clone(t.excepted),
 			overruled:   slices.Clone(t.overruled),
 		}
 	})

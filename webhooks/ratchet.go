@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"strings"
 
-	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -123,15 +121,8 @@ func (r *Request[T]) ofStoredObject() *Request[T] {
 	request.Object = *request.OldObject.DeepCopy()
 	request.DryRun = new(true)
 	stored := &Request[T]{AdmissionRequest: request, New: r.copyObject(r.Old), Old: r.Old, scope: r.scope}
-	stored.scope.notes = &notes{logs: unheard{}}
+	stored.scope.notes = r.scope.notes.silenced()
 	return stored
-}
-
-type unheard struct{}
-
-func (unheard) LogFor(*admissionv1.AdmissionRequest) *logrus.Entry {
-	logger := &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel, Formatter: &logrus.TextFormatter{}}
-	return logrus.NewEntry(logger)
 }
 
 // letThrough reports old violations, with one warning for each rule.

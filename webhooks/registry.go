@@ -19,13 +19,15 @@ type step struct {
 	route Route
 	order int
 
-	// A raw step has a handler. A typed step has the four fields after that.
+	// A raw step has a handler. A typed step has the fields after that.
 	handler    Handler
 	objectType *codec.Type
 	// call returns the New that the handler leaves behind.
 	call    func(ctx context.Context, in input) (edited any, err error)
 	mutates bool
 	goForm  bool // see Route.WriteGoForm
+	// onlyReads says that the handler needs no copy of its own.
+	onlyReads bool
 
 	resource, subresource string // the two parts of route.Resource.Resource
 }

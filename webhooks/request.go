@@ -36,6 +36,8 @@ type scope struct {
 	// objectType is that of the whole object, also where the Request is for a part.
 	objectType *codec.Type
 	mutates    bool
+	// rehearsed says that a mutator runs inside a validator, on an object that is not the review's.
+	rehearsed bool
 }
 
 // Warnf sends the requester a warning, whether or not the request is allowed.
@@ -48,7 +50,9 @@ func (r *Request[T]) Warnf(format string, args ...any) {
 // "<webhook name>/<key>". The API server takes keys of up to 63 letters, digits
 // and "-_."; in any other key, what does not fit is replaced by '-' or cut off.
 func (r *Request[T]) Audit(key, value string) {
-	r.scope.notes.audit(key, value)
+	if !r.scope.rehearsed {
+		r.scope.notes.audit(key, value)
+	}
 }
 
 // Logger returns the webhook's logger, with fields that identify the request

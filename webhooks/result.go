@@ -45,6 +45,8 @@ type Result struct {
 	// Ratcheted names the rules whose old violations [OnlyNewViolations] let
 	// through, with "" for a rule that has no name.
 	Ratcheted []string
+	// Excepted are the exceptions that kept handlers from being called, or a rule from denying, failing or editing.
+	Excepted []Exception
 }
 
 // A Violation is one thing that is wrong with a request.
@@ -79,6 +81,7 @@ func (x *exchange) resultOf(v verdict) Result {
 		Rules:      v.rules(),
 		Waived:     taken.waived,
 		Ratcheted:  taken.ratcheted,
+		Excepted:   taken.excepted,
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 // Named returns fn as a rule with a name. The name goes in front of what fn denies
 // or fails with, and into the log, the span and the metrics. A denial keeps its
-// code and its causes.
+// code and its causes. Package exceptions can excuse objects from a rule by its name.
 //
 // Named, [WarnOnly], [OnlyNewViolations] and [Within] nest in any order. Of two
 // names, the inner one is shown.
@@ -23,6 +23,10 @@ func Named[T any](rule string, fn func(context.Context, *Request[T]) error) func
 		// fn gets a copy, since a goroutine that it leaves behind may still read the name.
 		named := new(*r)
 		named.scope.rule = rule
+		if exception := r.exceptionFor(rule); exception != nil {
+			named.runExcepted(ctx, fn, exception)
+			return nil
+		}
 		err := contained(ctx, fn, named)
 		r.New = named.New
 		return label{rule: rule}.mark(err)

@@ -21,24 +21,35 @@ import (
 func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) func(context.Context, *Request[T]) error {
 	checkRule("WarnOnly", rule, fn == nil)
 	return Named(rule, func(ctx context.Context, r *Request[T]) error {
-		if r.scope.notes != nil {
-			trialCtx, cancel := wire.WithDeadline(ctx, r.scope.notes.trialsEnd)
-			defer cancel()
-			ctx = trialCtx
-		}
-		trial := r.deepCopy()
-		err := runUntilDone(ctx, fn, trial)
-		switch {
-		case err == nil:
-			r.setNew(trial.New)
-		case isFailure(ctx, err):
-			r.warnAs(rule, "could not be checked: "+err.Error())
-			diag.WithFailure(r.Logger().WithFields(nil), err).Error("a warn-only rule failed")
+		switch edited, denial, failure := r.try(ctx, fn); {
+		case failure != nil:
+			r.warnAs(rule, "could not be checked: "+failure.Error())
+			diag.WithFailure(r.Logger().WithFields(nil), failure).Error("a warn-only rule failed")
+		case denial != nil:
+			r.waive(rule, denial)
 		default:
-			r.waive(rule, err)
+			r.setNew(edited)
 		}
 		return nil
 	})
+}
+
+// try runs fn on a copy of r, until halfway through the review's time. Only one of its results is set.
+func (r *Request[T]) try(ctx context.Context, fn func(context.Context, *Request[T]) error) (edited *T, denial, failure error) {
+	if r.scope.notes != nil {
+		trialCtx, cancel := wire.WithDeadline(ctx, r.scope.notes.trialsEnd)
+		defer cancel()
+		ctx = trialCtx
+	}
+	trial := r.deepCopy()
+	switch err := runUntilDone(ctx, fn, trial); {
+	case err == nil:
+		return trial.New, nil, nil
+	case isFailure(ctx, err):
+		return nil, nil, err
+	default:
+		return nil, err, nil
+	}
 }
 
 // runUntilDone returns what fn does, or the error of ctx if that ends first.
@@ -61,9 +72,13 @@ func runUntilDone[T any](ctx context.Context, fn func(context.Context, *Request[
 
 // waive reports a denial that does not count.
 func (r *Request[T]) waive(rule string, denial error) {
-	text := describeWithout(rule, findingsOf(r.scope.mark(denial), forbidden))
+	text := r.describeWaived(denial)
 	r.warnAs(rule, text)
 	r.Audit("warn-only."+rule, text)
 	r.scope.notes.edit(func(t *takenNotes) { t.waived = append(t.waived, rule) })
 	r.Logger().Info("a warn-only rule would have denied")
+}
+
+func (r *Request[T]) describeWaived(denial error) string {
+	return describeWithout(r.scope.rule, findingsOf(r.scope.mark(denial), forbidden))
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/perreview"
 )
 
 // Validate appends fn to the chain of r's path and makes that path validating.
@@ -56,7 +57,7 @@ func newTypedStep[T any](r Route, fn func(context.Context, *Request[T]) error) *
 	}
 	checkGoType(r.Path, reflect.TypeFor[T]())
 	r.checkResource()
-	s := &step{route: r.clone(), objectType: codec.TypeFor[T](), goForm: r.WriteGoForm}
+	s := &step{route: r.clone(), objectType: codec.TypeFor[T](), goForm: r.WriteGoForm, onlyReads: perreview.IsReadOnly[T]()}
 	checkKindOfRoute(r, s.objectType)
 	s.call = func(ctx context.Context, in input) (any, error) {
 		object, _ := in.new.(*T)
@@ -109,7 +110,7 @@ func (x *exchange) runTyped(ctx context.Context, s *step, rest []*step) (err err
 	case m.tooLarge != nil:
 		return x.judgeMisfit(s.objectType, m.tooLarge)
 	}
-	neededAgain := slices.ContainsFunc(rest, func(later *step) bool { return later.objectType == s.objectType })
+	neededAgain := !s.onlyReads && slices.ContainsFunc(rest, func(later *step) bool { return later.objectType == s.objectType })
 
 	in := input{scope: scope{notes: x.notes, objectType: s.objectType, mutates: s.mutates}}
 	if hasNew(request) {

@@ -3,6 +3,7 @@ package webhooks
 import (
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -45,6 +46,9 @@ type WebHook struct {
 	middleware   []Middleware
 	onMalformed  []func(path string, code int)
 	dependencies []mounts.Dependency
+
+	exceptions atomic.Pointer[mounts.Exceptions]
+	attached   sync.Map // what the library's other packages keep for this WebHook
 
 	intake                     wire.Intake
 	unmatchedLog, malformedLog diag.Throttle

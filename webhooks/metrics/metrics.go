@@ -30,6 +30,7 @@ import (
 type Metrics struct {
 	reviews, unmatched, nearTimeout, panics, malformed *prometheus.CounterVec
 	dryRuns, waived, ratcheted, denials, conversions   *prometheus.CounterVec
+	excepted                                           *prometheus.CounterVec
 
 	duration        *prometheus.HistogramVec
 	inFlight        *prometheus.GaugeVec
@@ -37,6 +38,7 @@ type Metrics struct {
 	expiry          expiry
 	inForce         *inForce
 	lookups         *lookups
+	ignored         *ignoredExceptions
 
 	mu     sync.RWMutex
 	series map[route]*series
@@ -86,6 +88,8 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 			"Updates whose old violations OnlyNewViolations let through.", "path", "rule", "dry_run"),
 		denials: counter("hookmux_rule_denials_total",
 			"Reviews that a named rule denied.", "path", "rule", "dry_run"),
+		excepted: counter("hookmux_exceptions_used_total",
+			"Uses of exceptions. The rule is empty where the handlers of a path were not called.", "path", "rule", "dry_run"),
 		conversions: counter("hookmux_conversions_total",
 			"Objects converted.", "kind", "from", "to", "outcome"),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
@@ -105,9 +109,10 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 			"When the served certificate expires.", nil, nil)},
 		inForce: newInForce(),
 		lookups: newLookups(),
+		ignored: newIgnoredExceptions(),
 		series:  map[route]*series{},
 	}
-	collectors = append(collectors, m.duration, m.inFlight, m.reconcileErrors, &m.expiry, m.inForce, m.lookups)
+	collectors = append(collectors, m.duration, m.inFlight, m.reconcileErrors, &m.expiry, m.inForce, m.lookups, m.ignored)
 	for _, c := range collectors {
 		if err := registry.Register(c); err != nil {
 			return nil, errors.Wrap(err, "register the webhook's metrics")
@@ -120,6 +125,7 @@ func New(registry prometheus.Registerer) (*Metrics, error) {
 func (m *Metrics) ObserveWebHook(wh *webhooks.WebHook) {
 	wh.UseOutermost(m.observeReview)
 	m.lookups.observe(wh)
+	m.ignored.observe(wh)
 	wh.OnMalformed(func(path string, code int) { m.malformed.WithLabelValues(path, strconv.Itoa(code)).Inc() })
 }
 
@@ -155,6 +161,9 @@ func (m *Metrics) observeReview(
 	}
 	for _, rule := range result.Ratcheted {
 		m.ratcheted.WithLabelValues(path, rule, dryRun).Inc()
+	}
+	for _, use := range result.Excepted {
+		m.excepted.WithLabelValues(path, use.Rule, dryRun).Inc()
 	}
 	if result.Denial != nil {
 		for _, rule := range result.Rules {

@@ -7,6 +7,23 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 )
 
+// A controller is one of Kubernetes' own that makes Pods.
+type controller struct {
+	account string // in kube-system
+	// apiVersion and kind are those of its Pods' owner.
+	apiVersion, kind string
+}
+
+var (
+	replicaSetController  = controller{"replicaset-controller", "apps/v1", "ReplicaSet"}
+	replicationController = controller{"replication-controller", "v1", "ReplicationController"}
+	statefulSetController = controller{"statefulset-controller", "apps/v1", "StatefulSet"}
+	daemonSetController   = controller{"daemon-set-controller", "apps/v1", "DaemonSet"}
+	jobController         = controller{"job-controller", "batch/v1", "Job"}
+)
+
+const accountPrefix = "system:serviceaccount:kube-system:"
+
 // isCreatedByController reports whether one of Kubernetes' own workload controllers
 // makes the object, from a template that is stored. It goes by the requester, since
 // anyone can write an owner reference.
@@ -19,7 +36,7 @@ func isCreatedByController(r *admissionv1.AdmissionRequest) bool {
 	if r.UserInfo.Username == "system:kube-controller-manager" {
 		return true
 	}
-	account, ok := strings.CutPrefix(r.UserInfo.Username, "system:serviceaccount:kube-system:")
+	account, ok := strings.CutPrefix(r.UserInfo.Username, accountPrefix)
 	return ok && slices.Contains(accounts, account)
 }
 
@@ -28,11 +45,11 @@ func controllersThatCreate(resource string) []string {
 	switch resource {
 	case "pods":
 		return []string{
-			"replicaset-controller",
-			"replication-controller",
-			"statefulset-controller",
-			"daemon-set-controller",
-			"job-controller",
+			replicaSetController.account,
+			replicationController.account,
+			statefulSetController.account,
+			daemonSetController.account,
+			jobController.account,
 		}
 	case "replicasets":
 		return []string{"deployment-controller"}

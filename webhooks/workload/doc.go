@@ -1,6 +1,8 @@
 // Package workload applies one rule to every built-in kind that makes Pods.
 //
-// [Validate] and [Mutate] register a function on Pod templates, and [Containers]
-// walks all the containers of one. In the source, kinds.go lists the kinds, and
-// controllers.go the controllers that make one kind from another.
+//	workload.Mutate(wh, "/defaults", pullAlways)
+//	workload.Validate(wh, "/pods", noHostPID)
+//
+// [Mutate] edits Pods, and never a template. [Validate] judges Pods, and judges a template
+// as its Pods will be, with those edits. [Containers] walks all the containers of either.
 package workload

@@ -2,85 +2,80 @@ package workload
 
 import (
 	"context"
-	"maps"
 	"slices"
+	"sync"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/perreview"
 )
 
-// Mutate adds fn to the chain at path, for the kinds of [Validate]. fn edits r.New,
-// which is a Pod when it is created, or a template when it is created or changed.
-// A Pod that is made from an edited template comes to fn again, so keep fn idempotent.
+// Mutate adds fn to the chain at path, for Pods and for pods/ephemeralcontainers. fn edits r.New,
+// which is the metadata and the spec of a Pod. No template is edited, so a workload stays as it
+// was applied. [Validate] calls fn too, as a dry run, to judge a template as its Pods will be.
 //
-// fn is not called where an edit would do harm:
+// # A new Pod
 //
-//   - An update leaves the template alone. An edit would start a rollout.
-//   - The update is of a Pod or a Job, whose spec cannot change.
-//   - Another object controls the workload, as a Deployment does its ReplicaSets. It
-//     would not know the workload again. The Pods still come to fn.
-//   - A node reports a mirror Pod, which runs as it is.
+// A new Pod gets all the edits. A mirror Pod from a node is left alone, since it runs as it is.
 //
-// On a Pod from one of Kubernetes' controllers, fn can add labels, but not change or remove
-// any. The controller would lose sight of the Pod, and make others without end.
+// A controller that loses sight of its Pod makes others without end. So on a Pod that has a controller,
+// these are put back: the owners, the finalizers, the annotations with a Job's index and its failures,
+// and a DaemonSet's node. fn may add labels to such a Pod. If it changes or removes one, which a selector
+// may use, the Pod is denied, and the denial says what the template has to have. That is
+// so under [webhooks.WarnOnly] too, whose edits count.
+//
+// # An update
+//
+// fn is called only for an update that changes an image or adds an ephemeral container, and only the edits
+// to that image or that container count. Of those, what an ephemeral container cannot have is
+// dropped: resources, ports, probes, a lifecycle, a restart policy, and mounts of a subPath or of a volume that the
+// Pod lacks. If fn removes or renames the container, the update is denied. An edit of a label is dropped with a warning.
 //
 // remove takes fn out of the chain. Mutate panics on a mistake, as [webhooks.Mutate] does.
 func Mutate(wh *webhooks.WebHook, path string, fn func(context.Context, *webhooks.Request[corev1.PodTemplateSpec]) error) (remove func()) {
 	if fn == nil {
 		panic("workload: the mutator for " + path + " is nil; pass a function")
 	}
-	edit := func(ctx context.Context, r *request) error {
-		if keepsTemplate(r) || isMirrorPod(r) || isControlledWorkload(r) {
+	edit := onPods(func(ctx context.Context, r *request) error {
+		switch {
+		case isMirrorPod(r):
 			return nil
+		case r.Old != nil:
+			return editUpdate(ctx, r, fn)
+		default:
+			return editNewPod(ctx, r, fn)
 		}
-		if isPod(r) && isCreatedByController(r.AdmissionRequest) {
-			defer restoreLabels(r, maps.Clone(r.New.Labels))
-		}
-		return fn(ctx, r)
-	}
-
-	var removers []func()
-	for _, k := range kinds() {
-		operations := []admissionv1.Operation{admissionv1.Create, admissionv1.Update}
-		if k.resource.Resource == "pods" || k.resource.Resource == "jobs" {
-			operations = operations[:1]
-		}
-		removers = append(removers, k.view.mutate(wh, webhooks.On(path, k.resource, operations...), edit))
-	}
-	return removeAll(removers)
+	})
+	// The first route panics on a mistake, before fn is listed for dry runs.
+	removeForPods := webhooks.Mutate(wh, podRoute(path, "pods", admissionv1.Create, admissionv1.Update), edit)
+	unlist := mutatorsOf(wh).add(path, fn)
+	removeForDebugging := webhooks.Mutate(wh, podRoute(path, "pods/ephemeralcontainers", admissionv1.Update), edit)
+	return removeAll(unlist, removeForPods, removeForDebugging)
 }
 
 // isMirrorPod also goes by the requester, since anyone can set an annotation.
 func isMirrorPod(r *request) bool {
 	_, marked := r.New.Annotations[corev1.MirrorPodAnnotationKey]
-	return marked && isPod(r) && slices.Contains(r.UserInfo.Groups, "system:nodes")
+	return marked && slices.Contains(r.UserInfo.Groups, "system:nodes")
 }
 
-func isControlledWorkload(r *request) bool {
-	if isPod(r) {
-		return false
-	}
-	var workload struct {
-		Metadata struct {
-			OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
-		} `json:"metadata"`
-	}
-	_ = codec.Unmarshal(r.Object.Raw, &workload) // the API server has decoded the metadata
-	return metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: workload.Metadata.OwnerReferences}) != nil
+// An arrival has the ties that a Pod had before a review's first mutator. A later
+// mutator may change what an earlier one added.
+type arrival struct {
+	once sync.Once
+	ties ties
 }
 
-func restoreLabels(r *request, labels map[string]string) {
-	if r.New == nil {
-		return
+type arrivalKey struct{}
+
+func editNewPod(ctx context.Context, r *request, fn rule) error {
+	arrived := perreview.Value[arrival](ctx, arrivalKey{})
+	arrived.once.Do(func() { arrived.ties = tiesOf(r) })
+	if err := fn(ctx, r); err != nil || r.New == nil {
+		return err
 	}
-	for key, value := range labels {
-		if edited, ok := r.New.Labels[key]; !ok || edited != value {
-			metav1.SetMetaDataLabel(&r.New.ObjectMeta, key, value)
-			r.Logger().WithField("label", key).Warn("a mutator's edit is dropped, as the Pod's controller may select by the label")
-		}
-	}
+	arrived.ties.restore(r.New)
+	return arrived.ties.checkLabels(r.New)
 }

@@ -4,13 +4,11 @@ import (
 	"context"
 	"maps"
 	"reflect"
-	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/internal/poddefaults"
 )
 
 type (
@@ -22,16 +20,32 @@ type (
 // ReplicationControllers, Deployments, ReplicaSets, StatefulSets, DaemonSets, Jobs
 // and CronJobs, and for pods/ephemeralcontainers and pods/resize.
 //
-// r.New and r.Old are the Pod template, or the metadata and the spec of a Pod. The
-// rest of r is about the whole object. fn names fields as for a Pod, such as
-// spec.containers[0].image, and the requester sees their real paths. A template has
-// the defaults that its Pods will get, such as requests that equal the limits, and
-// a StatefulSet's has a volume for each of its claim templates.
+// r.New and r.Old are the metadata and the spec of a Pod. The rest of r is about the whole
+// object. fn names fields as for a Pod, such as spec.containers[0].image, and the requester
+// sees their real paths.
 //
-// An update that leaves the template's labels, annotations and spec alone is
+// An update that leaves the labels, annotations and spec of the Pod or the template alone is
 // allowed without a call, so that a violator can be scaled down and deleted.
 // What Kubernetes' own controllers create from a template is [webhooks.Request.Copied],
 // so under [webhooks.OnlyNewViolations] an old violator can replace its Pods.
+//
+// # Templates
+//
+// For a template, r.New and r.Old are the first Pod that would be made from it. That Pod has:
+//
+//   - What its controller adds: the namespace, an owner, a DaemonSet's tolerations, a Job's
+//     finalizer, and a StatefulSet's host name, subdomain and claims.
+//   - The defaults that only Pods get, such as requests that equal the limits, host ports under
+//     hostNetwork, the ServiceAccount "default", and AppArmor profiles from their annotations.
+//   - The edits of the functions that wh has from [Mutate]. They run once for a review, as a dry run
+//     of the controller's request, in the order in which the API server calls their paths.
+//
+// A mutator's denial is the template's denial. If a mutator fails, or outlasts half of the review's
+// time, the template is judged without the edits of its path, and the requester is warned.
+//
+// A mutator counts only if it is sure to be called: each of its path's selectors, and its match
+// conditions, are empty or the same as those of path. A selector on nothing but the namespace's
+// name counts where it matches. A mutator under an exception does not count.
 //
 // remove takes fn out of the chain. Validate panics on a mistake, as
 // [webhooks.Validate] does.
@@ -39,30 +53,37 @@ func Validate(wh *webhooks.WebHook, path string, fn func(context.Context, *webho
 	if fn == nil {
 		panic("workload: the rule for " + path + " is nil; pass a function")
 	}
-	judge := func(ctx context.Context, r *request) error {
-		if keepsTemplate(r) {
+	judgePod := onPods(func(ctx context.Context, r *request) error {
+		// A Pod's owners and finalizers are its own business.
+		if r.Old != nil && !r.PartialOld && sameContent(r.Old, r.New) {
 			return nil
-		}
-		if !isPod(r) {
-			applyPodDefaults(r)
 		}
 		r.Copied = isCreatedByController(r.AdmissionRequest)
 		return fn(ctx, r)
-	}
+	})
 
-	var removers []func()
-	for _, k := range kinds() {
-		route := webhooks.On(path, k.resource, admissionv1.Create, admissionv1.Update)
-		removers = append(removers, k.view.validate(wh, route, judge))
+	removers := []func(){webhooks.Validate(wh, podRoute(path, "pods", admissionv1.Create, admissionv1.Update), judgePod)}
+	for _, k := range templateKinds() {
+		removers = append(removers, k.validate(wh, path, fn))
 	}
 	for _, subresource := range []string{"pods/ephemeralcontainers", "pods/resize"} {
-		route := webhooks.On(path, corev1.SchemeGroupVersion.WithResource(subresource), admissionv1.Update)
-		removers = append(removers, podView().validate(wh, route, judge))
+		removers = append(removers, webhooks.Validate(wh, podRoute(path, subresource, admissionv1.Update), judgePod))
 	}
-	return removeAll(removers)
+	return removeAll(removers...)
 }
 
-func removeAll(removers []func()) func() {
+// A pod is decoded without its status.
+type pod corev1.PodTemplateSpec
+
+func onPods(fn rule) func(context.Context, *webhooks.Request[pod]) error {
+	return webhooks.Within("", func(p *pod) *corev1.PodTemplateSpec { return (*corev1.PodTemplateSpec)(p) }, fn)
+}
+
+func podRoute(path, resource string, operations ...admissionv1.Operation) webhooks.Route {
+	return webhooks.On(path, corev1.SchemeGroupVersion.WithResource(resource), operations...)
+}
+
+func removeAll(removers ...func()) func() {
 	return func() {
 		for _, remove := range removers {
 			remove()
@@ -70,23 +91,9 @@ func removeAll(removers []func()) func() {
 	}
 }
 
-// keepsTemplate leaves out what is a Pod's own business, such as its owners and, unlike in a
-// template, its finalizers. The API server spells both objects alike.
-func keepsTemplate(r *request) bool {
-	if r.Old == nil || r.PartialOld {
-		return false
-	}
-	return maps.Equal(r.Old.Labels, r.New.Labels) &&
-		maps.Equal(r.Old.Annotations, r.New.Annotations) &&
-		(isPod(r) || slices.Equal(r.Old.Finalizers, r.New.Finalizers)) &&
-		reflect.DeepEqual(&r.Old.Spec, &r.New.Spec)
-}
-
-func isPod(r *request) bool { return r.Resource.Resource == "pods" }
-
-func applyPodDefaults(r *request) {
-	poddefaults.Apply(&r.New.Spec)
-	if r.Old != nil {
-		poddefaults.Apply(&r.Old.Spec)
-	}
+// sameContent can compare exactly, since the API server spells both objects alike.
+func sameContent(a, b *corev1.PodTemplateSpec) bool {
+	return maps.Equal(a.Labels, b.Labels) &&
+		maps.Equal(a.Annotations, b.Annotations) &&
+		reflect.DeepEqual(&a.Spec, &b.Spec)
 }

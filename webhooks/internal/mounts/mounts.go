@@ -3,6 +3,7 @@
 package mounts
 
 import (
+	"context"
 	"net/http"
 	"reflect"
 
@@ -30,6 +31,15 @@ type Mux interface {
 	AddDependency(d Dependency)
 	// Dependencies returns those that have been declared, in that order.
 	Dependencies() []Dependency
+	// SetExceptions has the WebHook obey e. It reports false, and does nothing, if it has exceptions already.
+	SetExceptions(e Exceptions) bool
+	// Exceptions is nil until they are set.
+	Exceptions() Exceptions
+	// Rehearse runs h as a warn-only rule is run, and returns its denial. If an exception covers
+	// the path, or the mutators fail, their edits do not count, and there is no denial.
+	Rehearse(ctx context.Context, h Rehearsal) (denial error)
+	// Attach returns what was first attached to the WebHook under key, which may be value.
+	Attach(key, value any) any
 }
 
 // A TypedRoute is a resource that a handler takes in a Go type.
