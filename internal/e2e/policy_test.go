@@ -143,7 +143,7 @@ func TestAPolicyGoesThroughItsThreeStages(t *testing.T) {
 			want(t, newPasses, []string{"spec.template.spec.serviceAccountName", "fixed-account", "immutable"}, "", "set", "serviceaccount", "deployment/old", "other", "--dry-run=server")
 
 			onHost := deployment.manifest("host", "shop", pinned, `"hostNetwork":true,`)
-			want(t, newPasses, []string{"host-network", "has no exception"}, onHost, create...)
+			want(t, newPasses, []string{"host-network", "needs an exception"}, onHost, create...)
 			want(t, oldPasses, findings(pod, "replaced", oldPasses), pod.manifest("replaced", "nobody", "app:1", ""),
 				append(create, "--as=system:serviceaccount:kube-system:replicaset-controller")...)
 		})

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,22 +38,13 @@ func owner(namespaces *lookup.Objects[corev1.Namespace]) rule {
 	}
 }
 
-// hostNetwork is only for the teams whose namespaces the ConfigMap exceptions lists under hostNetwork.
-func hostNetwork(settings *lookup.Objects[corev1.ConfigMap]) rule {
-	return func(ctx context.Context, r *request) error {
-		if !r.New.Spec.HostNetwork {
-			return nil
-		}
-		exceptions, err := settings.Get(ctx, Namespace, "exceptions")
-		if err != nil {
-			return err
-		}
-		if exceptions != nil && slices.Contains(strings.Fields(exceptions.Data["hostNetwork"]), r.Namespace) {
-			return nil
-		}
-		// An error that is not in a list guards the whole of an old violator, whose image must not change either.
-		return field.Forbidden(field.NewPath("spec", "hostNetwork"), "this namespace has no exception")
+// hostNetwork leaves the node's network to the teams that have an exception.
+func hostNetwork(_ context.Context, r *request) error {
+	if !r.New.Spec.HostNetwork {
+		return nil
 	}
+	// An error that is not in a list guards the whole of an old violator, whose image must not change either.
+	return field.Forbidden(field.NewPath("spec", "hostNetwork"), "this needs an exception")
 }
 
 func fixedAccount(_ context.Context, r *request) error {

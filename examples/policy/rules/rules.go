@@ -1,15 +1,16 @@
-// Package rules is a cluster's policy. pods.go has its rules for everything that
-// makes Pods, and hosts.go its rule for Ingresses.
+// Package rules is a cluster's policy, for everything that makes Pods and for Ingresses.
 package rules
 
 import (
 	"context"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/exceptions"
 	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/workload"
@@ -37,16 +38,20 @@ var Stages = map[string]Stage{
 func Register(wh *webhooks.WebHook, stage Stage) {
 	exempt := manifest.ExceptNamespaces("kube-system", Namespace)
 	namespaces := lookup.For[corev1.Namespace](wh, corev1.SchemeGroupVersion.WithResource("namespaces"), "")
-	settings := lookup.For[corev1.ConfigMap](wh, corev1.SchemeGroupVersion.WithResource("configmaps"), Namespace)
+	exceptions.Enable(wh, Namespace)
 
 	wh.SetPolicy("/pods", webhooks.Policy{ReportAll: true, NamespaceSelector: exempt})
 	workload.Validate(wh, "/pods", stage("pinned-images", pinnedImages))
 	workload.Validate(wh, "/pods", stage("owner", owner(namespaces)))
-	workload.Validate(wh, "/pods", stage("host-network", hostNetwork(settings)))
+	workload.Validate(wh, "/pods", stage("host-network", hostNetwork))
 	workload.Validate(wh, "/pods", stage("fixed-account", fixedAccount))
 
-	wh.SetPolicy("/defaults", webhooks.Policy{NamespaceSelector: exempt})
-	workload.Mutate(wh, "/defaults", defaultSeccomp)
+	wh.SetPolicy("/defaults", webhooks.Policy{
+		NamespaceSelector: exempt,
+		// A later webhook may add a sidecar, or replace the security context.
+		ReinvocationPolicy: admissionregistrationv1.IfNeededReinvocationPolicy,
+	})
+	workload.Mutate(wh, "/defaults", webhooks.Named("seccomp", defaultSeccomp))
 
 	ingresses := networkingv1.SchemeGroupVersion.WithResource("ingresses")
 	route := webhooks.On("/ingresses", ingresses, admissionv1.Create, admissionv1.Update)

@@ -13,8 +13,8 @@ metadata: {name: edge, labels: {owner: network}}
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: {name: exceptions, namespace: policy}
-data: {hostNetwork: edge}
+metadata: {name: except-edge, namespace: policy}
+data: {rules: host-network, namespaces: edge, until: 720h, reason: the ingress controller}
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress

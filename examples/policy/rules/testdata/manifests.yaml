@@ -1,6 +1,6 @@
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: plain, namespace: store, labels: {verdict: patched}}
+metadata: {name: plain, namespace: store, labels: {verdict: allowed}}
 spec:
   selector: {matchLabels: {app: plain}}
   template:
@@ -8,16 +8,18 @@ spec:
     spec:
       containers: [{name: app, image: "app@sha256:1"}]
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: confined, namespace: store, labels: {verdict: allowed}}
+apiVersion: v1
+kind: Pod
+metadata: {name: unconfined, namespace: store, labels: {verdict: patched, owner: payments}}
 spec:
-  selector: {matchLabels: {app: confined}}
-  template:
-    metadata: {labels: {app: confined, owner: payments}}
-    spec:
-      securityContext: {seccompProfile: {type: RuntimeDefault}}
-      containers: [{name: app, image: "app@sha256:1"}]
+  containers: [{name: app, image: "app@sha256:1"}]
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: confined, namespace: store, labels: {verdict: allowed, owner: payments}}
+spec:
+  securityContext: {seccompProfile: {type: RuntimeDefault}}
+  containers: [{name: app, image: "app@sha256:1"}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -53,7 +55,7 @@ spec:
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: excepted, namespace: edge, labels: {verdict: patched}}
+metadata: {name: excepted, namespace: edge, labels: {verdict: allowed}}
 spec:
   selector: {matchLabels: {app: excepted}}
   template:
