@@ -195,7 +195,10 @@ func addRulesOnDefaults(wh *webhooks.WebHook) {
 	autoscalers := autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")
 	webhooks.Mutate(wh, webhooks.On("/inject", autoscalers, admissionv1.Create),
 		func(_ context.Context, r *webhooks.Request[autoscalingv2.HorizontalPodAutoscaler]) error {
-			r.New.Spec.Behavior = &autoscalingv2.HorizontalPodAutoscalerBehavior{}
+			r.New.Spec.MaxReplicas++
+			if r.RequestKind.Version == "v2" { // only a cluster converts it to v1
+				r.New.Spec.Behavior = &autoscalingv2.HorizontalPodAutoscalerBehavior{}
+			}
 			return nil
 		})
 	webhooks.Mutate(wh, webhooks.On("/inject", pools, admissionv1.Create), func(_ context.Context, r *webhooks.Request[checkedPool]) error {

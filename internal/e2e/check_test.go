@@ -8,13 +8,13 @@ import (
 	"crypto/x509/pkix"
 	"encoding/base64"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +34,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/hookmux/hookmux/internal/e2e/controlplane"
+	"github.com/hookmux/hookmux/internal/fixture"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 	"github.com/hookmux/hookmux/webhooks/simulate"
@@ -66,6 +67,7 @@ func TestCheckSaysWhatAClusterWouldSay(t *testing.T) {
 	t.Run("every kind", c.testEveryKind)
 	t.Run("manifests", c.testManifests)
 	t.Run("namespaces", c.testNamespaces)
+	t.Run("unchanged", c.testUnchanged)
 }
 
 func (c *defaultCluster) kubectl(args ...string) (string, error) {
@@ -90,7 +92,7 @@ func (n *notebook) watch(wh *webhooks.WebHook, t webhooks.Type, path string, res
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		if r.IsDryRun() {
-			n.seen[path+" "+r.Name] = withoutChance(r.New.DeepCopy(), t)
+			n.seen[path+" "+r.Name] = fixture.WithoutChance(r.New.DeepCopy(), t == webhooks.Validating)
 			n.user = r.UserInfo
 		}
 		return nil
@@ -103,40 +105,6 @@ func (n *notebook) take() map[string]any {
 	seen := n.seen
 	n.seen = map[string]any{}
 	return seen
-}
-
-var byChance = regexp.MustCompile(`kube-api-access-\w{5}|\w{8}-\w{4}-\w{4}-\w{4}-\w{12}|20(2[1-9]|[3-9]\d)-\d\d-\d\dT[\d:]{8}Z`)
-
-// withoutChance evens out random names, uids and the time. It removes what depends on the
-// client and on the cluster's network, as "What a simulation cannot do" says.
-func withoutChance(u *unstructured.Unstructured, t webhooks.Type) (object any) {
-	u.SetManagedFields(nil)
-	unstructured.RemoveNestedField(u.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	if len(u.GetAnnotations()) == 0 {
-		u.SetAnnotations(nil)
-	}
-	// The Go types of this module's libraries, which are newer than the server, write these two empty fields differently.
-	if status, _ := u.Object["status"].(map[string]any); u.GetKind() == "CSINode" && len(status) == 0 {
-		delete(u.Object, "status")
-	}
-	if spec, _ := u.Object["spec"].(map[string]any); u.GetKind() == "ResourceSlice" && spec["devices"] == nil {
-		delete(spec, "devices")
-	}
-	if u.GetKind() == "Service" && t == webhooks.Validating {
-		spec := u.Object["spec"].(map[string]any)
-		if spec["clusterIP"] != corev1.ClusterIPNone {
-			delete(spec, "clusterIP")
-			delete(spec, "clusterIPs")
-		}
-		delete(spec, "ipFamilies")
-		delete(spec, "healthCheckNodePort")
-		ports, _ := spec["ports"].([]any)
-		for _, port := range ports {
-			delete(port.(map[string]any), "nodePort")
-		}
-	}
-	_ = json.Unmarshal(byChance.ReplaceAll(must(json.Marshal(u.Object)), []byte("any")), &object)
-	return object
 }
 
 // serve returns once the API server calls both the first and the last of wh's paths.
@@ -172,6 +140,9 @@ func newWatchedHook() (*webhooks.WebHook, *notebook) {
 	} {
 		n.watch(wh, webhooks.Validating, path, resource)
 	}
+	// Only a cluster converts what v1 has no fields for.
+	fits := &metav1.LabelSelector{MatchLabels: map[string]string{"fits": "v1"}}
+	wh.SetPolicy("/old-autoscaler", webhooks.Policy{FailurePolicy: registrationv1.Ignore, ObjectSelector: fits})
 	return wh, n
 }
 
@@ -198,7 +169,8 @@ func (c *defaultCluster) testEveryKind(t *testing.T) {
 	wh, n := newWatchedHook()
 	c.serve(t, wh, n)
 	simulated, kinds := must(simulate.New(wh, simulate.Options{})), c.storedKinds(t)
-	compare := func(object *unstructured.Unstructured, wantCalled string) {
+	var recorded []fixture.Admission
+	compare := func(object *unstructured.Unstructured, wantCalled string, isRecorded bool) {
 		t.Helper()
 		kind := object.GroupVersionKind()
 		if object.GetName() == "" {
@@ -220,6 +192,13 @@ func (c *defaultCluster) testEveryKind(t *testing.T) {
 		if wantCalled == "/first" {
 			got, want = map[string]any{key: got[key]}, map[string]any{key: want[key]}
 		}
+		if isRecorded {
+			seen := map[string]any{}
+			for key, object := range want {
+				seen[strings.Fields(key)[0]] = object
+			}
+			recorded = append(recorded, fixture.Admission{User: n.user, Sent: object, Seen: seen})
+		}
 		if diff := gocmp.Diff(want, got); diff != "" || err != nil {
 			t.Errorf("%s: got the error %v and (-cluster +simulated):\n%s", kind, err, diff)
 		}
@@ -233,7 +212,7 @@ func (c *defaultCluster) testEveryKind(t *testing.T) {
 			check(t, unstructured.SetNestedField(object.Object, request, "spec", "request"))
 		}
 		valid[object.GroupVersionKind()] = true
-		compare(object, "/last")
+		compare(object, "/last", true)
 	}
 	schemas := map[schema.GroupVersion]openAPISchemas{}
 	for kind := range kinds {
@@ -248,15 +227,31 @@ func (c *defaultCluster) testEveryKind(t *testing.T) {
 		if kind.Kind == "Pod" || kind.Kind == "Service" { // most of their defaults depend on other fields
 			shares = slices.Repeat(shares, 5)
 		}
-		for _, share := range shares {
+		for i, share := range shares {
 			maker.containers, maker.scalars = share[0], share[1]
-			compare(maker.objectOf(kind), "/first")
+			compare(maker.objectOf(kind), "/first", i == 0 || i < 8 && len(shares) > 8)
 		}
 	}
 	t.Logf("compared %d kinds", len(kinds))
 	if len(kinds) < 50 {
 		t.Errorf("found only %d kinds", len(kinds))
 	}
+	if *recordsAdmissions {
+		record(t, recorded)
+	}
+}
+
+var recordsAdmissions = flag.Bool("record", false, "write the testdata of webhooks/simulate/internal/builtin anew")
+
+func record(t *testing.T, admissions []fixture.Admission) {
+	slices.SortStableFunc(admissions, func(a, b fixture.Admission) int {
+		return strings.Compare(a.Sent.GroupVersionKind().String(), b.Sent.GroupVersionKind().String())
+	})
+	var lines []byte
+	for _, admission := range admissions {
+		lines = append(append(lines, must(json.Marshal(admission))...), '\n')
+	}
+	check(t, os.WriteFile("../../webhooks/simulate/internal/builtin/testdata/admissions.jsonl", lines, 0o600))
 }
 
 type openAPISchema struct {

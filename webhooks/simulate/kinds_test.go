@@ -85,3 +85,23 @@ func TestAnObjectIsConvertedForARuleAndBack(t *testing.T) {
 	wantEqual(t, got.Object["spec"].(untyped)["targetCPUUtilizationPercentage"], any(int64(40)))
 	wantError(t, wh, o, simulate.Request{Object: `{"apiVersion":"autoscaling/v3","kind":"HorizontalPodAutoscaler"}`}, "write it in that version")
 }
+
+func TestAnAutoscalerThatNeedsAnAlphaAnnotationIsRefusedByItsName(t *testing.T) {
+	const head = `{"kind":"HorizontalPodAutoscaler","apiVersion":"autoscaling/`
+	const prefix = "autoscaling.alpha.kubernetes.io/"
+	for _, tc := range []struct{ manifest, own, other, annotation string }{
+		{`v1","metadata":{"annotations":{"` + prefix + `metrics":"[]"}}}`, "v1", "v2", "metrics"},
+		{`v1","metadata":{"annotations":{"` + prefix + `behavior":"{}"}}}`, "v1", "v2", "behavior"},
+		{`v2","spec":{"metrics":[{"type":"Resource","resource":{"name":"memory"}}]}}`, "v2", "v1", "metrics"},
+		{`v2","spec":{"behavior":{}}}`, "v2", "v1", "behavior"},
+	} {
+		ruleOn := func(version string) *webhooks.WebHook {
+			wh, autoscalers := newWebHook(), autoscalingv1.SchemeGroupVersion.WithResource("horizontalpodautoscalers").GroupResource()
+			webhooks.Validate(wh, webhooks.On("/v", autoscalers.WithVersion(version), admissionv1.Create), returning[untyped](nil))
+			return wh
+		}
+		request := simulate.Request{Object: head + tc.manifest}
+		wantError(t, ruleOn(tc.other), simulate.Options{}, request, "only a cluster converts the annotation "+prefix+tc.annotation)
+		wantEqual(t, send(t, ruleOn(tc.own), simulate.Options{}, request).Outcome, webhooks.OutcomeAllowed)
+	}
+}

@@ -98,9 +98,9 @@ func (r *run) convertBuiltIn(o *object, to schema.GroupVersionKind) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	converted, ok := builtin.Convert(whole.value, to)
-	if !ok {
-		return nil, errors.New("only a cluster can do that for this kind; write it in that version")
+	converted, err := builtin.Convert(whole.value, to)
+	if err != nil {
+		return nil, err
 	}
 	return encode(converted), nil
 }

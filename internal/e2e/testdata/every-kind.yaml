@@ -67,7 +67,7 @@ items:
 - apiVersion: autoscaling/v1
   kind: HorizontalPodAutoscaler
   spec: &autoscaler {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}}
-- {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: *autoscaler}
+- {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {labels: {fits: v1}}, spec: *autoscaler}
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
   roleRef: &role {kind: ClusterRole, name: view}

@@ -3,6 +3,7 @@ package builtin
 import (
 	"reflect"
 
+	"github.com/pkg/errors"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -12,24 +13,26 @@ import (
 )
 
 // Convert returns a copy of object as another kind. It knows the two resources that
-// clusters serve in two forms by default, and returns false for any other.
-func Convert(object runtime.Object, to schema.GroupVersionKind) (runtime.Object, bool) {
-	var converted runtime.Object
+// clusters serve in two forms by default, and refuses any other.
+func Convert(object runtime.Object, to schema.GroupVersionKind) (converted runtime.Object, err error) {
 	switch o := object.DeepCopyObject().(type) {
 	case *autoscalingv1.HorizontalPodAutoscaler:
-		converted = newAutoscalerFrom(o)
+		converted, err = newAutoscalerFrom(o)
 	case *autoscalingv2.HorizontalPodAutoscaler:
-		converted = oldAutoscalerFrom(o)
+		converted, err = oldAutoscalerFrom(o)
 	case *corev1.Event:
 		converted = newEventFrom(o)
 	case *eventsv1.Event:
 		converted = oldEventFrom(o)
 	}
+	if err != nil {
+		return nil, err
+	}
 	if converted == nil || reflect.TypeOf(converted).Elem() != GoType(to) {
-		return nil, false
+		return nil, errors.New("only a cluster can do that for this kind; write it in that version")
 	}
 	converted.GetObjectKind().SetGroupVersionKind(to)
-	return converted, true
+	return converted, nil
 }
 
 func newEventFrom(old *corev1.Event) *eventsv1.Event {
