@@ -27,7 +27,8 @@ type State struct {
 //
 // A certificate is renewed with a third of its lifetime left. A CA's successor
 // first only joins the bundle, and takes over in a call with trusted set: pass
-// that once every client has s.CABundle.
+// that once every client has s.CABundle. A CA that another program made gets its
+// successor no sooner than 30 days before it expires.
 func Renew(s State, o Options, now time.Time, trusted bool) (renewed State, due time.Time, err error) {
 	o, err = o.complete()
 	if err != nil {
@@ -75,7 +76,18 @@ func (r *renewal) findCA(keyPEM []byte) *keyPair {
 	return ca
 }
 
-func (r *renewal) caRenewsAt() time.Time   { return r.ca.NotAfter.Add(-r.CALifetime / 3) }
+// inheritedCALead is less than the 90 days of cert-controller. While that still runs, it
+// would answer a new CA with one of its own, and end the trust in both others at once.
+const inheritedCALead = 30 * 24 * time.Hour
+
+func (r *renewal) caRenewsAt() time.Time {
+	lead := r.CALifetime / 3
+	if !bundle.IsOwnCA(r.ca.Certificate) {
+		lead = min(lead, inheritedCALead)
+	}
+	return r.ca.NotAfter.Add(-lead)
+}
+
 func (r *renewal) leafRenewsAt() time.Time { return r.leaf.NotAfter.Add(-r.Lifetime / 3) }
 
 func (r *renewal) renewCA(trusted bool) error {

@@ -14,7 +14,6 @@ import (
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
 	"github.com/hookmux/hookmux/webhooks/internal/bundle"
-	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // A source provides the serving certificate.
@@ -53,9 +52,7 @@ func (r *Reconciler) source() (source, error) {
 	case r.Files != nil:
 		return &fileSource{Files: r.Files, hosts: r.hosts()}, nil
 	default:
-		options := r.Secret.Options
-		options.Hosts = slices.Concat(r.hosts(), options.Hosts)
-		return newSecretSource(r.Client, r.secretName(), options, diag.Logger(r.WebHook.Logger))
+		return r.newSecretSource()
 	}
 }
 

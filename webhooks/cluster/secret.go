@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pkg/errors"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks/certs"
 	"github.com/hookmux/hookmux/webhooks/internal/bundle"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 // A Secret says where the replicas keep their CA and certificate. It is created,
@@ -26,6 +28,12 @@ import (
 type Secret struct {
 	// Namespace and Name are the Service's if empty.
 	Namespace, Name string
+	// TakeOver has the library keep a Secret that was filled by a program which leaves no
+	// mark on it, such as cert-controller. Its CA, in ca.crt and ca.key, goes on signing
+	// until 30 days before it expires. So the CA bundles do not change, and replicas of both
+	// programs can run side by side. A Secret that has a controller, or cert-manager's
+	// annotation, is never taken over.
+	TakeOver bool
 	// Options.Hosts are in addition to the host of the Config's Service or URL.
 	certs.Options
 }
@@ -43,9 +51,11 @@ const (
 
 type secretSource struct {
 	object[*corev1.Secret]
-	client  typedcorev1.SecretInterface
-	options certs.Options
-	logger  logrus.FieldLogger
+	client   typedcorev1.SecretInterface
+	options  certs.Options
+	takeOver bool
+	logger   logrus.FieldLogger
+	warnOnce sync.Once
 }
 
 func (r *Reconciler) secretName() types.NamespacedName {
@@ -55,16 +65,23 @@ func (r *Reconciler) secretName() types.NamespacedName {
 	}
 }
 
-func newSecretSource(
-	client Client, name types.NamespacedName, options certs.Options, logger logrus.FieldLogger,
-) (source, error) {
+func (r *Reconciler) newSecretSource() (source, error) {
+	name := r.secretName()
 	if name.Namespace == "" || name.Name == "" {
 		return nil, errors.New("the Secret has no name, and there is no Service to lend one: set its Namespace and Name")
 	}
+	options := r.Secret.Options
+	options.Hosts = slices.Concat(r.hosts(), options.Hosts)
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	return &secretSource{secretNamed(client, name), client.CoreV1().Secrets(name.Namespace), options, logger}, nil
+	return &secretSource{
+		object:   secretNamed(r.Client, name),
+		client:   r.Client.CoreV1().Secrets(name.Namespace),
+		options:  options,
+		takeOver: r.Secret.TakeOver,
+		logger:   diag.Logger(r.WebHook.Logger),
+	}, nil
 }
 
 func secretNamed(client Client, name types.NamespacedName) object[*corev1.Secret] {
@@ -141,7 +158,17 @@ func (s *secretSource) createEmpty(ctx context.Context) error {
 func (s *secretSource) renew(secret *corev1.Secret, live bundle.Bundle, settled settled) (credentials, error) {
 	now := time.Now()
 	state := stateOf(secret)
-	if manager := foreignManager(secret); manager != "" {
+	manager := foreignManager(secret)
+	if manager == unknownManager && s.takeOver {
+		manager = ""
+	}
+	if manager == unknownManager && len(state.CAKey) > 0 {
+		s.warnOnce.Do(func() {
+			s.logger.Warnf("%s is served as it is, and hookmux does not renew it: "+
+				"if cert-controller made it and is gone, set Secret.TakeOver", s)
+		})
+	}
+	if manager != "" {
 		c, err := s.asItIs(state, now)
 		if err != nil {
 			const notOurs = "it belongs to %s, so it is not repaired: mend it, delete it, or use another name"
@@ -173,6 +200,9 @@ func (s *secretSource) asItIs(state certs.State, now time.Time) (credentials, er
 	return external(pair, bundle.Parse(state.CABundle), s.options.Hosts)
 }
 
+// unknownManager has filled a Secret, and left no mark on it.
+const unknownManager = "someone else"
+
 // foreignManager is empty for a Secret that the library wrote, or that is empty and nobody's.
 func foreignManager(secret *corev1.Secret) string {
 	if _, ok := secret.Annotations["cert-manager.io/certificate-name"]; ok {
@@ -189,7 +219,7 @@ func foreignManager(secret *corev1.Secret) string {
 	}
 	for _, value := range secret.Data {
 		if len(value) > 0 {
-			return "someone else"
+			return unknownManager
 		}
 	}
 	return ""

@@ -17,9 +17,9 @@ import (
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
-// A Secret has a [Server] do what cert-manager did. The replicas share a CA and a
-// certificate in a Secret, and put that CA into the objects named here. Service and
-// at least one of those objects are required.
+// A Secret has a [Server] do what cert-manager or cert-controller did. The replicas share
+// a CA and a certificate in a Secret, and put that CA into the objects named here. Service
+// and at least one of those objects are required.
 //
 // docs/migrating.md lists the rights that it needs.
 type Secret struct {
@@ -30,6 +30,9 @@ type Secret struct {
 	// Name is that of the Secret, and of the Lease that elects its writer. Empty means
 	// the Service's. A Secret that cert-manager keeps is served as it is.
 	Name string
+	// TakeOver has the Server go on with the CA and the certificate that cert-controller
+	// has left in the Secret, and renew them. See [cluster.Secret].
+	TakeOver bool
 
 	// Validating and Mutating name the chart's webhook configurations.
 	Validating, Mutating string
@@ -39,6 +42,12 @@ type Secret struct {
 	// WriteRules has the Server write the configurations' entries, from the handlers
 	// that have moved and their policies. The entries of other handlers stay. By
 	// default all rules are the chart's, and only the CA bundles are written.
+	//
+	// One release earlier, give the +kubebuilder:webhook markers the verbs that will be
+	// written: create;update for a defaulter, and create;update;delete for a validator.
+	// Otherwise the new replicas may stay unready. With WriteRules, grant get and watch on
+	// the operator's own Namespace, copy each entry's selectors and failure policy into
+	// [webhooks.WebHook.SetPolicy], and register every webhook before the manager starts.
 	WriteRules bool
 
 	// Options set the lifetimes, and further hosts.
@@ -60,7 +69,7 @@ func (s *Secret) newReconciler(mgr manager.Manager, wh *webhooks.WebHook) (*clus
 	r := &cluster.Reconciler{
 		Client:  typed,
 		WebHook: wh,
-		Secret:  &cluster.Secret{Name: s.Name, Options: s.Options},
+		Secret:  &cluster.Secret{Name: s.Name, TakeOver: s.TakeOver, Options: s.Options},
 		CRDs:    &cluster.CRDs{Client: untyped, Names: s.CRDs},
 		Config: manifest.Config{
 			Name: cmp.Or(s.Validating, s.Mutating, s.Service), MutatingName: s.Mutating,
