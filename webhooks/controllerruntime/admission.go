@@ -36,9 +36,10 @@ type request = webhooks.Request[runtime.Object]
 
 // A hook is a defaulter or a validator, without its type parameter.
 type hook struct {
-	mutates bool
-	call    func(context.Context, *request) (admission.Warnings, error)
-	logging logging
+	mutates     bool
+	handlerType reflect.Type
+	call        func(context.Context, *request) (admission.Warnings, error)
+	logging     logging
 }
 
 // defaulting returns nil for a nil d.
@@ -49,7 +50,7 @@ func defaulting[T runtime.Object](d admission.Defaulter[T]) *hook {
 	call := func(ctx context.Context, r *request) (admission.Warnings, error) {
 		return nil, d.Default(ctx, (*r.New).(T))
 	}
-	return &hook{mutates: true, call: call, logging: defaultLogging()}
+	return &hook{mutates: true, handlerType: reflect.TypeOf(d), call: call, logging: defaultLogging()}
 }
 
 // validating returns nil for a nil v.
@@ -67,7 +68,7 @@ func validating[T runtime.Object](v admission.Validator[T]) *hook {
 			return v.ValidateDelete(ctx, (*r.Old).(T))
 		}
 	}
-	return &hook{call: call, logging: defaultLogging()}
+	return &hook{handlerType: reflect.TypeOf(v), call: call, logging: defaultLogging()}
 }
 
 func registerFor[T runtime.Object](wh *webhooks.WebHook, scheme *runtime.Scheme, h *hook) error {

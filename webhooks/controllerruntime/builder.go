@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
 	"path"
 
 	"github.com/go-logr/logr"
@@ -20,7 +19,12 @@ import (
 
 // A Builder registers the webhooks of one kind with a manager. Its methods are those
 // of controller-runtime's builder. It lacks the ones that have no counterpart, so
-// that code which relies on them does not compile.
+// that code which relies on them does not compile:
+//
+//   - DefaulterRemoveUnknownOrOmitableFields. Drop it, if the CRD's schema prunes what you want
+//     gone. Explicit zeros then stay, and an object that the defaulter leaves alone gets no patch.
+//   - WithCustomPath. Call [Builder.WithDefaulterCustomPath] or [Builder.WithValidatorCustomPath].
+//   - RecoverPanic. Drop it. A panic is a denial, and never ends the connection.
 type Builder[T runtime.Object] struct {
 	mgr                  manager.Manager
 	object               T
@@ -105,9 +109,13 @@ func (b *Builder[T]) WithContextFunc(fn func(context.Context, *http.Request) con
 	return b
 }
 
-// Complete registers the handlers, before the manager starts or after. A second defaulter
-// or validator is an error, and so is a path that is served already, since one of the two
-// would never run. So is a Builder that has nothing to register.
+// Complete registers the handlers, before the manager starts or after. They count in
+// controller-runtime's metrics of webhooks, and in hookmux's.
+//
+// A setup may run twice: if the path has a handler of the same Go type for the same kind,
+// that one stays, and Complete logs this. Any other handler at the path is an error, since
+// one of the two would never run. So is a second defaulter or validator in one Builder,
+// and a Builder that has nothing to register.
 //
 // If the kind has a Hub or a Converter, Complete also serves /convert for the whole scheme,
 // unless something else does. It sets a [Server] up with the manager, if nothing else has.
@@ -160,44 +168,45 @@ func (b *Builder[T]) serve(s subject, given slot) error {
 	}
 	h := given.hooks[0]
 	at := cmp.Or(given.customPath, h.path(s.kind))
+	server := b.mgr.GetWebhookServer()
 	switch {
 	case len(given.hooks) > 1: // controller-runtime would run only the last
 		return errors.Errorf("serve %s at %s: the builder has %d handlers for it; "+
 			"keep one, and have it call the others", s.kind.Kind, at, len(given.hooks))
 	case path.Clean("/"+at) != at:
 		return errors.Errorf("serve %s at %q: write the path as %q", s.kind.Kind, at, path.Clean("/"+at))
-	case isServed(b.mgr.GetWebhookServer(), at):
-		return errors.Errorf("serve %s at %s: the path has a handler already; "+
+	case identityAt(server, at) == h.identity(s):
+		b.mgr.GetLogger().WithName("webhooks").Info("the webhook is registered already, so its first handler stays",
+			"path", at, "kind", s.kind.Kind, "handler", h.handlerType.String())
+		return nil
+	case isServed(server, at):
+		return errors.Errorf("serve %s at %s: the path has another handler already; "+
 			"register each webhook once, with one of the two builders", s.kind.Kind, at)
 	}
 	h.logging.base = b.mgr.GetLogger()
 	if b.logConstructor != nil {
 		h.logging.construct = b.logConstructor
 	}
-	if server, ok := b.mgr.GetWebhookServer().(*Server); ok {
-		return b.serveOnOwnServer(server, h, s, at)
+	if own, ok := server.(*Server); ok {
+		return b.serveOnOwnServer(own, h, s, at)
 	}
-	return b.serveOnOtherServer(h, s, at)
+	return b.serveOnOtherServer(server, h, s, at)
 }
 
 func (b *Builder[T]) serveOnOwnServer(server *Server, h *hook, s subject, at string) error {
-	if b.contextFunc != nil {
-		// The mux prefers a pattern with a method to the WebHook's own. It goes on
-		// first, so that no review reaches the handler without its context.
-		pattern := http.MethodPost + " " + at
-		if at == "/" {
-			pattern += "{$}"
-		}
+	// The entrance goes on first, so that no review reaches the handler without its context.
+	err := mistakeIn(func() {
 		reviews := b.withContext(server.WebHook().ReviewsOnly())
-		if err := mistakeIn(func() { server.WebhookMux().Handle(pattern, reviews) }); err != nil {
-			return err
-		}
+		entrance{counted(at, reviews), h.identity(s)}.mount(server.WebhookMux(), at)
+	})
+	if err != nil {
+		return err
 	}
 	return h.register(server.WebHook(), s, at)
 }
 
 // serveOnOtherServer gives the path a WebHook of its own.
-func (b *Builder[T]) serveOnOtherServer(h *hook, s subject, at string) error {
+func (b *Builder[T]) serveOnOtherServer(server webhook.Server, h *hook, s subject, at string) error {
 	t, err := newTelemetry(b.mgr.GetLogger())
 	if err != nil {
 		return err
@@ -207,7 +216,12 @@ func (b *Builder[T]) serveOnOtherServer(h *hook, s subject, at string) error {
 	if err := h.register(wh, s, at); err != nil {
 		return err
 	}
-	return mistakeIn(func() { b.mgr.GetWebhookServer().Register(at, b.withContext(wh)) })
+	return mistakeIn(func() {
+		server.Register(at, b.withContext(wh))
+		if registered, pattern := handlerAt(server.WebhookMux(), "", at); pattern == at {
+			entrance{registered, h.identity(s)}.mount(server.WebhookMux(), at)
+		}
+	})
 }
 
 func (b *Builder[T]) withContext(next http.Handler) http.Handler {
@@ -218,12 +232,4 @@ func (b *Builder[T]) withContext(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		next.ServeHTTP(w, r.WithContext(contextFunc(r.Context(), r)))
 	})
-}
-
-func isServed(server webhook.Server, path string) bool {
-	if server.WebhookMux() == nil { // controller-runtime's has none before the first handler
-		return false
-	}
-	_, pattern := server.WebhookMux().Handler(&http.Request{URL: &url.URL{Path: path}})
-	return pattern == path
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -160,4 +161,46 @@ func TestMistakesSayHowToMendThem(t *testing.T) {
 		wantError(t, err, want)
 	}
 	wantConversion(t, linked) // despite the version that it could not link
+}
+
+// otherValidator has another Go type than the tests' handler.
+type otherValidator struct{ admission.Validator[*hub] }
+
+func TestASetupMayRunTwice(t *testing.T) {
+	for name, newServer := range map[string]func() webhook.Server{
+		"controller-runtime's server": func() webhook.Server { return nil },
+		"a Server":                    func() webhook.Server { return &controllerruntime.Server{} },
+	} {
+		for _, at := range []string{validatePath, "/"} {
+			t.Run(name+" "+at, func(t *testing.T) {
+				logs := &journal{}
+				mgr := newManager(manager.Options{WebhookServer: newServer(), Logger: zap.New(zap.WriteTo(logs))})
+				ofHubs := func() *controllerruntime.Builder[*hub] {
+					return controllerruntime.NewWebhookManagedBy(mgr, &hub{}).WithValidatorCustomPath(at)
+				}
+				check(ofHubs().WithValidator(returning(nil, "first")).Complete())
+				check(ofHubs().WithValidator(returning(errors.New("second"))).WithDefaulter(naming[*hub]()).Complete())
+
+				mux := mgr.GetWebhookServer().WebhookMux()
+				webhooktest.Send(t, mux, at, webhooktest.Create(hubWith(""))).WantAllowed().WantWarning("first")
+				webhooktest.Send(t, mux, mutatePath, webhooktest.Create(hubWith(""))).WantDenied("Default")
+				if !logs.has("registered already", `"path":"`+at+`"`) || logs.has("registered already", mutatePath) {
+					t.Errorf("want only the validator logged as a repeat:\n%s", logs)
+				}
+
+				const taken = "has another handler already"
+				wantError(t, ofHubs().WithValidator(otherValidator{}).Complete(), taken)
+				wantError(t, ofHubs().WithDefaulter(returning(nil)).WithDefaulterCustomPath(at).Complete(), taken)
+			})
+		}
+	}
+}
+
+func TestOneHandlerTypeForTwoKindsIsNoRepeat(t *testing.T) {
+	mgr := newManager(manager.Options{})
+	serve := func(object runtime.Object) error {
+		return controllerruntime.NewWebhookManagedBy(mgr, object).WithValidator(naming[runtime.Object]()).WithValidatorCustomPath("/both").Complete()
+	}
+	check(serve(&hub{}))
+	wantError(t, serve(&corev1.Pod{}), "has another handler already")
 }

@@ -152,16 +152,16 @@ func differences() []comparison {
 		handler: editing(func(h *hub) { h.Spec.Containers = slices.Insert(h.Spec.Containers, 0, corev1.Container{Name: "first"}) }),
 		change:  admitting(hubWith(`"containers":[{"name":"first","resources":{}},{"name":"a","resources":{},"tty":false}]`)),
 	}, {
-		difference: "An unknown field in a list item that is copied, or in an `omitzero` struct that is set or cleared", name: ": copied", path: mutatePath,
+		difference: "An unknown field in a list item that is copied, or in an omitzero struct that is set or cleared", name: ": copied", path: mutatePath,
 		body:    create(hubWith(`"steps":[{"name":"a","unknown":1}]`)),
 		handler: editing(func(h *hub) { h.Spec.Steps = append(h.Spec.Steps, h.Spec.Steps[0]) }),
 		change:  admitting(hubWith(`"steps":[{"name":"a","unknown":1},{"name":"a","unknown":1}]`)),
 	}, {
-		difference: "An unknown field in a list item that is copied, or in an `omitzero` struct that is set or cleared", name: ": set", path: mutatePath,
+		difference: "An unknown field in a list item that is copied, or in an omitzero struct that is set or cleared", name: ": set", path: mutatePath,
 		body:    create(hubWith(`"limits":{"unknown":1}`)),
 		handler: editing(func(h *hub) { h.Spec.Limits.Max = 2 }), change: admitting(hubWith(`"limits":{"max":2,"unknown":1}`)),
 	}, {
-		difference: "An unknown field in a list item that is copied, or in an `omitzero` struct that is set or cleared", name: ": cleared", path: mutatePath,
+		difference: "An unknown field in a list item that is copied, or in an omitzero struct that is set or cleared", name: ": cleared", path: mutatePath,
 		body:    create(hubWith(`"limits":{"strict":true,"unknown":1}`)),
 		handler: editing(func(h *hub) { h.Spec.Limits = limits{} }), change: admitting(hubWith(`"limits":{"unknown":1}`)),
 	}, {

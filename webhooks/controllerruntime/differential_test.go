@@ -43,7 +43,7 @@ type comparison struct {
 	path    string
 	body    []byte
 
-	// difference is the row of the docs that allows the answers to differ, and change
+	// difference is the item of the package comment that allows the answers to differ, and change
 	// turns controller-runtime's answer into hookmux's.
 	difference string
 	change     func(*answer)
@@ -124,16 +124,10 @@ func TestAnswersDifferOnlyAsTheDocsSay(t *testing.T) {
 		})
 	}
 
-	_, section, _ := strings.Cut(string(must(os.ReadFile("../../docs/migrating.md"))), "### How the answers differ\n")
-	section, _, _ = strings.Cut(section, "\n### What has no counterpart")
+	_, section, _ := strings.Cut(string(must(os.ReadFile("doc.go"))), "# How the answers differ\n")
 	var listed []string
-	for _, row := range regexp.MustCompile(`(?m)^\| (.+?) \|`).FindAllStringSubmatch(section, -1) {
-		if row[1] != "Case" {
-			listed = append(listed, row[1])
-		}
-	}
-	if len(listed) == 0 {
-		t.Fatal("the docs have no table of differences")
+	for _, item := range regexp.MustCompile(`(?m)^//   - (.+?):`).FindAllStringSubmatch(section, -1) {
+		listed = append(listed, item[1])
 	}
 	if diff := cmp.Diff(slices.Sorted(maps.Keys(shown)), slices.Sorted(slices.Values(listed))); diff != "" {
 		t.Errorf("the docs list other differences than the test shows (-shown +listed):\n%s", diff)

@@ -31,14 +31,19 @@ import (
 // It starts before the manager's caches, which may need its conversions. When the
 // manager is stopped, it turns unready and drains before the caches stop, so that
 // handlers can use the manager's client to the end. While its certificate's files
-// are missing it waits, unready.
+// are missing it waits, unready. Keep the pod's terminationGracePeriodSeconds and the
+// manager's GracefulShutdownTimeout well above DrainDelay.
+//
+// Its logs go to the manager's logger, under the name "webhooks", with debug as V(1).
+// Its metrics join the manager's. Only the paths /healthz and /readyz are its own.
 //
 // The zero value serves as controller-runtime's does. Set Options.WebhookMux before
 // any method is called, and the rest before the manager starts. The methods are safe
 // for concurrent use. It starts once.
 type Server struct {
 	// Options are those of webhook.NewServer. TLSOpts may change any setting.
-	// HTTP/2 is off unless they put "h2" in NextProtos.
+	// HTTP/2 is off unless they put "h2" in NextProtos. What is left empty stays
+	// so: Port may be 0 while the Server listens on 9443.
 	Options webhook.Options
 	// Secret, if set, has the Server issue and rotate its own certificate, in place
 	// of the one that Options name. If it is nil, the Server never contacts the cluster.
@@ -49,7 +54,7 @@ type Server struct {
 
 	once      sync.Once
 	wh        *webhooks.WebHook
-	registrar webhook.Server // never started: it keeps controller-runtime's metrics for what has not moved
+	registrar webhook.Server // never started: it counts what is registered in controller-runtime's metrics
 
 	telemetry    *telemetry
 	telemetryErr error

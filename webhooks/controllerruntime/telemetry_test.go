@@ -84,3 +84,30 @@ func TestEveryManagerOfAProcessCountsInItsRegistry(t *testing.T) {
 		}
 	}
 }
+
+func TestAMovedWebhookKeepsControllerRuntimesSeries(t *testing.T) {
+	const label = `webhook="` + validatePath + `"}`
+	read := func() [3]float64 {
+		return [...]float64{
+			metric(`controller_runtime_webhook_requests_total{code="200",` + label),
+			metric(`controller_runtime_webhook_latency_seconds_count{` + label),
+			metric(`controller_runtime_webhook_requests_in_flight{` + label),
+		}
+	}
+	for name, o := range map[string]manager.Options{"controller-runtime's server": {}, "a Server": {WebhookServer: &controllerruntime.Server{}}} {
+		mgr, before := newManager(o), read()
+		var during [3]float64
+		check(controllerruntime.NewWebhookManagedBy(mgr, &hub{}).WithValidator(handler[*hub](func(context.Context, string, ...*hub) (admission.Warnings, error) {
+			during = read()
+			return nil, errors.New("no")
+		})).Complete())
+		webhooktest.Send(t, mgr.GetWebhookServer().WebhookMux(), validatePath, webhooktest.Create(hubWith(""))).WantDenied("no")
+
+		if want := [...]float64{before[0], before[1], 1}; during != want {
+			t.Errorf("%s: during the review, the requests, latencies and requests in flight are %v, want %v", name, during, want)
+		}
+		if got, want := read(), [...]float64{before[0] + 1, before[1] + 1, 0}; got != want {
+			t.Errorf("%s: after the review they are %v, want %v", name, got, want)
+		}
+	}
+}
