@@ -24,6 +24,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/hookmux/hookmux/internal/e2e/example"
 	"github.com/hookmux/hookmux/webhooks/certs"
 )
 
@@ -45,7 +46,7 @@ type operator struct {
 
 func installOperator(t *testing.T) *operator {
 	o := &operator{&deployment{t: t}, filepath.Join(t.TempDir(), "kubeconfig")}
-	check(t, errOf(kubectl("", "apply", "-k", operatorDir+"/config/default")))
+	check(t, errOf(kubectl("", "apply", "-k", example.Dir+"/config/default")))
 	awaitResource(t, schema.GroupResource{Group: "example.com", Resource: "widgets"}, "v1", "v2")
 	awaitResource(t, schema.GroupResource{Group: "example.com", Resource: "gadgets"}, "v1")
 	settleRights(t)

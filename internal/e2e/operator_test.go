@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/hookmux/hookmux/internal/e2e/example"
 )
 
 var wantedWidgetSpec = map[string]any{"replicas": int64(1), "config": map[string]any{"name": "settings"}}
@@ -79,9 +81,9 @@ func (p *operatorPod) moved() [3]bool {
 const ruleFields = "{.name} {.rules} {.failurePolicy} {.namespaceSelector} {.clientConfig.service}"
 
 func TestAnOperatorMovesUnderLoad(t *testing.T) {
-	move, withFiles := undoing(moveDiff()), undoing(secretDiff())
-	before := buildOperator(t, slices.Concat(withFiles, move)...)
-	halfway := buildOperator(t, slices.Concat(withFiles, inFile(gadgetHooks, move))...)
+	move, withFiles := example.WithoutMove(), example.WithoutSecret()
+	before := buildOperator(t, example.OnControllerRuntime()...)
+	halfway := buildOperator(t, slices.Concat(withFiles, inFile(example.GadgetHooks, move))...)
 	after, withSecret := buildOperator(t, withFiles...), buildOperator(t)
 
 	o, checks := installOperator(t), operatorChecks(newOperatorTenant())
@@ -133,7 +135,7 @@ func (o *operator) prepareToWriteRules() {
 }
 
 func TestAHalfMovedOperatorWritesOnlyItsOwnRules(t *testing.T) {
-	program := buildOperator(t, append(inFile(gadgetHooks, undoing(moveDiff())), addToSecret(`webhookServer.Secret.WriteRules = os.Getenv("WRITE_RULES") != ""`))...)
+	program := buildOperator(t, append(inFile(example.GadgetHooks, example.WithoutMove()), addToMain(`webhookServer.Secret.WriteRules = os.Getenv("WRITE_RULES") != ""`))...)
 	o, checks := installOperator(t), operatorChecks(newOperatorTenant())
 	o.prepareToWriteRules()
 	adopting := o.run(program)
@@ -156,12 +158,12 @@ func TestAHalfMovedOperatorWritesOnlyItsOwnRules(t *testing.T) {
 }
 
 func TestTheOperatorExample(t *testing.T) {
-	program := buildOperator(t, addToSecret("webhookServer.Secret.CALifetime, webhookServer.Secret.Lifetime = 30e9, 10e9"))
+	program := buildOperator(t, addToMain("webhookServer.Secret.CALifetime, webhookServer.Secret.Lifetime = 30e9, 10e9"))
 	o, w := installOperator(t), newOperatorTenant()
 	// With this one stored, the manager's caches cannot sync before it is ready and trusted.
 	check(t, errOf(kubectl("", "delete", operatorValidating, operatorMutating)))
 	within(t, time.Minute, "a widget is stored", func() bool { return w.create("first", map[string]any{"size": int64(1)}) == nil })
-	check(t, errOf(kubectl("", "apply", "-k", operatorDir+"/config/default")))
+	check(t, errOf(kubectl("", "apply", "-k", example.Dir+"/config/default")))
 	pod := o.run(program)
 	awaitChecks(t, operatorChecks(w))
 
