@@ -18,11 +18,11 @@ func burst(s side, large, small []byte) (result burstResult) {
 	for range 64 {
 		senders.Go(func() {
 			for range 3 {
-				post(client, server.URL, large)
+				post(client, server.URL+path, large)
 			}
 		})
 	}
-	result.smallP99 = drive(1, 500*time.Millisecond, func() { post(client, server.URL, small) }).p99
+	result.smallP99 = drive(1, 500*time.Millisecond, func() { post(client, server.URL+path, small) }).p99
 	senders.Wait()
 	result.seconds = time.Since(start).Seconds()
 	result.peakMiB = stop()

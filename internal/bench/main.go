@@ -22,7 +22,7 @@ var (
 	rounds    = flag.Int("rounds", 7, "turns that each side takes; the pair with the median ratio counts")
 	roundTime = flag.Duration("round", 50*time.Millisecond, "length of a turn in process")
 	tuning    = flag.Bool("tuning", false, "leave out the inputs that are held out (marked *)")
-	sections  = flag.String("only", "process,conversion,adapter,policy,router,metrics,tls,burst,apiserver", "sections to run")
+	sections  = flag.String("only", "operator,process,conversion,adapter,policy,router,metrics,tls,burst,apiserver", "sections to run")
 )
 
 // coreJobs are the ones that the headline figure is about.
@@ -36,6 +36,7 @@ func main() {
 	flag.Parse()
 	out, pod := os.Stdout, captured("pod-create-realistic")
 	reports := map[string]func(){
+		"operator":   func() { reportOperator(out) },
 		"process":    func() { reportInProcess(out) },
 		"conversion": func() { reportConversion(out) },
 		"adapter":    func() { reportAdapter(out) },

@@ -44,7 +44,7 @@ func compareLatency(connections int, ours, peer func()) (latency, latency) {
 }
 
 func post(client *http.Client, url string, body []byte) {
-	response, err := client.Post(url+path+"?timeout=30s", "application/json", bytes.NewReader(body))
+	response, err := client.Post(url+"?timeout=30s", "application/json", bytes.NewReader(body))
 	check(err)
 	defer response.Body.Close()
 	if answer := must(io.ReadAll(response.Body)); !bytes.Contains(answer, []byte(`"allowed":true`)) {
@@ -66,7 +66,7 @@ func reportTLS(out io.Writer, in input) {
 			server, stop := startAlone(s, name)
 			defer stop()
 			client := clientOf(server)
-			calls = append(calls, func() { post(client, server.URL, body) })
+			calls = append(calls, func() { post(client, server.URL+path, body) })
 		}
 		for _, connections := range []int{1, 16} {
 			a, b := compareLatency(connections, calls[0], calls[1])

@@ -44,6 +44,7 @@ func run() error {
 	flag.StringVar(&options.Metrics.BindAddress, "metrics-bind-address", metricsserver.DefaultBindAddress, "where to serve metrics")
 	flag.StringVar(&options.HealthProbeBindAddress, "health-probe-bind-address", ":8081", "where to serve probes")
 	flag.StringVar(&webhookServerOptions.Host, "webhook-host", "", "the address to serve webhooks on")
+	flag.IntVar(&webhookServerOptions.Port, "webhook-port", webhook.DefaultPort, "the port to serve webhooks on")
 	flag.StringVar(&webhookServerOptions.CertDir, "webhook-cert-path", "", "the folder of a certificate from cert-manager")
 	logOptions.BindFlags(flag.CommandLine)
 	flag.Parse()
