@@ -104,7 +104,7 @@ func (r *Request[T]) runExcepted(ctx context.Context, fn func(context.Context, *
 func (n *notes) excuse(exception *mounts.Exception, request *admissionv1.AdmissionRequest, rule, excused string) {
 	until := exception.Until.UTC().Format(time.RFC3339)
 	text := fmt.Sprintf("allowed by %s until %s (%s): %s", exception.Name, until, diag.Clip(exception.Reason, 256), excused)
-	n.warn(rule, subjectOf(request)+label{rule: rule}.quote(""), text)
+	n.add(subjectOf(request)+label{rule: rule}.quote(""), Warning{Rule: rule, Message: text, Exception: exception.Name})
 	n.audit("exception."+rule, text)
 
 	use := Exception{Name: exception.Name, Rule: rule}

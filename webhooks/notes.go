@@ -94,10 +94,14 @@ const maxWarnings = 256
 
 // warn adds a warning that is sent with lead in front, in a form that the API
 // server will not drop.
-func (n *notes) warn(rule, lead, message string) {
+func (n *notes) warn(rule, lead, message string) { n.add(lead, Warning{Rule: rule, Message: message}) }
+
+// add is warn for a warning that has no Text yet.
+func (n *notes) add(lead string, warning Warning) {
 	room := diag.MaxText - min(len(lead), diag.MaxText/2)
-	message = diag.Clip(message, room)
-	warning := Warning{Rule: rule, Message: wire.OneLine(message), Text: wire.OneLine(lead + message)}
+	message := diag.Clip(warning.Message, room)
+	warning.Message = wire.OneLine(message)
+	warning.Text = wire.OneLine(lead + message)
 	if warning.Text == "" {
 		return
 	}

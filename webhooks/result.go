@@ -65,6 +65,8 @@ type Warning struct {
 	Message string
 	// Text is what is sent: Message, and in front of it the object and the rule, if a wrapper named those.
 	Text string
+	// Exception is the name of the exception whose use the warning reports, if any.
+	Exception string
 }
 
 func (x *exchange) resultOf(v verdict) Result {

@@ -92,6 +92,7 @@ func (a *audit) run(cmd *cobra.Command, wh *webhooks.WebHook) error {
 	if err != nil {
 		return err
 	}
+	noteIgnoredExceptions(ctx, wh, a.cluster, a.report)
 	return a.judgeCluster(ctx, served)
 }
 

@@ -26,6 +26,8 @@ type fakeCluster struct {
 	forbidden string
 	// user is that of the kubeconfig, and token what the cluster then wants.
 	user, token string
+	// exceptions are the items of the namespace guard.
+	exceptions string
 }
 
 func (c *fakeCluster) kubeconfig(t *testing.T) string {
@@ -63,6 +65,8 @@ func (c *fakeCluster) kubeconfig(t *testing.T) string {
 				{"name":"secrets","kind":"Secret","namespaced":true,"verbs":["create","list"]}]}`)
 		case path == "/api/v1/namespaces":
 			reply(w, 200, `{"items":[{"metadata":{"name":"free","labels":{"exempt":"yes"}}}]}`)
+		case path == "/api/v1/namespaces/guard/configmaps":
+			reply(w, 200, `{"items":[`+c.exceptions+`]}`)
 		case path != "/api/v1/configmaps":
 			reply(w, 503, `{}`)
 		case from > 0 && c.expire != "":

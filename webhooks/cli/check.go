@@ -99,7 +99,8 @@ func (c *check) run(cmd *cobra.Command, wh *webhooks.WebHook, o *standalone.Opti
 	if err != nil {
 		return err
 	}
-	reads := unsuppliedReadsOf(c.cluster)
+	noteIgnoredExceptions(ctx, wh, c.cluster, c.report)
+	reads := unsuppliedReadsOf(wh, c.cluster)
 	if err := c.judgeAll(mounts.ObserveReads(ctx, reads.note), in.documents); err != nil {
 		return err
 	}

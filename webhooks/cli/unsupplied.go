@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/clionly"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/simulate"
@@ -14,10 +15,13 @@ import (
 // Such a rule passes what a cluster, which has the objects, may deny.
 type unsuppliedReads map[mounts.Dependency]*atomic.Bool
 
-func unsuppliedReadsOf(cluster *simulate.Cluster) unsuppliedReads {
+func unsuppliedReadsOf(wh *webhooks.WebHook, cluster *simulate.Cluster) unsuppliedReads {
 	reads := unsuppliedReads{}
 	for _, d := range clionly.Of(cluster).Unsupplied {
 		reads[d] = &atomic.Bool{}
+	}
+	if exceptions := mounts.Of(wh).Exceptions(); exceptions != nil {
+		delete(reads, exceptions.Dependency()) // with none, every rule is enforced
 	}
 	return reads
 }

@@ -101,9 +101,17 @@ func (r *run) addFindings(path string, a answer) {
 	}
 	for _, w := range a.details.Warnings {
 		found := Finding{Path: path, Rule: w.Rule, Message: w.Message}
-		if !slices.Contains(r.result.Warnings, found) { // a second call may repeat it
-			r.result.Warnings = append(r.result.Warnings, found)
+		if w.Exception == "" {
+			r.result.Warnings = appendOnce(r.result.Warnings, found)
 		}
+	}
+	for _, use := range a.details.Excepted {
+		found := Finding{Path: path, Rule: use.Rule, Message: "allowed by " + use.Name, Exception: use.Name}
+		isOfUse := func(w webhooks.Warning) bool { return w.Exception == use.Name && w.Rule == use.Rule }
+		if i := slices.IndexFunc(a.details.Warnings, isOfUse); i >= 0 { // unless there were too many warnings
+			found.Message = a.details.Warnings[i].Message
+		}
+		r.result.Excepted = appendOnce(r.result.Excepted, found)
 	}
 	if a.response.Allowed {
 		return
@@ -116,6 +124,14 @@ func (r *run) addFindings(path string, a answer) {
 		found := Finding{Path: path, Rule: v.Rule, Field: v.Field, Message: v.Message}
 		r.result.Violations = append(r.result.Violations, found)
 	}
+}
+
+// appendOnce is for what a path's second call may repeat.
+func appendOnce(findings []Finding, found Finding) []Finding {
+	if slices.Contains(findings, found) {
+		return findings
+	}
+	return append(findings, found)
 }
 
 // review returns the body of a call. The objects are JSON already, and are only copied in.

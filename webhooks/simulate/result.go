@@ -27,6 +27,8 @@ type Result struct {
 	// client only one validating path's.
 	Violations []Finding
 	Warnings   []Finding
+	// Excepted holds each use of an exception, with its warning, which Warnings leaves out.
+	Excepted []Finding
 	// Overruled holds the failures that a path's denial, or another of its failures,
 	// stands in place of. A cluster's client does not hear of those.
 	Overruled []Finding
@@ -34,13 +36,15 @@ type Result struct {
 	Paths []Path
 }
 
-// A Finding is one violation, warning or failure.
+// A Finding is one violation, warning, failure or use of an exception.
 type Finding struct {
 	Path string `json:"path"`
 	// Rule is the name from [webhooks.Named] or [webhooks.WarnOnly], if any.
 	Rule    string `json:"rule,omitempty"`
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
+	// Exception is the name of the ConfigMap, in [Result.Excepted].
+	Exception string `json:"exception,omitempty"`
 }
 
 // A Path is the part that one path had.
@@ -84,15 +88,17 @@ func (r *Result) Called(path string) bool {
 	return false
 }
 
-// gravity ranks results as check's exit status does: a failure, a denial, a warning, and none of those.
+// gravity ranks results as check's exit status does: a failure, a denial, a warning, an exception, and none of those.
 func (r *Result) gravity() int {
 	hasFailed := func(p Path) bool { return p.Failure != "" }
 	switch {
 	case len(r.Overruled) > 0 || slices.ContainsFunc(r.Paths, hasFailed):
-		return 3
+		return 4
 	case r.Status != nil:
-		return 2
+		return 3
 	case len(r.Warnings) > 0:
+		return 2
+	case len(r.Excepted) > 0:
 		return 1
 	default:
 		return 0

@@ -50,7 +50,7 @@ func (j *junit) add(r *Record) {
 		Class:  classOf(r.Subject),
 		File:   Inert(r.File, ""),
 		Line:   r.Line,
-		Output: linesOfFindings(r.Warnings, r.File),
+		Output: linesOfFindings(r.Warnings, r.File) + linesOfFindings(r.Excepted, r.File),
 	}
 	// A test case has one verdict, and as in the exit status, a check that did not run comes first.
 	switch {
@@ -59,7 +59,7 @@ func (j *junit) add(r *Record) {
 	case r.Violations != nil:
 		c.Failure = faultOf(linesOfFindings(r.Violations, r.File))
 	case r.Warnings != nil && j.failOnWarnings:
-		c.Failure = faultOf(c.Output)
+		c.Failure = faultOf(linesOfFindings(r.Warnings, r.File))
 	case r.Outcome == clionly.OutcomeUnchanged:
 		c.Skipped = &junitFault{Message: string(r.Outcome)}
 		j.suite.Skipped++

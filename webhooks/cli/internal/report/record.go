@@ -58,6 +58,7 @@ type Record struct {
 	Violations []Finding             `json:"violations,omitempty"`
 	Warnings   []Finding             `json:"warnings,omitempty"`
 	Failures   []Finding             `json:"failures,omitempty"`
+	Excepted   []Finding             `json:"excepted,omitempty"`
 	Operation  admissionv1.Operation `json:"operation,omitempty"`
 	Paths      []simulate.Path       `json:"paths,omitempty"`
 	Diff       string                `json:"diff,omitempty"`
@@ -97,6 +98,7 @@ func (p *Report) Record(subject Subject, result *simulate.Result, err error) *Re
 		Violations: findingsOf(result.Violations...),
 		Warnings:   findingsOf(result.Warnings...),
 		Failures:   findingsOf(failuresOf(result)...),
+		Excepted:   findingsOf(result.Excepted...),
 	}
 	// A check that was not performed is no pass, whatever a cluster would make of it.
 	if r.Failures != nil && r.Outcome != webhooks.OutcomeDenied {
@@ -133,7 +135,15 @@ func failuresOf(result *simulate.Result) (failures []simulate.Finding) {
 	return failures
 }
 
-func (r *Record) hasFindings() bool { return len(r.Violations)+len(r.Warnings)+len(r.Failures) > 0 }
+func (r *Record) hasFindings() bool {
+	return len(r.Violations)+len(r.Warnings)+len(r.Failures)+len(r.Excepted) > 0
+}
+
+func (r *Record) passedByException() bool {
+	return r.Excepted != nil && r.Violations == nil && r.Failures == nil
+}
+
+func exceptionOf(f Finding) string { return f.Exception }
 
 // ruleOf names a handler that has no name by its path.
 func ruleOf(f Finding) string { return cmp.Or(f.Rule, f.Path) }

@@ -81,11 +81,12 @@ type Report struct {
 }
 
 type totals struct {
-	objects, warned, failed int
-	problems, skippedFiles  int
-	outcomes                map[webhooks.Outcome]int
-	denials, warnings       map[string]int // objects, by rule
-	notes                   []string
+	objects, warned, failed, excepted int
+	problems, skippedFiles            int
+	outcomes                          map[webhooks.Outcome]int
+	denials, warnings                 map[string]int // objects, by rule
+	exceptions                        map[string]int // objects that passed, by exception
+	notes                             []string
 }
 
 // Open also keeps wh from logging what the report says.
@@ -96,7 +97,12 @@ func Open(cmd *cobra.Command, wh *webhooks.WebHook, o Options) (*Report, error) 
 		return nil, err
 	}
 	wh.Logger = &logrus.Logger{Out: errOut, Level: logrus.ErrorLevel, Formatter: &firstPanic{}}
-	counts := totals{outcomes: map[webhooks.Outcome]int{}, denials: map[string]int{}, warnings: map[string]int{}}
+	counts := totals{
+		outcomes:   map[webhooks.Outcome]int{},
+		denials:    map[string]int{},
+		warnings:   map[string]int{},
+		exceptions: map[string]int{},
+	}
 	return &Report{
 		options:       o,
 		format:        format,
@@ -115,18 +121,22 @@ func (p *Report) Add(r *Record) {
 	t.outcomes[r.Outcome]++
 	t.warned += min(len(r.Warnings), 1)
 	t.failed += min(len(r.Failures), 1)
-	countRules(t.denials, r.Violations)
-	countRules(t.warnings, r.Warnings)
+	countOnce(t.denials, r.Violations, ruleOf)
+	countOnce(t.warnings, r.Warnings, ruleOf)
+	if r.passedByException() {
+		t.excepted++
+		countOnce(t.exceptions, r.Excepted, exceptionOf)
+	}
 	p.format.add(r)
 }
 
-// countRules counts each rule once, however many findings it has.
-func countRules(counts map[string]int, findings []Finding) {
+// countOnce counts each name once, however many findings have it.
+func countOnce(counts map[string]int, findings []Finding, nameOf func(Finding) string) {
 	counted := map[string]bool{}
 	for _, f := range findings {
-		if rule := ruleOf(f); !counted[rule] {
-			counted[rule] = true
-			counts[rule]++
+		if name := nameOf(f); !counted[name] {
+			counted[name] = true
+			counts[name]++
 		}
 	}
 }

@@ -71,6 +71,7 @@ func (s *sarif) add(r *Record) {
 	s.addFindings(r.Subject, "error", "", r.Violations)
 	s.addFindings(r.Subject, "error", "could not be checked", r.Failures)
 	s.addFindings(r.Subject, "warning", "", r.Warnings)
+	s.addFindings(r.Subject, "note", "", r.Excepted)
 }
 
 func (s *sarif) addFindings(subject Subject, level, label string, findings []Finding) {
@@ -94,7 +95,8 @@ func (s *sarif) addFindings(subject Subject, level, label string, findings []Fin
 
 // fingerprintsOf takes no account of lines. It numbers the findings that are alike in all else.
 func (s *sarif) fingerprintsOf(subject Subject, level string, f Finding) *sarifFingerprints {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{uriOf(subject), identityOf(subject), level, ruleOf(f), f.Field, f.Message}))
+	what := cmp.Or(f.Exception, f.Message) // an exception's end may differ from run to run
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{uriOf(subject), identityOf(subject), level, ruleOf(f), f.Field, what}))
 	hash := [8]byte(sum[:8])
 	s.hashes[hash]++
 	return &sarifFingerprints{Hash: fmt.Sprintf("%x:%d", hash, s.hashes[hash])}

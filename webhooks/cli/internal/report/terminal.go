@@ -29,7 +29,7 @@ func paletteFor(w io.Writer) palette {
 	return palette{
 		"denied": red, "failed": red, "failure": red, "-": red,
 		"allowed": green, "+": green,
-		"warning": yellow,
+		"warning": yellow, "exception": yellow,
 		"patched": cyan, "@": cyan,
 	}
 }

@@ -34,6 +34,7 @@ func (t *text) add(r *Record) {
 	t.printFindings(r.File, "", r.Violations)
 	t.printFindings(r.File, "failure", r.Failures)
 	t.printFindings(r.File, "warning", r.Warnings)
+	t.printFindings(r.File, "exception", r.Excepted)
 	if r.Operation == admissionv1.Update {
 		t.printf("  sent as an UPDATE, so a rule may pass what has not changed\n")
 	}
@@ -122,6 +123,9 @@ func (t *text) close(sum *totals) {
 		counts := joinSet(", ", tally(sum.denials[rule], "denied"), tally(sum.warnings[rule], "warned"))
 		t.printf("%s: %s\n", Inert(rule, ""), counts)
 	}
+	for _, name := range slices.Sorted(maps.Keys(sum.exceptions)) {
+		t.printf("%s: %d let through\n", Inert(name, ""), sum.exceptions[name])
+	}
 	var outcomes []string
 	for _, outcome := range outcomesInOrder {
 		outcomes = append(outcomes, tally(sum.outcomes[outcome], string(outcome)))
@@ -130,6 +134,7 @@ func (t *text) close(sum *totals) {
 	t.printf("%s\n", joinSet("; ",
 		joinSet(": ", objects, joinSet(", ", outcomes...)),
 		tally(sum.warned, "with warnings"),
+		tally(sum.excepted, "passed only by an exception"),
 		tally(sum.problems, plural(sum.problems, "error")),
 		tally(sum.skippedFiles, plural(sum.skippedFiles, "file")+" skipped"),
 	))
