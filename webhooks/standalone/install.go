@@ -171,10 +171,8 @@ func (o *Options) deployment(w Workload, port, opsPort int32) *appsv1.Deployment
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
-		TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
-			MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: o.selector(),
-		}},
 	}
+	o.spread(&pod)
 	if o.CertDir != "" {
 		secret := &corev1.SecretVolumeSource{SecretName: cmp.Or(w.CertSecret, o.Name)}
 		pod.Volumes = []corev1.Volume{{Name: "certs", VolumeSource: corev1.VolumeSource{Secret: secret}}}
@@ -189,5 +187,23 @@ func (o *Options) deployment(w Workload, port, opsPort int32) *appsv1.Deployment
 			MaxSurge:       new(intstr.FromInt32(1)),
 		}},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: o.labels()}, Spec: pod},
+	}}
+}
+
+// spread has the replicas prefer different zones and different nodes. The nodes are not a second
+// constraint, since the scheduler would ignore both constraints where nodes have no zone.
+func (o *Options) spread(pod *corev1.PodSpec) {
+	pod.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+		MaxSkew:           1,
+		TopologyKey:       corev1.LabelTopologyZone,
+		WhenUnsatisfiable: corev1.ScheduleAnyway,
+		LabelSelector:     o.selector(),
+		MatchLabelKeys:    []string{appsv1.DefaultDeploymentUniqueLabelKey}, // the version before is about to leave
+	}}
+	otherNode := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: o.selector()}
+	pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{
+			{Weight: 100, PodAffinityTerm: otherNode},
+		},
 	}}
 }
