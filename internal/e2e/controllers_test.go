@@ -50,14 +50,8 @@ func newManagedCluster(t *testing.T) managedCluster {
 
 // startControllers runs the workload controllers, each under its own ServiceAccount, as kubeadm does.
 func (c managedCluster) startControllers() {
-	manager := exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kube-controller-manager"),
-		"--kubeconfig", c.kubeconfig, "--leader-elect=false", "--secure-port=0", "--use-service-account-credentials",
+	runComponent(c.T, "kube-controller-manager", c.kubeconfig, "--use-service-account-credentials",
 		"--controllers=deployment,replicaset,replicationcontroller,statefulset,daemonset,job,cronjob")
-	check(c, manager.Start())
-	c.Cleanup(func() {
-		check(c, manager.Process.Kill())
-		_ = manager.Wait() // it reports the kill
-	})
 }
 
 // serve has the API server call wh for the objects of managedNamespace.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"runtime/pprof"
@@ -36,6 +35,8 @@ type deployment struct {
 	options standalone.Options
 	printed string
 	target  string // the namespace that it guards
+
+	connections atomic.Int32 // they go to the endpoints in turn
 
 	mu        sync.Mutex
 	endpoints []*replica
@@ -70,12 +71,16 @@ func install(t *testing.T, o standalone.Options) *deployment {
 func (d *deployment) apply(w standalone.Workload) { d.applyFor(guarding(d.target), w) }
 
 func (d *deployment) applyFor(wh *webhooks.WebHook, w standalone.Workload) {
-	var text strings.Builder
-	w.Image = "example.com/guard:1"
-	check(d.t, manifest.WriteYAML(&text, must(standalone.Install(wh, d.options, w))...))
-	d.printed = text.String()
+	d.print(wh, w)
 	check(d.t, errOf(kubectl(d.printed, "apply", "-f", "-")))
 	settleRights(d.t)
+}
+
+func (d *deployment) print(wh *webhooks.WebHook, w standalone.Workload) {
+	var text strings.Builder
+	w.Image = cmp.Or(w.Image, "example.com/guard:1")
+	check(d.t, manifest.WriteYAML(&text, must(standalone.Install(wh, d.options, w))...))
+	d.printed = text.String()
 }
 
 func (d *deployment) ready() []*replica {
@@ -90,7 +95,7 @@ func (d *deployment) proxy(client net.Conn) {
 	if len(endpoints) == 0 {
 		return
 	}
-	backend, err := net.Dial("tcp", endpoints[rand.IntN(len(endpoints))].addr)
+	backend, err := net.Dial("tcp", endpoints[int(d.connections.Add(1))%len(endpoints)].addr)
 	if err != nil {
 		return
 	}
@@ -117,8 +122,10 @@ func nextIP() string {
 	return fmt.Sprintf("127.78.%d.%d", n/256, n%256)
 }
 
-func (d *deployment) start(wh *webhooks.WebHook) *replica {
-	ip, o := nextIP(), d.options
+func (d *deployment) start(wh *webhooks.WebHook) *replica { return d.startWith(wh, d.options) }
+
+func (d *deployment) startWith(wh *webhooks.WebHook, o standalone.Options) *replica {
+	ip := nextIP()
 	r := &replica{addr: ip + ":9443", ops: "http://" + ip + ":8080"}
 	o.Addr, o.OpsAddr, o.RESTConfig = r.addr, ip+":8080", rest.CopyConfig(o.RESTConfig)
 

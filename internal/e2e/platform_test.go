@@ -44,13 +44,12 @@ func TestAReplicaThatJoinsLaterGetsCalls(t *testing.T) {
 }
 
 func TestServeOnlyNeedsNothingOfTheCluster(t *testing.T) {
-	const inject = "cert-manager.io/inject-ca-from"
-	d := install(t, standalone.Options{ServeOnly: true, CertDir: t.TempDir(), Annotations: map[string]string{inject: "guard/guard"}})
+	d := install(t, standalone.Options{ServeOnly: true, CertDir: t.TempDir(), Annotations: map[string]string{injectCA: "guard/guard"}})
 	o := d.options
 	for _, kind := range []string{"Role", "Lease", "Secret"} {
 		wantEqual(t, strings.Contains(d.printed, kind+"\n"), false)
 	}
-	wantEqual(t, validating(o.Name).Annotations[inject], "guard/guard")
+	wantEqual(t, validating(o.Name).Annotations[injectCA], "guard/guard")
 	o.RESTConfig.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		t.Error("Run made a client")
 		return next
@@ -69,15 +68,7 @@ func TestAMoveToAnotherSecretFailsNoRequestAndRetiresTheCA(t *testing.T) {
 	d := install(t, standalone.Options{})
 	old := []*replica{d.start(guarding(d.target)), d.start(guarding(d.target))}
 	d.await(old...)
-	wantNoFailure := repeat(t, append(d.load(), func() error {
-		time.Sleep(100 * time.Millisecond)
-		for _, r := range d.ready() {
-			if _, err := d.handshake(r); err != nil {
-				return err
-			}
-		}
-		return nil
-	})...)
+	wantNoFailure := repeat(t, append(d.load(), d.freshHandshakes)...)
 
 	d.options.CertDir = t.TempDir()
 	ca := writeCertificate(t, d.options.CertDir, serviceHost(d.options.Namespace, d.options.Name))
