@@ -24,7 +24,7 @@ const (
 
 // imports are what a fragment may use without saying so.
 var imports = []string{
-	"context", "errors", "io", "log", "log/slog", "net/http", "os", "testing", "time",
+	"context", "errors", "io", "log", "log/slog", "net/http", "os", "strings", "testing", "time",
 	"admissionv1 k8s.io/api/admission/v1", "admissionregistrationv1 k8s.io/api/admissionregistration/v1",
 	"appsv1 k8s.io/api/apps/v1", "corev1 k8s.io/api/core/v1", "metav1 k8s.io/apimachinery/pkg/apis/meta/v1",
 	"k8s.io/apimachinery/pkg/runtime", "k8s.io/apimachinery/pkg/runtime/schema", "k8s.io/apimachinery/pkg/util/validation/field",

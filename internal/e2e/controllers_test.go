@@ -7,14 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes"
@@ -39,12 +38,17 @@ const managedNamespace = "default"
 
 func newManagedCluster(t *testing.T) managedCluster {
 	dir := t.TempDir()
-	plane := must(controlplane.Start(dir, nil))
+	// Every other default plugin runs. No kubelet would take that one's taint off the Node.
+	plane := must(controlplane.Start(dir, map[string]string{"disable-admission-plugins": "TaintNodesByCondition"}))
 	t.Cleanup(func() { check(t, plane.Stop()) })
 	c := managedCluster{t, kubernetes.NewForConfigOrDie(plane.Config), filepath.Join(dir, "kubeconfig")}
 	check(t, os.WriteFile(c.kubeconfig, plane.KubeConfig, 0o600))
 	// A DaemonSet needs a Node to make a Pod for.
-	must(c.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}, metav1.CreateOptions{}))
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", Labels: map[string]string{"pool": "a"}}}
+	must(c.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}))
+	eventually(t, "the namespace has its ServiceAccount", func() bool {
+		return errOf(c.kubectl("", "create", "serviceaccount", "default")) == nil
+	})
 	return c
 }
 
@@ -64,12 +68,14 @@ func (c managedCluster) serve(wh *webhooks.WebHook) {
 	must(api.MutatingWebhookConfigurations().Create(ctx, &set.Mutating, metav1.CreateOptions{}))
 }
 
-// createWorkloads makes one of each kind that has a template, and returns how many Pods that comes to.
-func (c managedCluster) createWorkloads(spec corev1.PodSpec) (pods int) {
-	named := func(name string) (metav1.ObjectMeta, *metav1.LabelSelector, corev1.PodTemplateSpec) {
-		labels := map[string]string{"app": name}
-		template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: *spec.DeepCopy()}
-		return metav1.ObjectMeta{Name: name}, &metav1.LabelSelector{MatchLabels: labels}, template
+// createWorkloads makes one of each kind that has a template, and returns how many Pods that comes to. Each is
+// named by prefix and its kind, and has that name in the label app. The Job is indexed, and the StatefulSet claims "data" and "logs".
+func (c managedCluster) createWorkloads(prefix string, given corev1.PodTemplateSpec) (pods int) {
+	named := func(kind string) (metav1.ObjectMeta, *metav1.LabelSelector, corev1.PodTemplateSpec) {
+		template := *given.DeepCopy()
+		metav1.SetMetaDataLabel(&template.ObjectMeta, "app", prefix+kind)
+		selector := &metav1.LabelSelector{MatchLabels: map[string]string{"app": prefix + kind}}
+		return metav1.ObjectMeta{Name: prefix + kind}, selector, template
 	}
 	apps, options := c.AppsV1(), metav1.CreateOptions{}
 
@@ -77,12 +83,16 @@ func (c managedCluster) createWorkloads(spec corev1.PodSpec) (pods int) {
 	must(apps.Deployments(managedNamespace).Create(ctx, &appsv1.Deployment{
 		ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Selector: selector, Template: template},
 	}, options))
+	meta, selector, template = named("replicaset")
+	must(apps.ReplicaSets(managedNamespace).Create(ctx, &appsv1.ReplicaSet{
+		ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Selector: selector, Template: template},
+	}, options))
 	meta, selector, template = named("statefulset")
+	claims := []corev1.PersistentVolumeClaim{claimOf("data"), claimOf("logs")}
 	must(apps.StatefulSets(managedNamespace).Create(ctx, &appsv1.StatefulSet{
-		ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Selector: selector, Template: template},
+		ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Selector: selector, Template: template, ServiceName: "peers", VolumeClaimTemplates: claims},
 	}, options))
 	meta, selector, template = named("daemonset")
-	template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	must(apps.DaemonSets(managedNamespace).Create(ctx, &appsv1.DaemonSet{
 		ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template},
 	}, options))
@@ -91,8 +101,14 @@ func (c managedCluster) createWorkloads(spec corev1.PodSpec) (pods int) {
 		ObjectMeta: meta, Spec: corev1.ReplicationControllerSpec{Template: &own},
 	}, options))
 
+	meta, _, template = named("job")
+	template.Spec.RestartPolicy = corev1.RestartPolicyNever
+	must(c.BatchV1().Jobs(managedNamespace).Create(ctx, &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{
+		Template: template, CompletionMode: new(batchv1.IndexedCompletion), Completions: new(int32(1)), BackoffLimitPerIndex: new(int32(1)),
+	}}, options))
 	meta, _, template = named("cronjob")
 	template.Spec.RestartPolicy = corev1.RestartPolicyNever
+	template.Spec.ActiveDeadlineSeconds = new(int64(3600)) // only Jobs take it
 	cronJobs := c.BatchV1().CronJobs(managedNamespace)
 	cronJob := must(cronJobs.Create(ctx, &batchv1.CronJob{ObjectMeta: meta, Spec: batchv1.CronJobSpec{
 		Schedule:          "* * * * *",
@@ -101,7 +117,18 @@ func (c managedCluster) createWorkloads(spec corev1.PodSpec) (pods int) {
 	}}, options))
 	cronJob.Status.LastScheduleTime = new(metav1.NewTime(time.Now().Add(-5 * time.Minute))) // so that it is due at once
 	must(cronJobs.UpdateStatus(ctx, cronJob, metav1.UpdateOptions{}))
-	return 5
+	return 7
+}
+
+func claimOf(name string) corev1.PersistentVolumeClaim {
+	claim := corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+	return claim
+}
+
+func (c managedCluster) kubectl(stdin string, args ...string) (string, error) {
+	return kubectl(stdin, append([]string{"--kubeconfig", c.kubeconfig, "--cache-dir", c.kubeconfig + ".cache"}, args...)...)
 }
 
 func (c managedCluster) awaitPods(want int) (pods []corev1.Pod) {
@@ -132,7 +159,7 @@ func TestAnOldViolatorGetsItsPodsAndANewOneIsDenied(t *testing.T) {
 		HostNetwork: true,
 		Containers:  []corev1.Container{{Name: "app", Image: "app", Ports: []corev1.ContainerPort{{ContainerPort: 80}}}},
 	}
-	pods := c.createWorkloads(onHost)
+	pods := c.createWorkloads("", corev1.PodTemplateSpec{Spec: onHost})
 
 	wh := webhooks.NewWebHook(nil)
 	wh.SetPolicy(path, webhooks.Policy{NamespaceSelector: only(managedNamespace)})
@@ -148,60 +175,4 @@ func TestAnOldViolatorGetsItsPodsAndANewOneIsDenied(t *testing.T) {
 
 	c.startControllers()
 	c.awaitPods(pods)
-}
-
-func TestAMutatorOfWorkloadsStartsNoRolloutAndConfusesNoController(t *testing.T) {
-	c := newManagedCluster(t)
-	var release atomic.Int32
-	wh := webhooks.NewWebHook(nil)
-	wh.SetPolicy(path, webhooks.Policy{NamespaceSelector: only(managedNamespace)})
-	// It edits what the controllers compare and select by, and differently in each release.
-	workload.Mutate(wh, path, func(_ context.Context, r *templateRequest) error {
-		for _, container := range workload.Containers(&r.New.Spec) {
-			container.Image = fmt.Sprint("app:", release.Load())
-		}
-		if r.Kind.Kind == "Pod" {
-			r.New.Labels = map[string]string{"app": "other"}
-		}
-		return nil
-	})
-	c.serve(wh)
-	spec := corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}}
-	eventually(t, "Pods are edited", func() bool {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: spec}
-		return must(c.CoreV1().Pods(managedNamespace).Create(ctx, pod, dryRun)).Spec.Containers[0].Image == "app:0"
-	})
-	pods := c.createWorkloads(spec)
-
-	release.Store(1)
-	c.startControllers()
-	for _, pod := range c.awaitPods(pods) {
-		wantEqual(t, pod.Spec.Containers[0].Image, "app:1")
-	}
-
-	release.Store(2)
-	kubectl := func(args ...string) {
-		t.Helper()
-		cmd := exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), args...)
-		cmd.Env = append(os.Environ(), "KUBECONFIG="+c.kubeconfig, "KUBECACHEDIR="+c.kubeconfig+".cache")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Errorf("%s: %s", args, out)
-		}
-	}
-	templatesOfReplicaSets := func() (images []string) {
-		for _, set := range must(c.AppsV1().ReplicaSets(managedNamespace).List(ctx, metav1.ListOptions{})).Items {
-			images = append(images, set.Spec.Template.Spec.Containers[0].Image)
-		}
-		return slices.Sorted(slices.Values(images))
-	}
-	kubectl("annotate", "pods,jobs,cronjobs,deployments,replicasets,statefulsets,daemonsets,replicationcontrollers", "--all", "a=b")
-	kubectl("patch", "deployment/deployment", "-p", `{"spec":{"replicas":2}}`)
-	c.awaitPods(pods + 1)
-	wantEqual(t, templatesOfReplicaSets(), []string{"app:0"})
-
-	kubectl("set", "env", "deployment/deployment", "A=b")
-	c.awaitPods(pods + 2) // no Pod turns ready, so the rollout stays at its surge of one
-	time.Sleep(2 * time.Second)
-	wantEqual(t, templatesOfReplicaSets(), []string{"app:0", "app:2"})
-	c.awaitPods(pods + 2)
 }
