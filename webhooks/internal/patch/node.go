@@ -35,40 +35,41 @@ func (n *node) open(path []string, all bool) {
 	if !n.isContainer() || n.isOpen {
 		return
 	}
-	s := codec.NewScanner(n.raw)
-	defer s.Close()
-	n.split(s, n.raw, path, all)
+	n.split(n.raw, path, all)
 }
 
-// split reads the next container of input into n, as open describes.
-func (n *node) split(s *codec.Scanner, input []byte, path []string, all bool) {
-	opening := must(s.ReadToken()).Kind()
-	start := s.InputOffset() - 1
+// split reads the container that text starts with into n, as open describes, and returns the text after it.
+func (n *node) split(text []byte, path []string, all bool) (rest []byte) {
+	isObject := text[0] == '{'
 	children := make([]node, 0, 16) // on the stack, until their number is known
 	var child node                  // declared in the loop, it would escape
-	for next := s.PeekKind(); next != '}' && next != ']'; next = s.PeekKind() {
+	for rest = skipSeparators(text[1:]); rest[0] != '}' && rest[0] != ']'; rest = skipSeparators(rest) {
 		child = node{}
-		if opening == '{' {
-			child.name = codec.Unquote(must(s.ReadValue()))
-			next = s.PeekKind()
+		if isObject {
+			end := valueLength(rest)
+			child.name = codec.Unquote(rest[:end:end])
+			rest = skipSeparators(rest[end:])
 		}
-		switch container := next == '{' || next == '['; {
+		switch container := rest[0] == '{' || rest[0] == '['; {
 		case container && all:
-			child.split(s, input, nil, true)
+			rest = child.split(rest, nil, true)
 		case container && len(path) > 0 && string(child.name) == path[0]:
-			child.split(s, input, path[1:], false)
+			rest = child.split(rest, path[1:], false)
 		default:
-			child.raw = must(s.ReadValue())
+			end := valueLength(rest)
+			child.raw = rest[:end:end]
+			rest = rest[end:]
 		}
 		children = append(children, child)
 	}
+	rest = rest[1:]
 	n.children = append(make([]node, 0, len(children)+1), children...)
-	must(s.ReadToken())
-	n.raw = input[start:s.InputOffset()]
+	n.raw = text[:len(text)-len(rest)]
 	n.isOpen = true
-	if opening == '{' {
+	if isObject {
 		n.dropShadowed()
 	}
+	return rest
 }
 
 // dropShadowed keeps the last member of each name, as the API server does.
