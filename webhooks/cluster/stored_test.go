@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
 
+	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/cluster"
 	"github.com/hookmux/hookmux/webhooks/cluster/internal/loop"
 	"github.com/hookmux/hookmux/webhooks/internal/bundle"
@@ -117,4 +118,30 @@ func TestEntriesThatTheSecondReleaseParkedAndRedirectedComeBack(t *testing.T) {
 		want.Service.Port = new(int32(8443))
 		wantEqual(t, live(t, client).Webhooks[i].ClientConfig, want)
 	}
+}
+
+func TestWhatTheThirdReleaseStoredOpensWhole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lease := stored[coordinationv1.Lease](t, "third-release/lease")
+		time.Sleep(time.Until(lease.Spec.RenewTime.Time))
+		secret, mutating := stored[corev1.Secret](t, "third-release/secret"), stored[v1.MutatingWebhookConfiguration](t, "third-release/mutating")
+		client, wh := newClient(lease, secret, mutating), behindACatchAll(t, "/a", "/named")
+		wh.SetPolicy("/named", webhooks.Policy{Name: "named.example.com"})
+		r := elected(client, wh)
+		r.Secret = &cluster.Secret{}
+		start(t, r)
+		pass(time.Minute)
+
+		check(t, r.Ready(nil))
+		wantEqual(t, secretOf(t, client).Data, secret.Data)
+		wantEqual(t, live(t, client).Webhooks, mutating.Webhooks)
+		wantEqual(t, live(t, client).Annotations, mutating.Annotations)
+	})
+}
+
+// Behind a catch-all, only the field "named" tells that the entry is the library's to remove.
+func TestTheThirdReleasesNamedEntriesAreRead(t *testing.T) {
+	client := newClient(stored[v1.MutatingWebhookConfiguration](t, "third-release/mutating"))
+	check(t, cluster.Apply(t.Context(), client, build(t, behindACatchAll(t, "/a"))))
+	wantEqual(t, names(t, client), "a")
 }
