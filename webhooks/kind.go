@@ -81,7 +81,7 @@ func (t *table) otherKindDenial(r *admissionv1.AdmissionRequest, otherVersion *s
 // takesKindOf leaves the version and the operation aside. A subresource may hold
 // another kind than its parent, so a route for a resource has to name it.
 func (r Route) takesKindOf(request *admissionv1.AdmissionRequest) bool {
-	if r.Kind.Kind != "" {
+	if !r.isForResource() {
 		return r.coversKind(request)
 	}
 	return rulematch.TargetOf(r.Resource.Group, r.Resource.Resource).Covers(rulematch.Requested(request))

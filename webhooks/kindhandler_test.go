@@ -81,6 +81,9 @@ func TestKindsShareAPath(t *testing.T) {
 	send(creating("example.com/v3", "Widget")).WantDenied(takes + "example.com/v3 Widget")
 	send(captured("deployment-scale")).WantDenied("the webhook takes v1 Node, but the review holds autoscaling/v1 Scale")
 
+	// No KindHandler is for deletes, and they do not hide that nobody performs this check.
+	webhooktest.WantFailure(t, wh, path, webhooktest.Delete(&corev1.ConfigMap{}), "no validator is registered for configmaps")
+
 	removeServices()
 	send(creating("v1", "Service")).WantUnmatched()
 

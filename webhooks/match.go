@@ -69,7 +69,7 @@ func (s *step) matchesButForVersion(r *admissionv1.AdmissionRequest) bool {
 	if !rulematch.ListCovers(s.route.Operations, r.Operation) {
 		return false
 	}
-	if s.route.Kind.Kind != "" {
+	if !s.route.isForResource() {
 		return s.route.coversKind(r)
 	}
 	target := rulematch.Target{Group: s.route.Resource.Group, Resource: s.resource, Subresource: s.subresource}
@@ -145,7 +145,7 @@ func (t *table) unmatchedError(r *admissionv1.AdmissionRequest, otherVersion *st
 			resource, otherVersion.route.Resource.Version, r.Resource.Version)
 	case t.unmatched == DenyUnmatched:
 		err = errors.Errorf("no handler is registered for %s of %.256s", r.Operation, resource)
-	case t.unmatched == "" && t.pathType == Validating && t.hadTyped &&
+	case t.unmatched == "" && t.pathType == Validating && slices.ContainsFunc(t.known, Route.isForResource) &&
 		!slices.ContainsFunc(t.known, func(route Route) bool { return route.isAbout(r) }):
 		err = errors.Errorf("no validator is registered for %.256s: add a route for it, "+
 			"take it out of the webhook's rules, or set AllowUnmatched", resource)
@@ -159,7 +159,7 @@ func (t *table) unmatchedError(r *admissionv1.AdmissionRequest, otherVersion *st
 // isAbout reports whether the route names the request's resource or kind, in any
 // version, subresource and operation.
 func (r Route) isAbout(request *admissionv1.AdmissionRequest) bool {
-	if !r.isTyped() {
+	if !r.isForResource() {
 		return r.coversKind(request)
 	}
 	target := rulematch.TargetOf(r.Resource.Group, r.Resource.Resource)
@@ -169,7 +169,9 @@ func (r Route) isAbout(request *admissionv1.AdmissionRequest) bool {
 
 func (r Route) isTyped() bool { return r.Resource.Resource != "" }
 
-func (r Route) isOfKindHandler() bool { return r.isTyped() && r.Kind.Kind != "" }
+func (r Route) isForResource() bool { return r.Kind.Kind == "" }
+
+func (r Route) isOfKindHandler() bool { return r.isTyped() && !r.isForResource() }
 
 // resourceName returns "pods" or "pods/exec".
 func resourceName(r *admissionv1.AdmissionRequest) string {
