@@ -21,6 +21,7 @@ import (
 	"github.com/hookmux/hookmux/internal/fixture"
 	v2 "github.com/hookmux/hookmux/internal/fixture/v2"
 	"github.com/hookmux/hookmux/webhooks/conversion"
+	events "github.com/hookmux/hookmux/webhooks/internal/converted"
 )
 
 // Gadget's versions: v1 is an API type, the hub v2 has no metadata, and v3 is untyped.
@@ -132,8 +133,8 @@ func TestAFailureNamesTheObjectAndTheCause(t *testing.T) {
 	} {
 		h, log := newHandler()
 		h.MaxBodyBytes = 1000
-		var last conversion.Event
-		h.Observe(func(e conversion.Event) { last = e })
+		var last events.Event
+		events.Observe(h, func(e events.Event) { last = e })
 		w := post(h, body)
 		var got struct {
 			Response struct {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks/internal/clone"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/converted"
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/patch"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
@@ -24,7 +25,7 @@ type object struct {
 	doc    patch.Document
 	edited *editableChange // nil until a function changes a label or an annotation
 	goForm bool            // see Link.WriteGoForm
-	event  Event
+	event  converted.Event
 }
 
 // blame returns err with the name of the object, which has this index in its review.
@@ -63,7 +64,7 @@ func (o *object) convert(
 	hub := all.hubOf(source)
 	from := all[source]
 	to := all[source.GroupKind().WithVersion(desired.Version)]
-	o.event = Event{
+	o.event = converted.Event{
 		Kind: keepIf(hub != nil, source.GroupKind()),
 		From: keepIf(from != nil, source.Version),
 		To:   keepIf(to != nil, desired.Version),

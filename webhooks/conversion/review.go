@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/converted"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
@@ -32,7 +33,7 @@ type review struct {
 
 	body      *wire.Body
 	known     versions
-	observers []func(Event)
+	observers []func(converted.Event)
 }
 
 type objectList struct {

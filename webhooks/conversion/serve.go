@@ -10,12 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/converted"
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // ServeHTTP answers one review. If any object cannot be converted the whole
-// review fails, with a message that names the object and the cause.
+// review fails, with a message that names the object and the cause. In an
+// oversized review, the name is looked for only in the first 256 KiB.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	received := time.Now()
 	var body, answer wire.Body
@@ -57,7 +59,7 @@ func (h *Handler) refuse(w http.ResponseWriter, r *http.Request, in *review, ref
 		err = items[0].blame(err, 0, in.Request.DesiredAPIVersion)
 	}
 	in.body.Release()
-	in.notify(Event{Err: err})
+	in.notify(converted.Event{Err: err})
 	h.log(err)
 	if refusal.OverLimit && in.Request.UID != "" {
 		wire.WriteJSON(w, http.StatusOK, in.failure(err))
@@ -74,7 +76,7 @@ func (in *review) convertAll(ctx context.Context, out []byte) ([]byte, error) {
 	desired, err := schema.ParseGroupVersion(in.Request.DesiredAPIVersion)
 	if err != nil || desired.Version == "" {
 		err = errors.Errorf("the desiredAPIVersion %.128q is not a group and a version", in.Request.DesiredAPIVersion)
-		in.notify(Event{Err: err})
+		in.notify(converted.Event{Err: err})
 		return nil, err
 	}
 	out = append(in.beginAnswer(out), `,"result":{"status":"Success"},"convertedObjects":[`...)
@@ -94,7 +96,7 @@ func (in *review) convertAll(ctx context.Context, out []byte) ([]byte, error) {
 	return append(out, `]}}`...), nil
 }
 
-func (in *review) notify(e Event) {
+func (in *review) notify(e converted.Event) {
 	for _, observe := range in.observers {
 		observe(e)
 	}

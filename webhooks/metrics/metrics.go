@@ -24,6 +24,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/conversion"
+	"github.com/hookmux/hookmux/webhooks/internal/converted"
 )
 
 // Metrics is the set of metrics in one registry. It is safe for concurrent use.
@@ -205,7 +206,7 @@ func (m *Metrics) seriesFor(r route) *series {
 // The labels kind, from and to are empty for a kind or version that is not
 // registered, and for a request that could not be read.
 func (m *Metrics) ObserveConversions(h *conversion.Handler) {
-	h.Observe(func(e conversion.Event) {
+	converted.Observe(h, func(e converted.Event) {
 		converted := m.conversions.WithLabelValues(e.Kind.String(), e.From, e.To, "converted")
 		failed := m.conversions.WithLabelValues(e.Kind.String(), e.From, e.To, "failed")
 		if e.Err != nil {
