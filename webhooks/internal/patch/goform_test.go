@@ -29,6 +29,7 @@ func (s *sortedItems) UnmarshalJSON(data []byte) error {
 }
 
 type formed struct {
+	Inner  formItem         `json:"inner,omitzero"`
 	Count  int              `json:"count,omitempty"`
 	Every  *metav1.Duration `json:"every,omitempty"`
 	Items  []formItem       `json:"items,omitempty"`
@@ -59,6 +60,12 @@ func TestTheGoFormIsWrittenAroundUnknownFields(t *testing.T) {
 			`{"items":[{"name":"b","on":false,"size":0},{"name":"a","size":0,"x":1}]}`},
 		"a bool turned off": {`{"items":[{"name":"a","on":true}]}`, func(f *formed) { f.Items[0].On = false },
 			`{"items":[{"name":"a","size":0}]}`},
+		"a number that is zeroed": {`{"count":1}`, func(f *formed) { f.Count = 0 }, `{}`},
+		"a struct that is zeroed": {`{"inner":{"name":"a","on":true}}`, func(f *formed) { f.Inner = formItem{} }, `{}`},
+		"such a struct with an unknown field": {`{"inner":{"name":"a","on":true,"x":1}}`, func(f *formed) { f.Inner = formItem{} },
+			`{"inner":{"name":"","x":1}}`},
+		"an omitted struct that is set":  {`{"inner":{"on":false}}`, func(f *formed) { f.Inner.Size = 1 }, `{"inner":{"name":"","size":1}}`},
+		"an empty list that stays empty": {`{"items":[]}`, func(f *formed) { f.Count, f.Items = 1, nil }, `{"count":1,"items":[]}`},
 		"a list that sorts itself": {`{"sorted":[{"name":"b"},{"name":"a"}]}`, count,
 			`{"count":1,"sorted":[{"name":"a","size":0},{"name":"b","size":0}]}`},
 		"such a list with an unknown field": {`{"sorted":[{"name":"b","x":1},{"name":"a"}]}`, count,
