@@ -1,43 +1,46 @@
-// Package webhooks routes Kubernetes admission reviews to chains of handlers.
+// Package webhooks serves Kubernetes admission webhooks on the [net/http.ServeMux] that
+// a controller already has:
 //
-// A [WebHook] mounts its paths on an [net/http.ServeMux] that a controller already
-// has. [Validate] and [Mutate] register functions on Go objects, for a resource;
-// [WebHook.AddHandler] registers one on the raw review, for a kind.
+//	wh := webhooks.NewWebHook(mux)
+//	wh.AddHandler("/validate", schema.GroupKind{Kind: "Secret"}, admissionv1.Delete,
+//		func(review admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error) {
+//			if review.Request.Name == "root-ca" {
+//				return review, webhooks.Deny(errors.New("the root CA stays"))
+//			}
+//			return review, nil
+//		})
 //
-// # Chains
+// With package webhooktest, its unit test needs no cluster and no server:
 //
-// Each path has one chain. The handlers that match a request run in the order of
-// their registration, each seeing the object with all earlier patches applied,
-// until one denies or fails. The answer carries one patch that does all of it.
-// With [Policy.ReportAll], every validator runs.
+//	rootCA := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "root-ca"}}
+//	webhooktest.Send(t, mux, "/validate", webhooktest.Delete(rootCA)).WantDenied("stays")
 //
-// A request that no handler matches is allowed, unless that would let a
-// configured check go unperformed: see [Unmatched].
+// [NewWebHook] and [WebHook.AddHandler] are the core, and all the rest is optional. Call
+// AddHandler once for each kind and operation. The handlers of a path run in the order of
+// their registration, and their patches become one.
 //
-// # Denials and failures
+// A handler's error denies the request. If the handler cannot decide, it returns a
+// [Failure], and the API server applies the webhook's failurePolicy. [WebHook] has the
+// exact rules, and the limits.
 //
-// An error from a handler is a denial, which stands under every failurePolicy.
-// Field errors give 422 Invalid; Invalid, Forbidden and BadRequest API errors
-// pass through; see [Deny] for the rest. Any other error gives 403 from a typed
-// handler, and 500 from a [Handler].
+// # Typed handlers
 //
-// A failure means that the webhook could not decide. It is answered with HTTP
-// 500, and the API server applies the failurePolicy. An error marked by
-// [Failure] is one, as are a panic, a patch that does not apply, and the error
-// of the handler's context, which ends just before the API server gives up.
-// An object that is too costly to read, or that does not fit a handler's type, is
-// denied: no requester may make the webhook fail.
+// AddHandler's [Handler] gets its objects as JSON. On the same WebHook, [Validate] and
+// [Mutate] register functions on Go objects, and work out the patch:
 //
-// # The source
+//	pods := corev1.SchemeGroupVersion.WithResource("pods")
+//	webhooks.Mutate(wh, webhooks.On("/mutate", pods, admissionv1.Create),
+//		func(_ context.Context, r *webhooks.Request[corev1.Pod]) error {
+//			r.New.Spec.EnableServiceLinks = new(false)
+//			return nil
+//		})
 //
-// A review goes one way, and serve.go has those steps:
+// That patch holds only the edits. If Mutate replaces a Handler, see [Route.WriteGoForm].
 //
-//   - room.go waits for memory, and match.go finds the handlers.
-//   - middleware.go and chain.go run them. typed.go calls a typed handler, with objects from
-//     decoded.go, unless kind.go or misfit.go refuses those.
-//   - finding.go, status.go and denial.go turn an error into a denial, and lateness.go deals with timeouts.
-//   - answer.go, result.go and log.go report the verdict.
+// # Beyond that
 //
-// The wrappers are in rule.go, trial.go, ratchet.go and within.go. Registration is in
-// registry.go, and the limits are fields in webhook.go.
+//   - [Named], [WarnOnly] and [OnlyNewViolations] wrap a typed handler, to roll a rule out in stages.
+//   - [WebHook.Use] adds middleware around every path.
+//   - [WebHook.SetPolicy] describes a path, so that package manifest can write its webhook configuration.
+//   - Package standalone serves a WebHook, with its certificates and configurations, in one call.
 package webhooks

@@ -30,7 +30,8 @@ func Deny(err error) error {
 
 // ErrorText is err.Error(), cut to the 4 KiB that a denial has room for. For a long
 // list of errors, such as a field.ErrorList's aggregate, it takes linear time where
-// Error takes quadratic time.
+// Error takes quadratic time. fmt.Errorf and apierrors.NewInvalid call Error, so return
+// a long list as it is.
 func ErrorText(err error) string { return diag.Text(err) }
 
 type failureError struct{ error }

@@ -26,6 +26,23 @@ func show(wh *webhooks.WebHook, path string, review webhooktest.Review) {
 	fmt.Println(webhooktest.Send(fatal{log.Default()}, wh, path, review))
 }
 
+func Example() {
+	mux := http.NewServeMux() // the one that your controller serves
+	wh := webhooks.NewWebHook(mux)
+	wh.AddHandler("/validate", schema.GroupKind{Kind: "Secret"}, admissionv1.Delete,
+		func(review admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error) {
+			if review.Request.Name == "root-ca" {
+				return review, webhooks.Deny(errors.New("the root CA stays"))
+			}
+			return review, nil
+		})
+
+	t := fatal{log.Default()}
+	rootCA := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "root-ca"}}
+	fmt.Println(webhooktest.Send(t, mux, "/validate", webhooktest.Delete(rootCA)).WantDenied("stays"))
+	// Output: denied (403 Forbidden): the root CA stays
+}
+
 func ExampleValidate() {
 	wh := webhooks.NewWebHook(http.NewServeMux())
 	route := webhooks.On("/validate", corev1.SchemeGroupVersion.WithResource("pods"), admissionv1.Create)

@@ -15,7 +15,9 @@ import (
 // object go that would no longer pass.
 //
 // Fields of T may be spelled anew, as a typed client does: "90m" as "1h30m0s", or
-// an absent struct as {}. Fields that T lacks must be equal as JSON.
+// an absent struct as {}. Fields that T lacks must be equal as JSON, so use the
+// controller's own type for T. Inside a type with its own UnmarshalJSON no member may
+// disappear, since nothing shows which members that type knows.
 func (r *Request[T]) OnlyRemovesFinalizers() bool {
 	objectType := cmp.Or(r.scope.objectType, codec.TypeFor[T]())
 	return onlyRemovesFinalizers(objectType, r.AdmissionRequest, r.scope.notes)

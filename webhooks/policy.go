@@ -22,7 +22,11 @@ const (
 //
 // The zero value allows it, unless the path has typed validators and has never
 // had a route for the resource: that is a failure, because someone configured a
-// check that nobody performs.
+// check that nobody performs. It is no denial, so that a webhook with failurePolicy
+// Ignore blocks nobody during an upgrade.
+//
+// A request that a typed route matches in all but API version is unmatched, even if a
+// [Handler] matches it. What a [KindHandler] denies is denied under every value.
 type Unmatched string
 
 const (

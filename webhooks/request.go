@@ -19,7 +19,7 @@ type Request[T any] struct {
 	Old *T
 
 	// PartialOld says that the update repairs fields which did not fit T. Those
-	// fields have their zero value in Old.
+	// fields have their zero value in Old, and so has a list that is too large.
 	PartialOld bool
 	// Copied tells [OnlyNewViolations] that New was copied from something that is
 	// stored, as a Pod is from a template, so that none of its violations is new.

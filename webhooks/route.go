@@ -20,6 +20,7 @@ const Any = "*"
 
 // A Route says which requests a handler is for. Build one with [On].
 type Route struct {
+	// Path is cleaned as the API server cleans it, so "/a/b/" is served at "/a/b".
 	Path string
 	// Resource is set for typed handlers, and Kind for those from AddHandler. The route
 	// of a [KindHandler] has a Kind, and a Resource that names only its version.

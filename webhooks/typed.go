@@ -23,19 +23,31 @@ import (
 //
 // remove takes fn out of the chain; reviews that have begun still call it.
 // Validate panics on a mistake, such as a nil fn, a field of T without a json tag,
-// or a path that has mutators.
+// or a path that has mutators. It does not look for tags inside nested types that have
+// a generated DeepCopyInto, or inside types with their own UnmarshalJSON.
+//
+// # An API type is only for its own kind
+//
+// An object of another kind would decode as an empty one, and pass every check. So:
+//
+//   - A type from k8s.io/api is for its group, version and kind.
+//   - A runtime.Object in a package that is named like a version, such as v2.Widget, is
+//     for that version, and the kind that has the type's name.
+//   - Any other runtime.Object is for anything but a Scale.
+//   - Unstructured, PartialObjectMetadata and all other types are for anything.
+//
+// If r is for another group or version than T, or for scale, Validate panics. Any other
+// mismatch fails the review. To read another kind on purpose, declare a type of your
+// own: type view v2.Widget.
+//
+// # Objects that do not fit
+//
+// An object that is missing or cannot be decoded as T is denied with 400, and fn does
+// not run. If it is stored already, an update that only removes finalizers is allowed,
+// and fn gets an update that repairs it, with [Request.PartialOld] set. If fn panics on
+// that incomplete Old, the update is denied.
 func Validate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) error) (remove func()) {
 	return wh.registerTyped(newTypedStep(r, fn), Validating)
-}
-
-// Mutate is like [Validate], but makes the path mutating, and fn may edit r.New.
-// The patch holds just those edits: whatever T lacks or fn leaves alone stays as
-// it arrived. A raw handler that diffs the marshalled object writes more than
-// that, so if fn replaces one, see [Route.WriteGoForm].
-//
-// A DELETE has nothing to edit, so naming it panics, and [Any] leaves it out.
-func Mutate[T any](wh *WebHook, r Route, fn func(context.Context, *Request[T]) error) (remove func()) {
-	return wh.registerTyped(newTypedStep(r, fn), Mutating)
 }
 
 // An input is a Request without its type parameter.

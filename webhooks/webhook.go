@@ -17,6 +17,46 @@ import (
 // A WebHook routes admission reviews to chains of handlers, on an
 // [http.ServeMux]. Set its fields before it serves; its methods are safe for
 // concurrent use, also while it serves. The zero value has a mux of its own.
+//
+// # Chains
+//
+// Each path has one chain. The handlers that match a request as it arrived run in the
+// order of their registration, each seeing the object with all earlier patches applied,
+// until one denies or fails. The answer carries one patch that does all of it. With
+// [Policy.ReportAll], every validator runs. A request that no handler matches is allowed,
+// unless that would let a configured check go unperformed: see [Unmatched].
+//
+// # Denials and failures
+//
+// An error from a handler is a denial, which stands under every failurePolicy. It is
+// sent with HTTP 200, in a status that the WebHook completes, since the API server takes
+// a malformed denial for a failure. Field errors give 422 Invalid, and beside other errors
+// the first of those gives the code. Invalid, Forbidden and BadRequest API errors pass
+// through; see [Deny] for the rest. Any other error gives 403 from a typed handler or
+// from middleware, and 500 InternalError from a [Handler].
+//
+// A failure means that the webhook could not decide. It is answered with HTTP 500, and
+// the API server applies the failurePolicy. An error marked by [Failure] is one, as are
+// a panic, a patch that does not apply, and the error of the handler's context.
+//
+// # Time
+//
+// A handler's context ends a quarter of the request's ?timeout= early, and one second
+// early at most. A timeout over 30 seconds counts as 30. A verdict that comes late
+// still stands, but a requester must not gain from taking time away:
+//
+//   - A review that had to wait for its turn is denied with 429 once three quarters of its
+//     timeout are up, whatever its handler is doing.
+//   - If a handler runs out of a timeout that is below [Policy.Timeout], as under kubectl
+//     --request-timeout=1s, the failure is held back until the API server has given up.
+//
+// # Requests that are no reviews
+//
+// Reviews may be v1 or v1beta1. Keys are case sensitive, and unknown keys are ignored. One
+// that is written by hand needs no apiVersion, kind, uid or Content-Type, and may use
+// any HTTP method. Anything else gets a Status with the cause: 415 for another
+// Content-Type, 404 for a path with no handler, and otherwise 400. A review that reaches
+// a limit ahead of its uid cannot be denied, and gets that limit's code in the same way.
 type WebHook struct {
 	// Logger gets the identity and outcome of reviews, and never an object, a
 	// patch or the text of a denial. Nil means [logrus.StandardLogger].
@@ -28,13 +68,20 @@ type WebHook struct {
 
 	// MaxDecodedBytes limits the memory that one object may take as a handler's type,
 	// estimated from its numbers of JSON values and levels. An object past it is denied.
-	// Zero means 64 MiB, which is room for a Pod with 70,000 environment variables.
+	// Text does not count, and each object in a list counts as one and a half times the
+	// type's widest list item.
+	//
+	// Zero means 64 MiB, which is room for a Pod with 70,000 environment variables, a CRD of
+	// 1.4 MB with no descriptions, or a status of 27,000 entries beside a list of Job templates.
 	MaxDecodedBytes int64
 
 	// MaxBytesInFlight limits the total size of the reviews over 256 KiB that run
 	// at once, and four times as much limits the reviews that decode to over 1 MiB.
 	// Further ones wait their turn, and are denied if their time runs out. Zero
 	// means 16 MiB.
+	//
+	// Once its caller has gone, such a review starts no further handler. It gives its
+	// turn back as soon as it is not decoding, even if its handler never returns.
 	MaxBytesInFlight int64
 
 	muxOnce sync.Once
@@ -60,6 +107,9 @@ type WebHook struct {
 //
 // Of the review that it returns, only Allowed, Result, Patch, Warnings and
 // AuditAnnotations are read.
+//
+// [Mutate] spares a handler the decoding and the patch, but writes only the edits. Before
+// you move a Handler that diffs the marshalled object to it, see [Route.WriteGoForm].
 type Handler func(review admissionv1.AdmissionReview) (admissionv1.AdmissionReview, error)
 
 // NewWebHook returns a WebHook that mounts its paths on mux, beside whatever is

@@ -80,6 +80,16 @@ func TestTheTutorialWorks(t *testing.T) {
 	p.mustRun("./guard install --image guard:1", "kind: Deployment")
 }
 
+func TestTheFirstHandlerPassesItsTest(t *testing.T) {
+	p := newProject(t)
+	for _, b := range block.FindAllStringSubmatch(read(t, root+"/docs/handlers.md"), -1) {
+		if b[1] != "" {
+			p.save(b[1], b[3])
+		}
+	}
+	p.mustRun("go test -v", "--- PASS: TestTheRootCAStays")
+}
+
 // Unlike the compiler, install refuses rules that would block the webhook's own restart.
 func TestTheREADMEsProgramCanBeInstalled(t *testing.T) {
 	p := newProject(t)

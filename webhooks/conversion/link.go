@@ -13,16 +13,34 @@ import (
 )
 
 // Add links spokeVersion to the hub version of its kind. Hub and Spoke are
-// structs, maps or unstructured.Unstructured. A field that neither has stays where
-// it is, and the conversion fails if the result has no such place. A value that
-// ends up equal at the same path keeps its spelling.
+// structs, maps or unstructured.Unstructured.
+//
+// Add panics on a mistake, such as a second hub for one kind, or functions that
+// are the wrong way round by the versions in their types' package names.
+//
+// # The result
+//
+//   - A field of the source type that the function does not copy is dropped.
+//   - A field that the source type lacks stays where it is. The conversion fails if the
+//     result has no such place, or has a field of that name which cannot hold the value.
+//   - A value that ends up equal at the same path keeps its spelling, if the new type reads
+//     that as the same value. An empty map does not stay where the new version has a list.
+//   - A value that moves is written as encoding/json would write it, without nulls.
+//   - A field that the target type always writes, and the source type may omit, is written
+//     even if it is zero, and stays on the way back. One that both always write is left
+//     as it arrived. A nil slice, map or pointer is never written.
+//   - An object that is in the desired version already passes through untouched.
+//
+// # Metadata
 //
 // Before each function runs, its last argument has its apiVersion, kind and
 // metadata. Its edits to labels and annotations count; all other metadata stays
 // as it arrived.
 //
-// Add panics on a mistake, such as a second hub for one kind, or functions that
-// are the wrong way round by the versions in their types' package names.
+// Overwriting the metadata, as *out = V2{Spec: spec} does, deletes no label or annotation.
+// That is recognised because the name, the namespace, the UID or managedFields has gone.
+// To delete a label, use delete or clear on its map. Setting the map to nil also works,
+// if the type embeds metav1.ObjectMeta or is untyped.
 func Add[Hub, Spoke any](h *Handler, hub schema.GroupVersionKind, spokeVersion string,
 	toHub func(context.Context, *Spoke, *Hub) error, fromHub func(context.Context, *Hub, *Spoke) error,
 ) {
@@ -57,7 +75,7 @@ type Link struct {
 	ToSpoke func(ctx context.Context, in, out any) error
 
 	// WriteGoForm has a conversion to or from this spoke give what controller-runtime
-	// would: the result as encoding/json writes it. So "5m" becomes "5m0s", and a zero
+	// would: the result as encoding/json writes it. So "5m" becomes "5m0s", nulls are written, and a zero
 	// that Go omits is dropped. The fields that the source type lacks are kept either way.
 	// A hub between two spokes has no apiVersion or kind.
 	// By default a value that ends up equal keeps its spelling, as with [Add].

@@ -13,7 +13,5 @@
 // Objects are sent as they are given: the API server's defaulting, its validation
 // and the selectors of the webhook's configuration play no part.
 //
-// In the source, review.go builds reviews, load.go reads manifests, send.go stands in
-// for the API server, and result.go has the Want methods. conversion.go and filled.go
-// test a CRD's conversions.
+// [WantRoundTrip] and [Filled] test a CRD's conversions.
 package webhooktest

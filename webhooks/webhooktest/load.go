@@ -11,6 +11,11 @@ import (
 // of each List in its place. It ends the test if the file holds anything else, or
 // neither an object nor a List.
 //
+// A file may have several documents, comments, merge keys, CRLF line ends, and a byte order
+// mark for UTF-8 or UTF-16. Two objects with no "---" between them end the test. As in
+// kubectl, a document of any kind stands for its items if those are objects, and an
+// empty List gives none. The limits of the check command apply.
+//
 // Nothing is defaulted as the API server would, not even the namespace.
 func Load(t TB, file string) []*unstructured.Unstructured {
 	t.Helper()

@@ -4,9 +4,6 @@
 //
 // It does not call generated DeepCopy methods. One that is out of date shares
 // its new fields with the original, and an edit to those would never be seen.
-//
-// clone.go copies a value, by the plan that plan.go makes of its type. marks.go
-// gives strings their addresses, and contents.go reads those back from a list item.
 package clone
 
 import (

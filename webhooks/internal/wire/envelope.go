@@ -28,6 +28,7 @@ func Decode(body []byte, envelope any) *Refusal {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return Malformed("the body is not valid JSON: it ends early, after %d bytes", len(body))
 	case syntax.Err.Error() == "exceeded max depth": // the library does not export it
+		// The review itself takes two levels, so only a request that calls no webhook can repair the deepest stored objects.
 		return overLimit(http.StatusBadRequest, "the review nests deeper than the limit of 10000 levels")
 	case jsontext.Value(body[:syntax.ByteOffset]).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
 		return Malformed("the body has trailing data after the review, at byte %d", syntax.ByteOffset)

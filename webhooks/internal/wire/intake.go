@@ -43,6 +43,18 @@ type Limits struct {
 }
 
 // An Intake reads bodies, and makes large ones take turns. The zero value is ready.
+//
+// Turns go in the order of arrival, so that a burst cannot exhaust a replica's memory:
+//
+//   - Of the bodies over 64 KiB, at most eight are scanned at once.
+//   - The bodies over 256 KiB may together be MaxInFlight long. Two always fit.
+//   - Those that decode to over 1 MiB may together decode to four times MaxInFlight.
+//     One that needs more runs alone.
+//
+// A sender that takes over 50 ms for the next 256 KiB gives up its turn until it sends
+// more. Once such senders have sent 64 MiB in all, further ones keep their turn until
+// their timeout. On HTTP/2, which the API server uses only for a URL on loopback, a
+// body is read before it waits. [Body.GiveBackWhenGone] says when a turn ends early.
 type Intake struct {
 	once    sync.Once
 	bodies  budget // bytes of the large bodies that have their turn
