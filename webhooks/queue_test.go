@@ -79,7 +79,7 @@ func TestAStalledSenderHoldsNobodyUpAndLosesItsTurn(t *testing.T) {
 
 			start := time.Now()
 			stalled, sender := io.Pipe()
-			defer sender.Close()
+			defer func() { _ = sender.Close() }()
 			go isAllowed("?timeout=2s", stalled)
 			if _, err := sender.Write(large[:len(large)/2]); err != nil {
 				t.Fatal(err)

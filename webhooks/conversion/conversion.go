@@ -49,5 +49,5 @@ type observers = converted.Observers
 func (h *Handler) newReview(body *wire.Body) *review {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return &review{body: body, known: h.versions, observers: converted.ObserversOf(h)}
+	return &review{body: body, known: h.versions, observers: converted.ObserversOf(&h.observers)}
 }
