@@ -23,7 +23,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/parallel"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
-	"github.com/hookmux/hookmux/webhooks/lookup"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 	"github.com/hookmux/hookmux/webhooks/simulate"
 )
 
@@ -97,7 +97,7 @@ func (a *audit) run(cmd *cobra.Command, wh *webhooks.WebHook) error {
 }
 
 // lookUps answers from the cluster, until ctx ends. A list that fails makes each look-up in it fail.
-func (a *audit) lookUps(ctx context.Context, mapper meta.RESTMapper) *lookup.Snapshot {
+func (a *audit) lookUps(ctx context.Context, mapper meta.RESTMapper) *snapshot.Snapshot {
 	list := func(_ context.Context, r schema.GroupVersionResource, namespace string, add func([]byte) error) error {
 		kind, err := mapper.KindFor(r)
 		if err != nil {
@@ -105,7 +105,7 @@ func (a *audit) lookUps(ctx context.Context, mapper meta.RESTMapper) *lookup.Sna
 		}
 		return listing{client: a.client, resource: r, kind: kind.Kind, namespace: namespace}.eachItem(ctx, add)
 	}
-	return &lookup.Snapshot{List: list}
+	return &snapshot.Snapshot{List: list}
 }
 
 // selectsByLabels reports whether a validator's selector needs more of a namespace than its name.

@@ -8,7 +8,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks/cli/internal/report"
 	"github.com/hookmux/hookmux/webhooks/internal/clionly"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
-	"github.com/hookmux/hookmux/webhooks/lookup"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 	"github.com/hookmux/hookmux/webhooks/simulate"
 )
 
@@ -18,7 +18,7 @@ func noteIgnoredExceptions(ctx context.Context, wh *webhooks.WebHook, cluster *s
 	if exceptions == nil {
 		return
 	}
-	faults, err := exceptions.Faults(lookup.WithSnapshot(ctx, clionly.Of(cluster).Lookups))
+	faults, err := exceptions.Faults(snapshot.With(ctx, clionly.Of(cluster).Lookups))
 	if err != nil {
 		to.AddNote("cannot read the exceptions, so every rule is enforced: " + err.Error())
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/hookmux/hookmux/internal/fixture"
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/exceptions"
-	"github.com/hookmux/hookmux/webhooks/lookup"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 )
 
 // BenchmarkNoneOf200Applies judges a captured Pod by one rule, where a fixed cost shows most.
@@ -40,7 +40,7 @@ func BenchmarkNoneOf200Applies(b *testing.B) {
 					stored = append(stored, exception(fmt.Sprint("except-", i), changes))
 				}
 			}
-			ctx := lookup.WithSnapshot(b.Context(), snapshotOf(stored...))
+			ctx := snapshot.With(b.Context(), snapshotOf(stored...))
 			b.ReportAllocs()
 			for b.Loop() {
 				w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodPost, "/v?timeout=10s", bytes.NewReader(body))

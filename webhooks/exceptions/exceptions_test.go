@@ -20,7 +20,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/exceptions"
-	"github.com/hookmux/hookmux/webhooks/lookup"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 	"github.com/hookmux/hookmux/webhooks/metrics"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 	"github.com/hookmux/hookmux/webhooks/workload"
@@ -245,7 +245,7 @@ func TestWhileExceptionsCannotBeReadTheRulesAreEnforced(t *testing.T) {
 	g := newGuard(t, exception("except-a", nil)).validate("/v", webhooks.Named("r", refuse))
 	g.validate("/ok", func(context.Context, *request) error { return nil })
 	g.send("/v", pod("shop", "web")).WantAllowed()
-	g.snapshot = &lookup.Snapshot{List: func(context.Context, schema.GroupVersionResource, string, func([]byte) error) error { return io.EOF }}
+	g.snapshot = &snapshot.Snapshot{List: func(context.Context, schema.GroupVersionResource, string, func([]byte) error) error { return io.EOF }}
 	g.send("/v", pod("shop", "web")).WantDenied("r: no")
 	g.send("/ok", pod("shop", "web")).WantAllowed()
 	webhooktest.Send(t, g.WebHook, "/ok", pod("shop", "web")).WantAllowed() // nothing provides the look-up

@@ -18,7 +18,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/exceptions"
-	"github.com/hookmux/hookmux/webhooks/lookup"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
 
@@ -46,7 +46,7 @@ func exception(name string, changes keys) *corev1.ConfigMap {
 type guard struct {
 	*webhooks.WebHook
 	t        testing.TB
-	snapshot *lookup.Snapshot
+	snapshot *snapshot.Snapshot
 	logs     *logtest.Hook
 	last     webhooks.Result
 }
@@ -63,8 +63,8 @@ func newGuard(t testing.TB, stored ...any) *guard {
 	return g
 }
 
-func snapshotOf(stored ...any) *lookup.Snapshot {
-	return &lookup.Snapshot{List: func(_ context.Context, _ schema.GroupVersionResource, _ string, add func([]byte) error) error {
+func snapshotOf(stored ...any) *snapshot.Snapshot {
+	return &snapshot.Snapshot{List: func(_ context.Context, _ schema.GroupVersionResource, _ string, add func([]byte) error) error {
 		for _, object := range stored {
 			raw, err := json.Marshal(object)
 			if err := errors.Join(err, add(raw)); err != nil {
@@ -79,7 +79,7 @@ func (g *guard) store(stored ...any) { g.snapshot = snapshotOf(stored...) }
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.URL.RawQuery = "timeout=10s"
-	g.WebHook.ServeHTTP(w, r.WithContext(lookup.WithSnapshot(r.Context(), g.snapshot)))
+	g.WebHook.ServeHTTP(w, r.WithContext(snapshot.With(r.Context(), g.snapshot)))
 }
 
 func (g *guard) send(path string, review webhooktest.Review) *webhooktest.Result {

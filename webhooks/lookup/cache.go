@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -14,7 +15,16 @@ import (
 )
 
 // A Cache keeps the objects current that the handlers of a WebHook have declared,
-// now or later. It is a Runnable for controller-runtime. Set its fields before Start.
+// now or later. Set its fields before Start.
+//
+// When a watch fails, the Cache resumes it within seconds, or after the Retry-After of a busy API server.
+// It lists again only if the resource version has expired. Look-ups are answered for a minute of
+// such trouble, a 403 included, and then fail. For a watch that goes silent, the minute
+// counts from when it opened. Look-ups of a resource that the cluster does not serve fail at once.
+// Trouble is logged to the WebHook's Logger, once a minute while it lasts.
+//
+// With controller-runtime, call Start beside the manager's. A manager starts what is added to it
+// only after its own caches have filled. Those may need a conversion, which needs a ready pod.
 type Cache struct {
 	WebHook *webhooks.WebHook
 	// RESTConfig reaches the cluster. Its limits on time and on the rate of requests are
@@ -28,8 +38,9 @@ type Cache struct {
 // Start fills the cache and keeps it current. It returns nil when ctx ends, and the
 // objects stay readable then, for the reviews that a server still drains.
 //
-// It returns an error if a cache cannot be filled for want of a right, or because its
-// objects are of another kind than its type. It waits for a resource that the cluster lacks.
+// It returns an error if a right to get, list or watch is missing for the first minute, if a resource
+// cannot be watched, or if its objects are of another kind than the type that was declared.
+// It waits for a resource that the cluster does not serve.
 func (c *Cache) Start(ctx context.Context) error {
 	if c.WebHook == nil || c.RESTConfig == nil {
 		return errors.New("start the look-ups: set Cache.WebHook and Cache.RESTConfig")
@@ -38,7 +49,7 @@ func (c *Cache) Start(ctx context.Context) error {
 	config.Timeout = 0
 	config.QPS = -1
 	config.RateLimiter = nil
-	client, err := dynamic.NewForConfig(config)
+	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
 	if err != nil {
 		return errors.Wrap(err, "use Cache.RESTConfig")
 	}
@@ -49,7 +60,7 @@ func (c *Cache) Start(ctx context.Context) error {
 		changed := c.WebHook.Changed()
 		all := declarationsOf(c.WebHook)
 		for _, d := range all[started:] {
-			w := newWatched(d, client.Resource(d.resource))
+			w := newWatched(d, client)
 			d.watched.Store(w)
 			group.Go(func() error { return errors.Wrapf(w.run(running), "look up %s", d) })
 		}
@@ -65,8 +76,9 @@ func (c *Cache) Start(ctx context.Context) error {
 // NeedLeaderElection tells controller-runtime that every replica needs its own cache.
 func (*Cache) NeedLeaderElection() bool { return false }
 
-// Ready is a readiness check. It passes once every cache has been filled. Later trouble
-// fails only the look-ups that it concerns, so that the other rules go on answering.
+// Ready is a readiness check. It passes once every cache has been filled, or has found that the cluster
+// does not serve its resource. That, and later trouble, fails only the look-ups that it concerns, so that
+// the other rules go on answering.
 func (c *Cache) Ready(*http.Request) error {
 	for _, d := range declarationsOf(c.WebHook) {
 		if c.awaits(d) {
@@ -83,7 +95,8 @@ func (c *Cache) awaits(d *declaration) bool {
 	if w == nil {
 		return true
 	}
-	h := w.currentHealth()
-	needsThisReplica := h.lastErr != nil && slices.Contains(c.Converted, d.resource.GroupResource().String())
-	return !h.filled && !needsThisReplica
+	h := w.health.Load()
+	listHasFailed := h.lastErr != nil && !apierrors.IsForbidden(h.lastErr)
+	needsThisReplica := listHasFailed && slices.Contains(c.Converted, d.resource.GroupResource().String())
+	return h.isStarting() && !needsThisReplica
 }

@@ -1,116 +1,164 @@
 package lookup_test
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"strconv"
-	"strings"
-	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/lookup"
 )
 
-// A pagingServer has three pages of one ConfigMap each, and ends every watch after two seconds.
-type pagingServer struct {
-	t      *testing.T
-	status atomic.Int32 // if set, the answer to everything
-	// watchesHang keeps all watches from opening, but the one that tests the right.
-	watchesHang bool
-}
-
-func (s *pagingServer) RoundTrip(r *http.Request) (*http.Response, error) {
-	w, query := httptest.NewRecorder(), r.URL.Query()
-	w.Header().Set("Content-Type", "application/json")
-	switch {
-	case s.status.Load() != 0:
-		w.WriteHeader(int(s.status.Load()))
-	case query.Has("watch") && !query.Has("fieldSelector") && s.watchesHang:
-		<-r.Context().Done()
-		return nil, r.Context().Err()
-	case query.Has("watch"):
-		events, server := io.Pipe()
-		end := time.AfterFunc(2*time.Second, func() { _ = server.Close() })
-		context.AfterFunc(r.Context(), func() { end.Reset(0) })
-		return &http.Response{StatusCode: http.StatusOK, Header: w.Header(), Body: events}, nil
-	case query.Has("fieldSelector") || len(query) == 0: // a test of the rights
-		w.WriteHeader(http.StatusNotFound)
-	default:
-		if !query.Has("limit") || query.Has("resourceVersion") {
-			s.t.Errorf("the API server would not page the list %s", r.URL)
+func TestACacheFillsByPagesAndIsReadyOnlyAfterTheLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster()
+		for i := range 600 {
+			c.write("ADDED", fmt.Sprint(i))
 		}
-		page, _ := strconv.Atoi(query.Get("continue"))
-		next := []string{"1", "2", ""}[page]
-		_, _ = fmt.Fprintf(w, `{"apiVersion":"v1","kind":"ConfigMapList","metadata":{"resourceVersion":"1","continue":%q},"items":[%s]}`,
-			next, configMap("a", fmt.Sprint("page-", page)))
-	}
-	return w.Result(), nil
+		c.fail(answering(http.StatusGone), "continue")
+		r := start(t, c)
+		wantError(t, r.Ready(nil), "the cache is not filled yet")
+		c.fail(nil, "continue")
+		time.Sleep(time.Second)
+		all, err := r.objects.List(t.Context(), "")
+		wantEqual(t, []any{len(all), err, r.Ready(nil)}, []any{600, nil, nil})
+	})
 }
 
-func (s *pagingServer) start(converted ...string) (*lookup.Cache, *lookup.Objects[corev1.ConfigMap]) {
-	wh := webhooks.NewWebHook(nil)
-	objects := lookup.For[corev1.ConfigMap](wh, configMaps, "")
-	cache := &lookup.Cache{WebHook: wh, RESTConfig: &rest.Config{Host: "http://127.0.0.1", Transport: s}, Converted: converted}
-	stopped := make(chan error)
-	go func() { stopped <- cache.Start(s.t.Context()) }()
-	s.t.Cleanup(func() { wantEqual(s.t, <-stopped, nil) })
-	return cache, objects
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("not within a minute:", what)
+func TestACacheGoesOnFromItsLastEventWithoutAList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("a")
+		r := start(t, c)
+		declared := mounts.Of(r.WebHook).Dependencies()[0]
+		for _, tc := range []struct{ change, name, want string }{
+			{"ADDED", "b", "a b"},
+			{"BOOKMARK", "", "a b"},
+			{"MODIFIED", "b", "a b"},
+			{"DELETED", "a", "b"},
+			{"BOOKMARK", "", "b"},
+		} {
+			before, _ := declared.Version(t.Context())
+			c.write(tc.change, tc.name)
+			synctest.Wait()
+			c.compact()
+			time.Sleep(6 * time.Minute)
+			wantEqual(t, namesIn(r), tc.want)
+			after, err := declared.Version(t.Context())
+			wantEqual(t, []any{before == after, err}, []any{tc.change == "BOOKMARK", nil})
 		}
-	}
-}
-
-func TestACacheThatLosesItsRightFailsItsLookUpsAndRecovers(t *testing.T) {
-	t.Parallel()
-	server := &pagingServer{t: t}
-	cache, objects := server.start()
-	eventually(t, "it is ready", func() bool { return cache.Ready(nil) == nil })
-	all, err := objects.List(t.Context(), "")
-	wantEqual(t, []any{len(all), err}, []any{3, nil})
-
-	server.status.Store(http.StatusForbidden)
-	eventually(t, "look-ups fail", func() bool { return errOf(objects.List(t.Context(), "")) != nil })
-	wantEqual(t, cache.Ready(nil), nil)
-	server.status.Store(0)
-	eventually(t, "look-ups work", func() bool { return errOf(objects.List(t.Context(), "")) == nil })
+		b, _ := r.objects.Get(t.Context(), "a", "b")
+		wantEqual(t, b.Data["version"], "4")
+		wantEqual(t, []int{c.count("list"), len(r.log.AllEntries())}, []int{1, 0})
+		wantEqual(t, testing.AllocsPerRun(100, func() { _, _ = declared.Version(t.Context()) }), 0)
+	})
 }
 
 func TestAReadyCacheAnswersBeforeItsWatchOpens(t *testing.T) {
-	t.Parallel()
-	for _, status := range []int32{http.StatusNotFound, http.StatusInternalServerError} {
-		server := &pagingServer{t: t, watchesHang: true}
-		server.status.Store(status)
-		cache, objects := server.start()
-		eventually(t, "a list has failed", func() bool { return strings.Contains(fmt.Sprint(cache.Ready(nil)), "not filled yet: ") })
-		server.status.Store(0)
-		eventually(t, "it is ready", func() bool { return cache.Ready(nil) == nil })
-		all, err := objects.List(t.Context(), "")
-		wantEqual(t, []any{len(all), err}, []any{3, nil})
-	}
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("a")
+		c.fail(answering(http.StatusInternalServerError), allVerbs...)
+		r := start(t, c)
+		wantError(t, r.Ready(nil), "not filled yet: ")
+		c.fail(nil, allVerbs...)
+		c.fail(hanging, "watch")
+		time.Sleep(15 * time.Second)
+		wantEqual(t, []any{namesIn(r), r.Ready(nil)}, []any{"a", nil})
+	})
 }
 
 func TestAReplicaDoesNotWaitForObjectsThatItHasToConvert(t *testing.T) {
-	t.Parallel()
-	server := &pagingServer{t: t}
-	server.status.Store(http.StatusInternalServerError)
-	waiting, _ := server.start()
-	converting, objects := server.start("configmaps")
-	eventually(t, "both have tried", func() bool {
-		return converting.Ready(nil) == nil && strings.Contains(fmt.Sprint(waiting.Ready(nil)), "not filled yet: ")
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster()
+		c.fail(answering(http.StatusForbidden), allVerbs...)
+		waiting, converting := start(t, c), start(t, c, "configmaps")
+		wantError(t, converting.Ready(nil), "a right is missing")
+		c.fail(answering(http.StatusInternalServerError), allVerbs...)
+		time.Sleep(time.Second)
+		wantError(t, waiting.Ready(nil), "not filled yet: ")
+		wantEqual(t, converting.Ready(nil), nil)
+		wantText(t, namesIn(converting), "the cache is not filled yet")
 	})
-	wantError(t, errOf(objects.List(t.Context(), "")), "the cache is not filled yet")
+}
+
+func TestAMissingRightEndsTheStartOnlyIfItLasts(t *testing.T) {
+	for _, verb := range []string{"get", "list", "watch"} {
+		onFakeClock(t, verb, func(t *testing.T) {
+			brief, lasting := newCluster("a"), newCluster("a")
+			brief.fail(answering(http.StatusForbidden), verb)
+			lasting.fail(answering(http.StatusForbidden), verb)
+			recovering, ending := start(t, brief), start(t, lasting)
+			time.Sleep(55 * time.Second)
+			wantError(t, ending.Ready(nil), "a right is missing")
+			if len(ending.ended) > 0 {
+				t.Fatal("the cache ended within a minute")
+			}
+			wantText(t, fmt.Sprint(ending.log.LastEntry().Data["cause"]), "a right is missing")
+
+			brief.fail(nil, verb)
+			time.Sleep(10 * time.Second)
+			wantEqual(t, []any{namesIn(recovering), recovering.Ready(nil), len(ending.ended)}, []any{"a", nil, 1})
+			wantError(t, <-ending.ended, "a right is missing")
+		})
+	}
+}
+
+func TestAResourceThatCannotBeWatchedIsAMistake(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("a")
+		c.fail(answering(http.StatusMethodNotAllowed), "watch")
+		r := start(t, c)
+		if len(r.ended) == 0 {
+			t.Fatal("the cache goes on")
+		}
+		wantError(t, <-r.ended, "look up configmaps: a cache needs a resource that can be listed and watched")
+		wantEqual(t, c.count("list"), 0)
+	})
+}
+
+func TestAResourceThatIsNotServedFailsOnlyItsOwnLookUps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("a")
+		r := start(t, c)
+		pods := lookup.For[corev1.Pod](r.WebHook, corev1.SchemeGroupVersion.WithResource("pods"), "") // the cluster answers 404
+		nodes := lookup.For[metav1.PartialObjectMetadata](r.WebHook, corev1.SchemeGroupVersion.WithResource("nodes"), "")
+		time.Sleep(150 * time.Second)
+		wantEqual(t, []any{namesIn(r), r.Ready(nil)}, []any{"a", nil})
+		wantError(t, errOf(pods.List(t.Context(), "")), "look up pods: the cluster does not serve the resource")
+		wantError(t, errOf(nodes.Get(t.Context(), "", "a")), "look up nodes: the cluster does not serve the resource")
+
+		logged := map[any]int{}
+		for _, entry := range r.log.AllEntries() {
+			wantText(t, fmt.Sprint(entry.Data["cause"]), "does not serve")
+			logged[entry.Data["objects"]]++
+		}
+		wantEqual(t, logged, map[any]int{"pods": 3, "nodes": 3})
+	})
+}
+
+func TestAResourceThatWasGoneIsNotReadBeforeItsNextList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("old")
+		r := start(t, c)
+		c.fail(answering(http.StatusNotFound), allVerbs...)
+		time.Sleep(time.Second)
+		wantText(t, namesIn(r), "the cluster does not serve the resource")
+		wantError(t, errOf(mounts.Of(r.WebHook).Dependencies()[0].Version(t.Context())), "does not serve")
+
+		c.fail(answering(http.StatusInternalServerError), allVerbs...)
+		time.Sleep(5 * time.Second)
+		wantText(t, namesIn(r), "the cache is not filled yet")
+		wantEqual(t, r.Ready(nil), nil)
+
+		c.write("DELETED", "old")
+		c.write("ADDED", "new")
+		c.fail(nil, allVerbs...)
+		time.Sleep(5 * time.Second)
+		wantEqual(t, namesIn(r), "new")
+		wantEqual(t, r.log.LastEntry().Message, "a look-up follows its objects again")
+	})
 }

@@ -8,14 +8,17 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// maxStaleness is how long a full table is still read while it cannot be kept current. That
-// covers a restart of the API server, during which nothing is written either.
-const maxStaleness = time.Minute
+// grace is how long a full table is still read while it cannot be kept current, and how long a refusal
+// has to last to be believed. That covers a restart of the API server, during which nothing is
+// written either, and which answers 403 for a moment as it starts.
+const grace = time.Minute
 
 // health says whether a table can be trusted. Readiness and look-ups each read it as one value, so they agree.
 type health struct {
 	filled bool
-	// behindSince is when the table stopped following the cluster. It is zero from a complete list until a failure.
+	// absent says that the cluster has not served the resource at some time, and the table has not been filled since.
+	absent bool
+	// behindSince is when the table stopped following the cluster. It is zero while the table is current.
 	behindSince time.Time
 	// lastErr is the latest failure since then.
 	lastErr error
@@ -25,23 +28,31 @@ type health struct {
 func (h health) behind(err error, since time.Time) health {
 	h.behindSince = cmp.Or(h.behindSince, since)
 	h.lastErr = err
+	if apierrors.IsNotFound(err) {
+		h.filled = false
+		h.absent = true
+	}
 	return h
 }
 
+// isStarting holds until the first list has succeeded, or has found no such resource.
+func (h health) isStarting() bool { return !h.filled && !h.absent }
+
 // trouble says why the table must not be read.
-func (h health) trouble(now time.Time) error {
-	isStale := !h.behindSince.IsZero() && now.Sub(h.behindSince) > maxStaleness
+func (h health) trouble() error {
 	switch err := h.lastErr; {
+	case h.filled && (err == nil || time.Since(h.behindSince) <= grace):
+		return nil
+	case err == nil:
+		return errors.New("the cache is not filled yet")
 	case apierrors.IsForbidden(err):
 		return missingRight(err)
-	case !h.filled && err == nil:
-		return errors.New("the cache is not filled yet")
+	case apierrors.IsNotFound(err):
+		return errors.Wrap(err, "the cluster does not serve the resource")
 	case !h.filled:
 		return errors.Wrap(err, "the cache is not filled yet")
-	case isStale || apierrors.IsNotFound(err):
-		return errors.Wrap(err, "the cache is out of date")
 	default:
-		return nil
+		return errors.Wrap(err, "the cache is out of date")
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 )
@@ -35,7 +36,7 @@ func holding(t *testing.T, objects ...string) (ctx context.Context, listed *int)
 		}
 		return nil
 	}
-	return lookup.WithSnapshot(t.Context(), &lookup.Snapshot{List: list}), listed
+	return snapshot.With(t.Context(), &snapshot.Snapshot{List: list}), listed
 }
 
 func configMap(namespace, name string) string {
@@ -104,7 +105,7 @@ func TestWhatCannotBeKnownIsNeverAnEmptyAnswer(t *testing.T) {
 	namespaces := lookup.For[corev1.Namespace](wh, corev1.SchemeGroupVersion.WithResource("namespaces"), "")
 	wantError(t, errOf(namespaces.Get(ctx, "shop", "shop")), "has no namespaces")
 
-	broken := lookup.WithSnapshot(t.Context(), &lookup.Snapshot{
+	broken := snapshot.With(t.Context(), &snapshot.Snapshot{
 		List: func(context.Context, schema.GroupVersionResource, string, func([]byte) error) error {
 			return errors.New("down")
 		},

@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,6 +14,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 )
 
 // Objects are those of one resource, each decoded once into T. They are shared
@@ -23,8 +23,11 @@ type Objects[T any] struct{ declared *declaration }
 
 // For declares that the handlers of wh read a resource in a namespace, or with "" in all of them.
 //
-// T is chosen as for [webhooks.Validate], and a T with few fields makes a small cache.
-// A field of a stored object that does not fit T has its zero value, and is logged.
+// T is chosen as for [webhooks.Validate], and a T with few fields makes a small cache. If T has
+// nothing but metadata, as metav1.PartialObjectMetadata does, the API server sends no more than that.
+// A field of a stored object that does not fit T has its zero value, and is logged: otherwise
+// whoever can store one object could make every review fail.
+//
 // For panics on a mistake, such as a T that is for another group than r.
 func For[T any](wh *webhooks.WebHook, r schema.GroupVersionResource, namespace string) *Objects[T] {
 	d := &declaration{wh: wh, resource: r, namespace: namespace, objectType: codec.TypeFor[T]()}
@@ -41,8 +44,13 @@ func For[T any](wh *webhooks.WebHook, r schema.GroupVersionResource, namespace s
 }
 
 // Get returns nil, nil if there is no such object. For a resource that has no
-// namespaces, pass "". After a miss in a [Cache] it asks the API server, since the
-// object may be newer than the cache. Its errors are [webhooks.Failure] already.
+// namespaces, pass "". Its errors are [webhooks.Failure] already.
+//
+// After a miss in a [Cache] it asks the API server, since the object may be newer than the
+// cache. One review asks once for a name, and for five names at most. It waits for one second in
+// all, or for a quarter of the time that it has left if that is less. Past those limits, or if the
+// call fails, the cache's answer stands. So a requester cannot make Get fail by naming many objects.
+// Pass the review's context, or one that derives from it.
 func (o *Objects[T]) Get(ctx context.Context, namespace, name string) (*T, error) {
 	value, err := o.declared.get(ctx, key{namespace, name})
 	if err != nil {
@@ -64,15 +72,7 @@ func (o *Objects[T]) List(ctx context.Context, namespace string) ([]*T, error) {
 		return nil, o.declared.failure(err)
 	}
 	mounts.NoteRead(ctx, o.declared)
-	entries := t.list(namespace)
-	hidden := hiddenIn(ctx, o.declared)
-	objects := make([]*T, 0, len(entries))
-	for _, e := range entries {
-		if e.key != hidden {
-			objects = append(objects, e.value.(*T))
-		}
-	}
-	return objects, nil
+	return listOf[T](t, namespace, o.declared.hiddenIn(ctx)), nil
 }
 
 // A declaration is an Objects without its type parameter.
@@ -110,7 +110,7 @@ func (d *declaration) Version(ctx context.Context) (any, error) {
 	if err != nil {
 		return nil, d.failure(err)
 	}
-	if hidden := hiddenIn(ctx, d); t.get(hidden) != nil {
+	if hidden := d.hiddenIn(ctx); t.get(hidden) != nil {
 		return [2]any{t.version(), hidden}, nil
 	}
 	return t.version(), nil
@@ -160,16 +160,16 @@ func (d *declaration) get(ctx context.Context, k key) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if k == hiddenIn(ctx, d) {
+	if k == d.hiddenIn(ctx) {
 		return nil, nil
 	}
-	if snapshot := snapshotIn(ctx); snapshot != nil {
-		return snapshot.get(ctx, d, t, k)
+	if s := snapshot.In(ctx); s != nil {
+		return d.getIn(ctx, s, t, k)
 	}
 	if value := t.get(k); value != nil {
 		return value, nil
 	}
-	return d.watched.Load().fetch(ctx, k)
+	return d.watched.Load().afterMiss(ctx, k), nil
 }
 
 // tableFor returns the objects to answer from, unless they could not be in namespace.
@@ -188,11 +188,11 @@ func (d *declaration) tableFor(ctx context.Context, namespace string) (*table, e
 }
 
 func (d *declaration) provided(ctx context.Context) (*table, error) {
-	if snapshot := snapshotIn(ctx); snapshot != nil {
-		return snapshot.tableOf(ctx, d)
+	if s := snapshot.In(ctx); s != nil {
+		return d.tableIn(ctx, s)
 	}
 	if w := d.watched.Load(); w != nil {
-		return w.table, w.currentHealth().trouble(time.Now())
+		return &w.table, w.health.Load().trouble()
 	}
-	return nil, errors.New("nothing provides the objects: start a lookup.Cache, or in a test use a lookup.Snapshot")
+	return nil, errors.New("nothing provides the objects: start a lookup.Cache, or in a test use package simulate")
 }

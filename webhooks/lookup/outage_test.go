@@ -1,211 +1,145 @@
 package lookup_test
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/rest"
-
-	"github.com/hookmux/hookmux/webhooks"
-	"github.com/hookmux/hookmux/webhooks/lookup"
 )
 
-func TestMain(m *testing.M) {
-	utilruntime.ErrorHandlers = nil // one of them measures its pause from the real time, which a fake clock is years behind
-	os.Exit(m.Run())
+func failingWith(err error) fault {
+	return func(*http.Request) (*http.Response, error) { return nil, err }
 }
 
-// An outage is how a request ends while the API server is away.
-type outage func() (*http.Response, error)
-
-// dialTime is how long client-go waits for a connection.
-const dialTime = 30 * time.Second
-
-func answering(status int) outage {
-	return func() (*http.Response, error) {
-		w := httptest.NewRecorder()
-		w.WriteHeader(status)
-		return w.Result(), nil
-	}
-}
-
-var outages = map[string]outage{
-	"refused":      func() (*http.Response, error) { return nil, syscall.ECONNREFUSED },
+var outages = map[string]fault{
+	"refused":      failingWith(syscall.ECONNREFUSED),
+	"disconnected": failingWith(io.EOF),
+	"timing out":   failingWith(os.ErrDeadlineExceeded),
+	"unauthorized": answering(http.StatusUnauthorized),
 	"forbidden":    answering(http.StatusForbidden),
-	"not found":    answering(http.StatusNotFound),
 	"overloaded":   answering(http.StatusTooManyRequests),
 	"an error":     answering(http.StatusInternalServerError),
-	"disconnected": func() (*http.Response, error) { return nil, io.EOF },
-	"timing out":   func() (*http.Response, error) { return nil, os.ErrDeadlineExceeded },
+	"cut off":      answering(http.StatusOK),
 }
 
-// A restartingServer has one ConfigMap, which is named after its resource version. It
-// cannot watch from any other version.
-type restartingServer struct {
-	mu      sync.Mutex
-	version int
-	outage  outage
-	watches []*io.PipeWriter
-}
-
-// enter ends the watches, and begins an outage or with nil ends it. The ConfigMap changes.
-func (s *restartingServer) enter(o outage) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.version++
-	s.outage = o
-	for _, watch := range s.watches {
-		_ = watch.Close()
-	}
-}
-
-func (s *restartingServer) RoundTrip(r *http.Request) (*http.Response, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	w, query, version := httptest.NewRecorder(), r.URL.Query(), fmt.Sprint(s.version)
-	w.Header().Set("Content-Type", "application/json")
-	switch {
-	case s.outage != nil:
-		return s.outage()
-	case query.Has("fieldSelector") || len(query) == 0: // a test of the rights
-		w.WriteHeader(http.StatusNotFound)
-	case !query.Has("watch"):
-		const list = `{"apiVersion":"v1","kind":"ConfigMapList","metadata":{"resourceVersion":%q},"items":[%s]}`
-		_, _ = fmt.Fprintf(w, list, version, configMap("a", version))
-	case query.Get("resourceVersion") != version:
-		_, _ = io.WriteString(w, `{"type":"ERROR","object":{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}}`)
-	default:
-		events, watch := io.Pipe()
-		s.watches = append(s.watches, watch)
-		return &http.Response{StatusCode: http.StatusOK, Header: w.Header(), Body: events}, nil
-	}
-	return w.Result(), nil
-}
-
-func startCache(t *testing.T, server http.RoundTripper) *lookup.Objects[corev1.ConfigMap] {
-	wh := webhooks.NewWebHook(nil)
-	objects := lookup.For[corev1.ConfigMap](wh, configMaps, "")
-	cache := &lookup.Cache{WebHook: wh, RESTConfig: &rest.Config{Host: "http://127.0.0.1", Transport: server}}
-	go func() { wantEqual(t, cache.Start(t.Context()), nil) }()
-	return objects
-}
-
-func namesIn(t *testing.T, objects *lookup.Objects[corev1.ConfigMap]) (string, error) {
-	all, err := objects.List(t.Context(), "")
-	var names []string
-	for _, object := range all {
-		names = append(names, object.Name)
-	}
-	return strings.Join(names, " "), err
-}
-
-// afterEachOutage runs test once the API server has been away for d.
-func afterEachOutage(t *testing.T, d time.Duration, test func(*testing.T, *restartingServer, *lookup.Objects[corev1.ConfigMap])) {
-	for name, o := range outages {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				server := &restartingServer{version: 1}
-				objects := startCache(t, server)
-				time.Sleep(time.Minute)
-				server.enter(o)
-				time.Sleep(d)
-				test(t, server, objects)
-			})
+// inEachOutage runs test once the API server has gone away, and has replaced the ConfigMap "old" with "new".
+func inEachOutage(t *testing.T, test func(*testing.T, *fakeCluster, *replica[corev1.ConfigMap])) {
+	for name, outage := range outages {
+		onFakeClock(t, name, func(t *testing.T) {
+			c := newCluster("old")
+			r := start(t, c)
+			time.Sleep(100 * time.Second)
+			c.fail(outage, allVerbs...)
+			synctest.Wait()
+			c.write("DELETED", "old")
+			c.write("ADDED", "new")
+			test(t, c, r)
 		})
 	}
 }
 
-func TestACacheGoesOnFromItsLastEventWithoutAList(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server := &restartingServer{version: 1}
-		objects := startCache(t, server)
-		for i, tc := range []struct{ event, name, want string }{
-			{"ADDED", "b", "1 b"},
-			{"BOOKMARK", "", "1 b"},
-			{"MODIFIED", "b", "1 b"},
-			{"DELETED", "1", "b"},
-			{"BOOKMARK", "", "b"},
-		} {
-			time.Sleep(2 * time.Minute)
-			const event = `{"type":%q,"object":{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":"a","name":%q,"resourceVersion":"%d"}}}`
-			server.mu.Lock()
-			_, _ = fmt.Fprintf(server.watches[i], event, tc.event, tc.name, server.version+1)
-			server.mu.Unlock()
-			server.enter(nil)
-			time.Sleep(time.Second)
-			names, err := namesIn(t, objects)
-			wantEqual(t, fmt.Sprint(names, err), tc.want+"<nil>")
+// throughout checks ten times a second, for d, whether a List gives names.
+func throughout(t *testing.T, d time.Duration, r *replica[corev1.ConfigMap], names string, want bool) {
+	t.Helper()
+	for began := time.Now(); time.Since(began) < d; time.Sleep(100 * time.Millisecond) {
+		if got := namesIn(r); (got == names) != want {
+			t.Fatalf("after %s, got %q", time.Since(began), got)
 		}
+	}
+}
+
+func TestACacheIsReadForAMinuteOfAnyOutageAndNoLonger(t *testing.T) {
+	inEachOutage(t, func(t *testing.T, c *fakeCluster, r *replica[corev1.ConfigMap]) {
+		throughout(t, time.Minute, r, "old", true)
+		time.Sleep(time.Second)
+		throughout(t, 2*time.Minute, r, "old", false)
+		wantEqual(t, r.Ready(nil), nil)
+
+		// A watch opens although its version has expired, and the list may fail.
+		c.compact()
+		c.fail(nil, "watch")
+		throughout(t, 10*time.Second, r, "old", false)
+		c.fail(nil, allVerbs...)
+		throughout(t, 5*time.Second, r, "old", false)
+		wantEqual(t, namesIn(r), "new")
 	})
 }
 
-func TestACacheIsCurrentWithinSecondsOfTheEndOfAnOutage(t *testing.T) {
+func TestACacheResumesWithinSecondsOfTheEndOfAnOutage(t *testing.T) {
 	for d := 40 * time.Second; d < 10*time.Minute; d *= 2 {
-		afterEachOutage(t, d, func(t *testing.T, server *restartingServer, objects *lookup.Objects[corev1.ConfigMap]) {
-			server.enter(nil)
+		inEachOutage(t, func(t *testing.T, c *fakeCluster, r *replica[corev1.ConfigMap]) {
+			time.Sleep(d)
+			c.fail(nil, allVerbs...)
 			time.Sleep(5 * time.Second)
-			name, err := namesIn(t, objects)
-			wantEqual(t, fmt.Sprint(name, err), "3<nil>")
+			wantEqual(t, []any{namesIn(r), c.count("list")}, []any{"new", 1})
 		})
 	}
 }
 
-// client-go tries a watch again within one call, so the call can succeed minutes after it was made.
-func TestAWatchThatOpensLateDoesNotMakeAnOldTableCurrent(t *testing.T) {
+func TestARightThatIsLostForGoodIsNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server := &restartingServer{version: 1}
-		objects := startCache(t, dialling{server})
-		time.Sleep(time.Minute)
-		server.enter(outages["timing out"])
-		time.Sleep(4 * time.Minute)
-		server.enter(nil)
-		var name string
-		for range 10 * (dialTime + 5*time.Second) / time.Second {
-			time.Sleep(100 * time.Millisecond)
-			if name, _ = namesIn(t, objects); name == "1" {
-				t.Fatal("the old object is read")
-			}
-		}
-		wantEqual(t, name, "3")
+		c := newCluster()
+		r := start(t, c)
+		c.fail(answering(http.StatusForbidden), allVerbs...)
+		time.Sleep(5 * time.Minute)
+		wantText(t, namesIn(r), "a right is missing")
 	})
 }
 
-// dialling lets a request that times out take its time.
-type dialling struct{ http.RoundTripper }
-
-func (d dialling) RoundTrip(r *http.Request) (*http.Response, error) {
-	response, err := d.RoundTripper.RoundTrip(r)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		select {
-		case <-time.After(dialTime):
-		case <-r.Context().Done():
+func TestABusyAPIServerGetsNoListAndTheTimeThatItAsksFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("a")
+		r := start(t, c)
+		c.fail(func(r *http.Request) (*http.Response, error) {
+			response, err := answering(http.StatusTooManyRequests)(r)
+			response.Header.Set("Retry-After", "20")
+			return response, err
+		}, "watch")
+		time.Sleep(10 * time.Minute)
+		if lists, watches := c.count("list"), c.count("watch"); lists != 1 || watches < 20 || watches > 31 {
+			t.Errorf("got %d lists and %d watches", lists, watches)
 		}
-	}
-	return response, err
+		c.fail(nil, "watch")
+		time.Sleep(30 * time.Second)
+		wantEqual(t, []any{namesIn(r), c.count("list")}, []any{"a", 1})
+	})
 }
 
-func TestACacheThatIsOutOfDateIsNotReadBeforeItsNextList(t *testing.T) {
-	afterEachOutage(t, 62*time.Second, func(t *testing.T, server *restartingServer, objects *lookup.Objects[corev1.ConfigMap]) {
-		for i := range 3000 {
-			if i == 2000 {
-				server.enter(nil)
+func TestAWatchThatGoesSilentIsNotReadForLongerThanAMinute(t *testing.T) {
+	for name, f := range map[string]fault{"once it is open": silent, "before it opens": hanging} {
+		onFakeClock(t, name, func(t *testing.T) {
+			c := newCluster("old")
+			r := start(t, c)
+			c.mu.Lock()
+			c.faults["watch"] = f // for the next watch, which follows this one with no failure between them
+			c.mu.Unlock()
+			for c.count("watch") < 2 {
+				time.Sleep(time.Second)
 			}
-			if name, _ := namesIn(t, objects); name == "1" {
-				t.Fatalf("after %d tenths of a second more, the old object is read", i)
-			}
-			time.Sleep(100 * time.Millisecond)
-		}
+			c.write("ADDED", "new")
+			time.Sleep(61 * time.Second)
+			wantText(t, namesIn(r), "the cache is out of date: the API server does not answer")
+			throughout(t, 10*time.Minute, r, "old", false)
+			c.fail(nil, "watch")
+			time.Sleep(20 * time.Second)
+			wantEqual(t, []any{namesIn(r), c.count("list")}, []any{"new old", 1})
+		})
+	}
+}
+
+func TestAListThatGoesSilentIsTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("a")
+		c.fail(silent, "list")
+		r := start(t, c)
+		time.Sleep(time.Second)
+		c.fail(nil, "list")
+		time.Sleep(2 * time.Minute)
+		wantEqual(t, namesIn(r), "a")
 	})
 }

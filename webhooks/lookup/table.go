@@ -3,14 +3,7 @@ package lookup
 import (
 	"cmp"
 	"slices"
-	"sort"
 	"sync"
-
-	"github.com/pkg/errors"
-	"github.com/sirupsen/logrus"
-
-	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 type key struct{ namespace, name string }
@@ -21,93 +14,82 @@ type entry struct {
 	value any
 }
 
-// decode reads a stored object. One that does not fit is no error: whoever can
-// store it could then make every review fail.
-func (d *declaration) decode(object []byte) (entry, error) {
-	var identity struct {
-		Kind     string `json:"kind"`
-		Metadata struct {
-			Namespace string `json:"namespace"`
-			Name      string `json:"name"`
-		} `json:"metadata"`
-	}
-	if err := codec.Unmarshal(object, &identity); err != nil {
-		return entry{}, errors.Wrap(codec.NewMisfitError(err), "read an object's name")
-	}
-	t := d.objectType
-	if !t.Identity.Admits(d.resource.GroupVersion().WithKind(identity.Kind)) {
-		return entry{}, errors.Errorf("they are of the kind %.64s, and would pass as an empty %s: use their type",
-			identity.Kind, t.Go)
-	}
-
-	e := entry{key: key{identity.Metadata.Namespace, identity.Metadata.Name}}
-	limit := codec.MaxDecoded(d.wh.MaxDecodedBytes)
-	var misfit error
-	if t.Bound(object) > limit {
-		_, misfit = t.Size(object, limit)
-	}
-	if misfit == nil {
-		e.value, misfit = t.Decode(object)
-	}
-	if misfit != nil {
-		fields := logrus.Fields{
-			"resource":  d.resource.Resource,
-			"namespace": e.namespace,
-			"name":      e.name,
-			"cause":     misfit.Error(),
-		}
-		diag.Logger(d.wh.Logger).WithFields(fields).Warn("a look-up reads an object without what does not fit its type")
-		e.value = t.Salvage(object, limit)
-	}
-	return e, nil
-}
-
 // A table holds the objects of one declaration. Its zero value is empty, and safe for concurrent use.
+// It is always in order, so that reading one namespace costs the same whatever the others hold.
 type table struct {
-	mu     sync.RWMutex
-	values map[key]any
-	// sorted is nil after a change. It is replaced and never edited, so readers can keep it.
-	sorted []entry
+	mu sync.RWMutex
+	// namespaces has the keys of byNamespace, sorted.
+	namespaces []string
+	// byNamespace has the entries of each namespace that has any, sorted by name.
+	byNamespace map[string][]entry
 	// clusterScoped says that an object with no namespace has been seen.
 	clusterScoped bool
 	// change is a new pointer after each change. Unlike a count, it differs between tables too.
 	change *byte
 }
 
+// find returns the entries of k's namespace, and k's place among them.
+func (t *table) find(k key) (entries []entry, place int, found bool) {
+	entries = t.byNamespace[k.namespace]
+	place, found = slices.BinarySearchFunc(entries, k.name, func(e entry, name string) int {
+		return cmp.Compare(e.name, name)
+	})
+	return entries, place, found
+}
+
 func (t *table) put(e entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.values == nil {
-		t.values = map[key]any{}
-	}
-	t.values[e.key] = e.value
-	t.sorted = nil
 	t.change = new(byte)
 	t.clusterScoped = e.namespace == ""
+	entries, place, found := t.find(e.key)
+	if found {
+		entries[place] = e
+		return
+	}
+	if t.byNamespace == nil {
+		t.byNamespace = map[string][]entry{}
+	}
+	t.byNamespace[e.namespace] = slices.Insert(entries, place, e)
+	if place, found := slices.BinarySearch(t.namespaces, e.namespace); !found {
+		t.namespaces = slices.Insert(t.namespaces, place, e.namespace)
+	}
 }
 
 func (t *table) delete(k key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.values, k)
-	t.sorted = nil
+	entries, place, found := t.find(k)
+	if !found {
+		return
+	}
 	t.change = new(byte)
+	if len(entries) > 1 {
+		t.byNamespace[k.namespace] = slices.Delete(entries, place, place+1)
+		return
+	}
+	delete(t.byNamespace, k.namespace)
+	place, _ = slices.BinarySearch(t.namespaces, k.namespace)
+	t.namespaces = slices.Delete(t.namespaces, place, place+1)
 }
 
 // replace takes over the objects of other, all at once.
 func (t *table) replace(other *table) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.values = other.values
-	t.sorted = nil
-	t.change = new(byte)
+	t.namespaces = other.namespaces
+	t.byNamespace = other.byNamespace
 	t.clusterScoped = other.clusterScoped
+	t.change = new(byte)
 }
 
 func (t *table) get(k key) any {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.values[k]
+	if entries, place, found := t.find(k); found {
+		return entries[place].value
+	}
+	return nil
 }
 
 // version returns a value that no other table has, and that t does not have again after a change.
@@ -126,28 +108,25 @@ func (t *table) isClusterScoped() bool {
 	return t.clusterScoped
 }
 
-// list returns the entries in namespace, or with "" all. They are only to be read.
-func (t *table) list(namespace string) []entry {
-	all := t.inOrder()
-	if namespace == "" {
-		return all
+// listOf returns the objects in namespace, or with "" in all of them, but for the hidden one.
+func listOf[T any](t *table, namespace string, hidden key) []*T {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	namespaces := t.namespaces
+	if namespace != "" {
+		namespaces = []string{namespace}
 	}
-	from := sort.Search(len(all), func(i int) bool { return all[i].namespace >= namespace })
-	to := sort.Search(len(all), func(i int) bool { return all[i].namespace > namespace })
-	return all[from:to]
-}
-
-func (t *table) inOrder() []entry {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.sorted == nil {
-		t.sorted = make([]entry, 0, len(t.values))
-		for k, value := range t.values {
-			t.sorted = append(t.sorted, entry{k, value})
+	count := 0
+	for _, namespace := range namespaces {
+		count += len(t.byNamespace[namespace])
+	}
+	objects := make([]*T, 0, count)
+	for _, namespace := range namespaces {
+		for _, e := range t.byNamespace[namespace] {
+			if e.key != hidden {
+				objects = append(objects, e.value.(*T))
+			}
 		}
-		slices.SortFunc(t.sorted, func(a, b entry) int {
-			return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
-		})
 	}
-	return t.sorted
+	return objects
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 	"github.com/hookmux/hookmux/webhooks/lookup"
 )
 
@@ -21,7 +22,7 @@ func TestAVersionStandsForTheObjectsThatAListGives(t *testing.T) {
 	alsoEmpty, _ := holding(t)
 	x, _ := holding(t, configMap("a", "x"))
 	y, _ := holding(t, configMap("a", "y"))
-	withoutX := lookup.Without(x, configMaps.GroupResource(), "a", "x")
+	withoutX := snapshot.Without(x, configMaps.GroupResource(), "a", "x")
 	seen := map[any]bool{}
 	for i, ctx := range []context.Context{empty, alsoEmpty, x, y, withoutX} {
 		for range 2 {

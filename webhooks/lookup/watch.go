@@ -3,34 +3,31 @@ package lookup
 import (
 	"context"
 	"errors"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 )
 
 const (
-	// minPause is the wait before a new list. It doubles, up to maxPause, while lists or watches go on failing.
+	// minPause is the wait after a failure. It doubles, up to maxPause, until a watch succeeds.
 	minPause = 250 * time.Millisecond
-	maxPause = 4 * time.Second
+	maxPause = 3 * time.Second
 
-	// watchTime is how long the API server is asked to keep a watch open.
-	watchTime = 5 * time.Minute
-	// maxOpening is how long a watch may take to open. client-go would go on trying for
-	// minutes, after which a watch opens even though its version has expired.
-	maxOpening = 5 * time.Second
-	// minWatchTime is how long a watch must last for another to follow it without a pause and a list.
-	minWatchTime = time.Second
+	// watchTime is how long a watch lasts. One that has gone silent looks like one with nothing to
+	// report, until it fails to end. So this and the slack have to stay well within the grace.
+	watchTime = 30 * time.Second
+	// trialTime is how long a watch lasts after a failure. Only its end shows that the table is
+	// current again: a watch opens even if its version has expired, or if a proxy then passes nothing on.
+	trialTime = time.Second
 )
 
 // A watched is a declaration's table, and what keeps it current.
@@ -38,205 +35,190 @@ const (
 // client-go's reflector would not do. It waits for up to a minute after a failure, while
 // requests fail here, and takes an API server that times out for one with nothing to report.
 type watched struct {
-	declared *declaration
-	client   dynamic.NamespaceableResourceInterface
-	table    *table
+	source source
+	table  table
+	health atomic.Pointer[health]
+	// failedAsks is for the log of Get.
+	failedAsks diag.Throttle
 
-	mu     sync.Mutex
-	health health
+	// The rest belongs to run.
+	canResume      bool
+	version        string // of the last list or event
+	pause          time.Duration
+	forbiddenSince time.Time
+	lastWarning    warning
 }
 
-var errNoAnswer = errors.New("the API server does not answer")
+type warning struct {
+	reason metav1.StatusReason
+	at     time.Time
+	stands bool // no recovery has been logged since
+}
 
 // A mistake is an error that waiting would not mend.
 type mistake struct{ error }
 
-func newWatched(d *declaration, client dynamic.NamespaceableResourceInterface) *watched {
-	return &watched{declared: d, client: client, table: &table{}}
+func newWatched(d *declaration, client rest.Interface) *watched {
+	w := &watched{source: source{client: client, declared: d}, pause: minPause}
+	w.health.Store(&health{})
+	return w
 }
 
-// run returns nil when ctx ends. Every failure leads to a new list, so only a list clears one.
+// run returns nil when ctx ends.
 func (w *watched) run(ctx context.Context) error {
-	if err := w.checkRights(ctx); err != nil {
-		return err
-	}
-	for pause := minPause; ; pause = min(2*pause, maxPause) {
+	for {
 		began := time.Now()
-		err := w.follow(ctx)
-		if m, ok := errors.AsType[mistake](err); ok {
-			return m.error
-		}
+		err := w.advance(ctx)
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // a clean stop
 		}
-		w.noteBehind(err, time.Now())
-		if !apierrors.IsResourceExpired(err) { // the API server forgets old versions as a matter of course
-			utilruntime.HandleErrorWithContext(ctx, err, "A look-up cannot follow its objects", "objects", w.declared.String())
+		if err == nil {
+			w.noteCurrent()
+			continue
 		}
-		if time.Since(began) > maxStaleness {
-			pause = minPause
+		if fatal := w.fatal(err); fatal != nil {
+			return fatal
 		}
-		select {
-		case <-time.After(wait.Jitter(pause, 0.2)):
-		case <-ctx.Done():
-			return nil
-		}
+		w.noteBehind(err, began)
+		w.wait(ctx, err)
 	}
 }
 
-// checkRights tries all three verbs now, since the first miss may come months later.
-func (w *watched) checkRights(ctx context.Context) error {
-	const anyName = "hookmux"
-	client := w.client.Namespace(w.declared.namespace)
-	one := metav1.ListOptions{FieldSelector: "metadata.name=" + anyName, ResourceVersion: "0"}
-	_, getErr := client.Get(ctx, anyName, metav1.GetOptions{})
-	_, listErr := client.List(ctx, one)
-	watcher, watchErr := client.Watch(ctx, one)
-	if watchErr == nil {
-		watcher.Stop()
+// advance watches once, or lists if it has to. If it returns nil, the table is current.
+func (w *watched) advance(ctx context.Context) error {
+	if w.canResume {
+		return w.watch(ctx)
 	}
-	for _, err := range []error{listErr, watchErr, getErr} {
-		if apierrors.IsForbidden(err) {
-			return missingRight(err)
+	if w.health.Load().isStarting() {
+		if err := w.source.probe(ctx); err != nil {
+			return err
 		}
 	}
+	objects, version, err := w.source.list(ctx)
+	if err != nil {
+		return err
+	}
+	w.table.replace(objects)
+	w.version = version
+	w.canResume = true
 	return nil
 }
 
-// follow lists the objects, and then watches them until that fails.
-func (w *watched) follow(ctx context.Context) error {
-	version, err := w.list(ctx)
-	for err == nil {
-		version, err = w.watch(ctx, version)
+func (w *watched) watch(ctx context.Context) error {
+	duration := watchTime
+	if w.health.Load().lastErr != nil {
+		duration = trialTime
+	}
+	err := w.source.watch(ctx, w.version, duration, w.apply)
+	if err == nil {
+		w.pause = minPause
+	}
+	if isExpired(err) || apierrors.IsNotFound(err) {
+		w.canResume = false
 	}
 	return err
 }
 
-// list fills the table a page at a time, and returns the resource version to watch from.
-func (w *watched) list(ctx context.Context) (version string, err error) {
-	fresh := &table{}
-	options := metav1.ListOptions{Limit: 250}
-	for {
-		page, err := w.client.Namespace(w.declared.namespace).List(ctx, options)
-		if err != nil {
-			return "", err
-		}
-		for i := range page.Items {
-			if err := w.store(fresh, &page.Items[i]); err != nil {
-				return "", err
-			}
-		}
-		options.Continue = page.GetContinue()
-		if options.Continue == "" {
-			w.table.replace(fresh)
-			w.noteCurrent()
-			return page.GetResourceVersion(), nil
-		}
-	}
+// isExpired reports whether the API server does not have the resource version, or the continue token, that it was given.
+func isExpired(err error) bool {
+	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
+		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
 }
 
-// watch applies the changes that come after version, until the watch ends. It returns the version of the last one.
-func (w *watched) watch(ctx context.Context, version string) (string, error) {
-	watching, cancel := context.WithCancel(ctx)
-	defer cancel()
-	patience := time.AfterFunc(maxOpening, cancel)
-	watcher, err := w.client.Namespace(w.declared.namespace).Watch(watching, metav1.ListOptions{
-		ResourceVersion:     version,
-		AllowWatchBookmarks: true,
-		TimeoutSeconds:      new(int64(watchTime.Seconds())),
-	})
-	if err == nil {
-		context.AfterFunc(watching, watcher.Stop)
+// apply takes only the version from a bookmark.
+func (w *watched) apply(change watch.EventType, object []byte) error {
+	var head struct {
+		Metadata struct {
+			Namespace       string `json:"namespace"`
+			Name            string `json:"name"`
+			ResourceVersion string `json:"resourceVersion"`
+		} `json:"metadata"`
 	}
-	if !patience.Stop() {
-		w.noteBehind(errNoAnswer, time.Now().Add(-maxOpening))
-		return "", errNoAnswer
-	}
+	err := codec.Unmarshal(object, &head)
 	if err != nil {
-		return "", err
+		return err
 	}
-
-	opened := time.Now()
-	for event := range watcher.ResultChan() {
-		object, ok := event.Object.(*unstructured.Unstructured)
-		if event.Type == watch.Error || !ok {
-			return "", apierrors.FromObject(event.Object)
-		}
-		if err := w.apply(event.Type, object); err != nil {
-			return "", err
-		}
-		version = object.GetResourceVersion()
-	}
-	if time.Since(opened) < minWatchTime {
-		return "", errors.New("the watch ended at once")
-	}
-	return version, ctx.Err()
-}
-
-// apply does nothing for a bookmark.
-func (w *watched) apply(change watch.EventType, object *unstructured.Unstructured) error {
 	switch change {
 	case watch.Added, watch.Modified:
-		return w.store(w.table, object)
+		err = w.source.store(&w.table, object)
 	case watch.Deleted:
-		w.table.delete(key{object.GetNamespace(), object.GetName()})
+		w.table.delete(key{head.Metadata.Namespace, head.Metadata.Name})
+	case watch.Bookmark:
+	default:
+		err = errors.New("the answer is not a watch")
+	}
+	if err == nil {
+		w.version = head.Metadata.ResourceVersion
+	}
+	return err
+}
+
+// fatal returns the error that ends the Cache, if err is one. A right that is lost
+// after the start is not: the replica still has other rules to answer for.
+func (w *watched) fatal(err error) error {
+	if m, ok := errors.AsType[mistake](err); ok {
+		return m.error
+	}
+	switch {
+	case !apierrors.IsForbidden(err) || !w.health.Load().isStarting():
+		w.forbiddenSince = time.Time{}
+	case w.forbiddenSince.IsZero():
+		w.forbiddenSince = time.Now()
+	case time.Since(w.forbiddenSince) > grace:
+		return missingRight(err)
 	}
 	return nil
 }
 
-// noteBehind records a list or a watch that has failed.
-func (w *watched) noteBehind(err error, since time.Time) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.health = w.health.behind(err, since)
+// wait pauses after err, for longer if the API server has asked for that.
+func (w *watched) wait(ctx context.Context, err error) {
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	retryAfter := min(time.Duration(seconds)*time.Second, grace)
+	select {
+	case <-time.After(wait.Jitter(max(w.pause, retryAfter), 0.2)):
+	case <-ctx.Done():
+	}
+	w.pause = min(2*w.pause, maxPause)
 }
 
-// noteCurrent records a complete list.
 func (w *watched) noteCurrent() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.health = health{filled: true}
+	w.health.Store(&health{filled: true})
+	if w.lastWarning.stands {
+		w.lastWarning.stands = false
+		w.logger().Info("a look-up follows its objects again")
+	}
 }
 
-func (w *watched) currentHealth() health {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.health
+// noteBehind records the failure of a list or a watch.
+func (w *watched) noteBehind(err error, began time.Time) {
+	since := time.Now()
+	if errors.Is(err, errSilent) {
+		since = began
+	}
+	before := w.health.Load()
+	after := before.behind(err, since)
+	w.health.Store(&after)
+
+	// The API server forgets old versions, and ends a watch now and then, as a matter of course.
+	isRoutine := isExpired(err) || errors.Is(err, errEndedEarly)
+	if trouble := after.trouble(); trouble != nil {
+		w.warn(trouble)
+	} else if !isRoutine {
+		w.warn(err)
+	}
 }
 
-// fetch asks the API server for an object that the table lacks.
-func (w *watched) fetch(ctx context.Context, k key) (any, error) {
-	// A requester may have chosen these. With no such object possible, that is no failure.
-	const maxName = 1024
-	badName := k.name == "" || len(k.name) > maxName || rest.IsValidPathSegmentName(k.name) != nil
-	if badName || k.namespace != "" && validation.IsDNS1123Label(k.namespace) != nil {
-		return nil, nil
+// warn logs a cause that lasts once a minute.
+func (w *watched) warn(cause error) {
+	reason := apierrors.ReasonForError(cause)
+	if reason == w.lastWarning.reason && time.Since(w.lastWarning.at) < time.Minute {
+		return
 	}
-	object, err := w.client.Namespace(k.namespace).Get(ctx, k.name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	e, err := w.decode(object)
-	return e.value, err
+	w.lastWarning = warning{reason: reason, at: time.Now(), stands: true}
+	w.logger().WithField("cause", cause.Error()).Warn("a look-up cannot follow its objects")
 }
 
-func (w *watched) decode(object *unstructured.Unstructured) (entry, error) {
-	encoded, err := codec.Marshal(object.Object)
-	if err != nil {
-		return entry{}, err
-	}
-	return w.declared.decode(encoded)
-}
-
-// store decodes object into t.
-func (w *watched) store(t *table, object *unstructured.Unstructured) error {
-	e, err := w.decode(object)
-	if err != nil {
-		return mistake{err}
-	}
-	t.put(e)
-	return nil
+func (w *watched) logger() *logrus.Entry {
+	d := w.source.declared
+	return diag.Logger(d.wh.Logger).WithField("objects", d.String())
 }

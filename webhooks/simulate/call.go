@@ -23,7 +23,7 @@ import (
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
-	"github.com/hookmux/hookmux/webhooks/lookup"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 )
 
 // A witness is in the context of a Cluster's review. It learns from the middleware
@@ -183,10 +183,10 @@ func (r *run) options() []byte {
 }
 
 func (r *run) contextOfHandlers() context.Context {
-	ctx := lookup.WithSnapshot(r.ctx, r.cluster.lookups)
+	ctx := snapshot.With(r.ctx, r.cluster.lookups)
 	if r.request.Operation == admissionv1.Create && r.subresource == "" {
 		_, name := r.target()
-		ctx = lookup.Without(ctx, r.resource.GroupResource(), r.namespace, name)
+		ctx = snapshot.Without(ctx, r.resource.GroupResource(), r.namespace, name)
 	}
 	if r.cluster.options.ReportAll {
 		ctx = webhooks.WithReportAll(ctx)

@@ -17,7 +17,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
-	"github.com/hookmux/hookmux/webhooks/lookup"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 	"github.com/hookmux/hookmux/webhooks/manifest"
 )
 
@@ -79,7 +79,7 @@ type Cluster struct {
 	kinds                *kinds
 	stock                stock
 	namespaces           atomic.Pointer[namespaceSet]
-	lookups              *lookup.Snapshot
+	lookups              *snapshot.Snapshot
 	configurations       *manifest.Set
 	mutating, validating []*entry
 }
@@ -105,7 +105,7 @@ func New(wh *webhooks.WebHook, o Options) (*Cluster, error) {
 		kinds:          known,
 		configurations: set,
 	}
-	c.lookups = cmp.Or(c.forCLI.Lookups, &lookup.Snapshot{List: c.list, Get: c.get})
+	c.lookups = cmp.Or(c.forCLI.Lookups, &snapshot.Snapshot{List: c.list, Get: c.get})
 	if err := c.takeStock(); err != nil {
 		return nil, err
 	}

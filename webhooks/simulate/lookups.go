@@ -11,7 +11,7 @@ import (
 	"github.com/hookmux/hookmux/webhooks/internal/standin"
 )
 
-// list is the List of the Cluster's lookup.Snapshot.
+// list is the List of the Cluster's snapshot.Snapshot.
 func (c *Cluster) list(
 	ctx context.Context, resource schema.GroupVersionResource, _ string, add func([]byte) error,
 ) error {
@@ -84,7 +84,7 @@ func (s *slot) refusal(c *Cluster) error {
 	return s.unreadable
 }
 
-// get is the Get of the Cluster's lookup.Snapshot. It fails on a manifest that cannot be trusted, and has
+// get is the Get of the Cluster's snapshot.Snapshot. It fails on a manifest that cannot be trusted, and has
 // two objects that list cannot know: the request's own Namespace, and a cluster-scoped object with no CRD.
 func (c *Cluster) get(
 	ctx context.Context, resource schema.GroupVersionResource, namespace, name string,

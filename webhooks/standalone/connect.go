@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	"github.com/sirupsen/logrus"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
+	"github.com/hookmux/hookmux/webhooks/internal/diag"
 	"github.com/hookmux/hookmux/webhooks/internal/registration"
 )
 
@@ -66,8 +68,31 @@ func restConfigOf(o *Options) (*rest.Config, error) {
 	return config, errors.Wrap(err, "find the cluster (outside one, set Options.RESTConfig and Options.URL)")
 }
 
+// refusalTime is how long check lets the API server refuse it, as one does for a moment when it starts.
+// The ports are not open yet, so it has to end before the liveness probe gives up.
+const refusalTime = 30 * time.Second
+
+var errNoPermission = errors.New("permissions are missing (apply the RBAC from standalone.Install, or grant them)")
+
 // check finds what Run cannot mend, and returns the port to call, as checkService does.
-func (c *connection) check(ctx context.Context, o *Options) (port *int32, err error) {
+func (c *connection) check(ctx context.Context, o *Options, logger logrus.FieldLogger) (port *int32, err error) {
+	began := time.Now()
+	for pause := 250 * time.Millisecond; ; pause *= 2 {
+		port, err = c.checkOnce(ctx, o)
+		isRefused := apierrors.IsForbidden(err) || errors.Is(err, errNoPermission)
+		if !isRefused || time.Since(began) > refusalTime {
+			return port, err
+		}
+		diag.Logger(logger).WithField("cause", err.Error()).Warn("the API server refuses the replica, which tries again")
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (c *connection) checkOnce(ctx context.Context, o *Options) (port *int32, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if err := c.typed.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
@@ -97,8 +122,7 @@ func (c *connection) checkPermissions(ctx context.Context, o *Options) error {
 		}
 	}
 	if missing != nil {
-		return errors.Errorf("permissions are missing (apply the RBAC from standalone.Install, or grant them): %s",
-			strings.Join(missing, ", "))
+		return fmt.Errorf("%w: %s", errNoPermission, strings.Join(missing, ", "))
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func Run(ctx context.Context, wh *webhooks.WebHook, o Options) error {
 		return err
 	}
 	defer c.close()
-	port, err := c.check(ctx, &o)
+	port, err := c.check(ctx, &o, wh.Logger)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil

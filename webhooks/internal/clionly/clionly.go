@@ -6,8 +6,8 @@ package clionly
 import (
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/internal/mounts"
+	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
 	"github.com/hookmux/hookmux/webhooks/internal/userfile"
-	"github.com/hookmux/hookmux/webhooks/lookup"
 )
 
 // A Part is embedded in an exported struct, and adds nothing to what that exports.
@@ -25,7 +25,7 @@ type Options struct {
 	// OutcomeUnchanged, and it is an error if two are for one of the cluster's objects.
 	Incoming []userfile.Document
 	// Lookups, if set, answers the look-ups in place of the objects, the Namespaces and Incoming.
-	Lookups *lookup.Snapshot
+	Lookups *snapshot.Snapshot
 	// MetadataOnly saves time: a result's objects have only their kind, namespace, name, labels
 	// and annotations. But if a denied object may differ from its manifest, Object is whole.
 	MetadataOnly bool
@@ -34,7 +34,7 @@ type Options struct {
 // Cluster is the Part of simulate.Cluster. It is only to be read.
 type Cluster struct {
 	// Lookups is what handlers read.
-	Lookups *lookup.Snapshot
+	Lookups *snapshot.Snapshot
 	// Unsupplied are the look-ups for which the cluster has no object.
 	Unsupplied []mounts.Dependency
 }

@@ -87,9 +87,9 @@ func (p *Pager) Read(page io.Reader, take func(item []byte) error) error {
 		case member == "items" && dec.PeekKind() == '[':
 			count, err = readItems(dec, headOf(kind), take)
 		case member == "metadata":
-			err = readInto(dec, &metadata)
+			err = ReadInto(dec, &metadata)
 		case member == "kind" && kind.Kind == "":
-			err = readInto(dec, &kind.Kind)
+			err = ReadInto(dec, &kind.Kind)
 			kind.Kind = strings.TrimSuffix(kind.Kind, "List")
 		default:
 			err = dec.SkipValue()
@@ -145,7 +145,8 @@ func enter(dec *jsontext.Decoder, opening jsontext.Kind) error {
 	return err
 }
 
-func readInto(dec *jsontext.Decoder, v any) error {
+// ReadInto decodes the next value of dec into one of the library's own types. At the end of the stream it returns io.EOF.
+func ReadInto(dec *jsontext.Decoder, v any) error {
 	value, err := dec.ReadValue()
 	if err != nil {
 		return err
