@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -39,6 +40,8 @@ func (r reader) read(ctx context.Context, sources []string) (*input, error) {
 			return nil, errors.Wrapf(err, "--exclude %q", pattern)
 		}
 	}
+	// The heap peaks here, with a file's text and its objects. Those hold no pointers, so collecting costs little.
+	defer debug.SetGCPercent(debug.SetGCPercent(70))
 	in := &input{}
 	done := make(chan struct{})
 	go func() {
