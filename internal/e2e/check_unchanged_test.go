@@ -71,5 +71,9 @@ func (c *defaultCluster) testUnchanged(t *testing.T) {
 		if status := cli.Execute(root); status != tc.status {
 			t.Errorf("%+v: got the status %d and %s", tc, status, &out)
 		}
+		if tc.status == 0 { // which is among the limits of check
+			said, _ = c.kubectl("apply", "--server-side", "-f", manifest(""))
+			wantEqual(t, strings.Contains(said, "Forbidden: first"), true)
+		}
 	}
 }

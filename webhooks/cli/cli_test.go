@@ -242,6 +242,9 @@ func TestAProgramAddsFlagsAndCommands(t *testing.T) {
 }
 
 func TestOnlySimulateAndCLILinkTheAPIServer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs go list")
+	}
 	out, err := exec.Command("go", "list", "-f", "{{.ImportPath}} {{.Deps}}", "../...").Output()
 	if err != nil {
 		t.Fatal(err)

@@ -7,7 +7,7 @@
 // [manifest.Build]. So rules, selectors, match conditions, failure policies, order and
 // reinvocation all count. Handlers get the object as a cluster would give it to them:
 // with its defaults and, for a custom resource, pruned and validated by its CRD.
-// The package opens no socket, and writes nothing to klog.
+// The package opens no socket, and writes nothing to klog. Only it and package cli link k8s.io/apiserver.
 //
 // # What needs a running cluster
 //

@@ -3,8 +3,7 @@
 //
 // The path is one into the updated object. It is followed through both objects at
 // once, and through their Go type. If containers[1] is called "web", the path goes
-// on in whichever stored container is called "web". path.go follows a path, and
-// list.go has the keys by which list items are recognised.
+// on in whichever stored container is called "web".
 package fieldvalue
 
 import (

@@ -1,5 +1,5 @@
-// Package standin has what webhooktest and simulate share, as both stand in for the API server.
-// object.go reads the objects that users pass, and conversion.go calls a conversion handler.
+// Package standin has what webhooktest and simulate share, as both stand in for the API server:
+// reading the objects that users pass, and calling a conversion handler.
 package standin
 
 import (

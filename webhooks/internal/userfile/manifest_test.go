@@ -79,6 +79,9 @@ func TestACommentEndsWhereYAMLEndsIt(t *testing.T) {
 }
 
 func TestAListMayBeLargerThanAnObject(t *testing.T) {
+	if testing.Short() {
+		t.Skip("parses several MiB")
+	}
 	const count = 600
 	filler := strings.Repeat("x", 8000)
 	item := `{"a":"` + filler + `","apiVersion":"v1","kind":"Pod"}`
@@ -100,6 +103,9 @@ func TestAListMayBeLargerThanAnObject(t *testing.T) {
 }
 
 func TestWhatIsTooLargeIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads hundreds of MiB")
+	}
 	large := strings.Repeat("x", 4<<20)
 	merges := "m0: &m0 {}\n"
 	for i := range 60 {
