@@ -7,6 +7,9 @@ import (
 )
 
 func TestBothSidesGiveTheSameAnswers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reviews megabytes on both libraries")
+	}
 	verify := func(in fmt.Stringer, jobs []job) {
 		for _, j := range jobs {
 			if err := j.verify(); err != nil {

@@ -1,5 +1,23 @@
-// Bench compares hookmux with controller-runtime, in alternating runs, after
-// checking that both give the same answers. It prints Markdown tables.
+// Bench compares hookmux with controller-runtime, "the peer", and prints Markdown tables.
+//
+// Both sides get the same bytes, and their answers are compared before anything is timed.
+// They take turns, and the pair of turns with the median ratio counts. In process, time is
+// measured on one core, so that it includes the garbage collector. Over a network, each server
+// is a process of its own. Through kube-apiserver the sides take turns request by request, in
+// dry runs, and each side's median counts. A whole operator gets one review at a time, and
+// the kernel counts its CPU time.
+//
+// An input's size is that of its CREATE review, and an UPDATE is twice as long. Inputs marked *
+// are not profiled when the library is tuned. They are generated, with many short strings and no
+// managedFields. Pipeline is a custom resource with a map in each list item.
+//
+// The jobs are:
+//
+//   - raw, raw patch: an AddHandler function.
+//   - create, denial: a typed validator that allows, or denies and has that logged.
+//   - update, spec update: the same on an update that adds a label, or also edits the spec.
+//   - no change, label, sidecar: a typed mutator.
+//   - small struct, Unstructured: a validator with that type.
 package main
 
 import (
