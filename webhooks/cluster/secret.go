@@ -158,17 +158,8 @@ func (s *secretSource) createEmpty(ctx context.Context) error {
 func (s *secretSource) renew(secret *corev1.Secret, live bundle.Bundle, settled settled) (credentials, error) {
 	now := time.Now()
 	state := stateOf(secret)
-	manager := foreignManager(secret)
-	if manager == unknownManager && s.takeOver {
-		manager = ""
-	}
-	if manager == unknownManager && len(state.CAKey) > 0 {
-		s.warnOnce.Do(func() {
-			s.logger.Warnf("%s is served as it is, and hookmux does not renew it: "+
-				"if cert-controller made it and is gone, set Secret.TakeOver", s)
-		})
-	}
-	if manager != "" {
+	if manager := foreignManager(secret); manager != "" && (manager != unknownManager || !s.takeOver) {
+		s.warnIfOrphaned(manager, state)
 		c, err := s.asItIs(state, now)
 		if err != nil {
 			const notOurs = "it belongs to %s, so it is not repaired: mend it, delete it, or use another name"
@@ -190,6 +181,20 @@ func (s *secretSource) renew(secret *corev1.Secret, live bundle.Bundle, settled 
 	storeState(secret, renewed)
 	pair, err := bundle.KeyPair(renewed.Cert, renewed.Key, now)
 	return credentials{pair: pair, cas: bundle.Parse(renewed.CABundle), due: due}, err
+}
+
+// warnIfOrphaned tells of a Secret that is not the library's to renew, and may be nobody's.
+func (s *secretSource) warnIfOrphaned(manager string, state certs.State) {
+	var advice string
+	switch {
+	case s.takeOver:
+		advice = "it belongs to " + manager + ", so Secret.TakeOver has no effect"
+	case manager == unknownManager && len(state.CAKey) > 0:
+		advice = "if cert-controller made it and is gone, set Secret.TakeOver"
+	default:
+		return
+	}
+	s.warnOnce.Do(func() { s.logger.Warnf("%s is served as it is, and hookmux does not renew it: %s", s, advice) })
 }
 
 func (s *secretSource) asItIs(state certs.State, now time.Time) (credentials, error) {

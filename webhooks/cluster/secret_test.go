@@ -1,13 +1,11 @@
 package cluster_test
 
 import (
-	"bytes"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"maps"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -66,41 +64,33 @@ func TestACAThatIsTakenOverSignsUntilItsLastMonth(t *testing.T) {
 	})
 }
 
-func TestASecretThatNamesItsManagerIsNotTakenOver(t *testing.T) {
-	for name, mark := range map[string]func(*corev1.Secret){
-		"cert-manager": func(s *corev1.Secret) { s.Annotations = map[string]string{"cert-manager.io/certificate-name": "a"} },
-		"a controller": func(s *corev1.Secret) {
-			s.OwnerReferences = []metav1.OwnerReference{{Kind: "Vault", Name: "v", Controller: new(true)}}
-		},
+func TestASecretThatIsNotTakenOverIsWarnedOfOnce(t *testing.T) {
+	for warning, c := range map[string]struct {
+		meta     metav1.ObjectMeta
+		takeOver bool
+	}{
+		"set Secret.TakeOver":     {},
+		"belongs to cert-manager": {metav1.ObjectMeta{Annotations: map[string]string{"cert-manager.io/certificate-name": "a"}}, true},
+		"belongs to Vault v":      {metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "Vault", Name: "v", Controller: new(true)}}}, true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			secret := inheritedSecret(t, day)
-			mark(secret)
+			secret, wh := inheritedSecret(t, day), serving("/a")
+			secret.Annotations, secret.OwnerReferences = c.meta.Annotations, c.meta.OwnerReferences
+			logger, logs := logrustest.NewNullLogger()
+			wh.Logger = logger
 			client := newClient(secret.DeepCopy())
-			start(t, &cluster.Reconciler{Client: client, WebHook: serving("/a"), Config: config, Secret: &cluster.Secret{TakeOver: true}})
-			pass(time.Minute)
-			if !maps.EqualFunc(secretOf(t, client).Data, secret.Data, bytes.Equal) {
-				t.Errorf("the Secret of %s was renewed", name)
+			start(t, &cluster.Reconciler{Client: client, WebHook: wh, Config: config, Secret: &cluster.Secret{TakeOver: c.takeOver}})
+			pass(5 * time.Minute)
+			wantEqual(t, secretOf(t, client).Data, secret.Data)
+			warnings := 0
+			for _, entry := range logs.AllEntries() {
+				if entry.Level == logrus.WarnLevel && strings.Contains(entry.Message, warning) {
+					warnings++
+				}
+			}
+			if warnings != 1 {
+				t.Errorf("got %d warnings with %q, want one", warnings, warning)
 			}
 		})
 	}
-}
-
-func TestAnInheritedSecretThatNobodyMayRenewIsWarnedOfOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		secret, wh := inheritedSecret(t, day), serving("/a")
-		logger, logs := logrustest.NewNullLogger()
-		wh.Logger = logger
-		client := newClient(secret.DeepCopy())
-		start(t, &cluster.Reconciler{Client: client, WebHook: wh, Config: config, Secret: &cluster.Secret{}})
-		pass(5 * time.Minute)
-		wantEqual(t, secretOf(t, client).Data, secret.Data)
-		warnings := 0
-		for _, entry := range logs.AllEntries() {
-			if entry.Level == logrus.WarnLevel && strings.Contains(entry.Message, "set Secret.TakeOver") {
-				warnings++
-			}
-		}
-		wantEqual(t, warnings, 1)
-	})
 }

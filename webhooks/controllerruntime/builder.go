@@ -110,7 +110,7 @@ func (b *Builder[T]) WithContextFunc(fn func(context.Context, *http.Request) con
 }
 
 // Complete registers the handlers, before the manager starts or after. They count in
-// controller-runtime's metrics of webhooks, and in hookmux's.
+// controller-runtime's metrics of webhooks, and in hookmux's. Only the former tell of a panic.
 //
 // A setup may run twice: if the path has a handler of the same Go type for the same kind,
 // that one stays, and Complete logs this. Any other handler at the path is an error, since

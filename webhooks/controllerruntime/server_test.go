@@ -126,6 +126,9 @@ func (c *slowCache) WaitForCacheSync(ctx context.Context) bool {
 }
 
 func TestTheServerOutlastsTheCachesAtBothEnds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for a drain")
+	}
 	o, caches := newOperator(t), &slowCache{synced: make(chan struct{})}
 	o.server.DrainDelay = 0
 	mgr := o.newManager(manager.Options{NewCache: func(*rest.Config, cache.Options) (cache.Cache, error) { return caches, nil }})

@@ -35,6 +35,9 @@ func (o *operator) awaitReason(t *testing.T, text string) {
 }
 
 func TestWebhooksThatComeAfterTheStartAreServedAndDrained(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for a drain")
+	}
 	o, caches := newOperator(t), &slowCache{synced: make(chan struct{})}
 	close(caches.synced)
 	o.server.DrainDelay = 0
