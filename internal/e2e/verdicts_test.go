@@ -58,14 +58,15 @@ func TestCheckAuditAndTheAPIServerGiveTheExamplesVerdicts(t *testing.T) {
 	}
 	audited := verdictsIn(t, audit("-o", "json", "-n", "store")+audit("-o", "json", "-n", "edge"))
 	denied["front"] = "denied.unique-host" // an audit cannot tell which of two Ingresses came first
+	denied["excepted"] = "allowed"         // and listed for its exception
 	wantEqual(t, audited, denied)
 	wantValidSARIF(t, audit("-o", "sarif", "-n", "store"), 4)
-	wantValidSARIF(t, runProgram(t, program, "check", "-o", "sarif", "--with", policyCluster, policyManifests).out, 4)
+	wantValidSARIF(t, runProgram(t, program, "check", "-o", "sarif", "--with", policyCluster, policyManifests).out, 5)
 	wantValidSARIF(t, runProgram(t, program, "check", "-o", "sarif", policyCluster).out, 0)
 	wantValidSARIF(t, runProgram(t, program, "check", "-o", "sarif", policyCluster, "no such file").out, 0)
 
 	// Applied again, no manifest changes its template, and the shared host is an old violation.
-	stored := must(kubectl("", "get", "namespaces,configmaps,ingresses,deployments", "-A", "-o", "yaml"))
+	stored := must(kubectl("", "get", "namespaces,configmaps,ingresses,deployments,pods", "-A", "-o", "yaml"))
 	storedFile := t.TempDir() + "/stored.yaml"
 	check(t, os.WriteFile(storedFile, []byte(stored), 0o600))
 	report := runProgram(t, program, "check", "-o", "json", "--with", storedFile, policyManifests).out
@@ -104,7 +105,7 @@ func TestCheckAuditAndTheAPIServerGiveTheExamplesVerdicts(t *testing.T) {
 	}
 	eventually(t, "the configurations take effect", func() bool {
 		got := live()
-		return got["plain"] == "patched" && got["tagged"] != "allowed"
+		return got["unconfined"] == "patched" && got["tagged"] != "allowed"
 	})
 	wantEqual(t, live(), want)
 }

@@ -58,9 +58,12 @@ type Options struct {
 	// also where a match condition of another validating path has failed.
 	ReportAll bool
 
-	cliOptions
+	cliOptions //nolint:unused // clionly.Of reaches it
 }
 
+// Under these names, the embedded fields are not exported.
+//
+//nolint:unused // clionly.Of reaches those fields
 type (
 	cliOptions = clionly.Part[clionly.Options]
 	cliCluster = clionly.Part[clionly.Cluster]
@@ -70,7 +73,7 @@ type (
 // A Cluster has the configurations of one WebHook, as they were when it was made.
 // It is safe for concurrent use.
 type Cluster struct {
-	cliCluster
+	cliCluster //nolint:unused // clionly.Of reaches it
 
 	handler              http.Handler
 	maxDecoded           int64 // as in the WebHook

@@ -40,7 +40,7 @@ type Request struct {
 	// them already. They go to the validators as they are, and the Result has no objects.
 	Stored bool
 
-	cliRequest
+	cliRequest //nolint:unused // clionly.Of reaches it
 }
 
 func operationOf(request Request) (admissionv1.Operation, error) {
