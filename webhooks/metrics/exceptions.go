@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"context"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -12,9 +11,8 @@ import (
 
 // ignoredExceptions counts at each scrape. It is absent while no exceptions can be read.
 type ignoredExceptions struct {
-	desc     *prometheus.Desc
-	mu       sync.Mutex
-	webHooks []*webhooks.WebHook
+	desc *prometheus.Desc
+	sources[*webhooks.WebHook]
 }
 
 func newIgnoredExceptions() *ignoredExceptions {
@@ -22,20 +20,11 @@ func newIgnoredExceptions() *ignoredExceptions {
 		"Exceptions that excuse nothing, because they have a fault.", nil, nil)}
 }
 
-func (e *ignoredExceptions) observe(wh *webhooks.WebHook) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.webHooks = append(e.webHooks, wh)
-}
-
 func (e *ignoredExceptions) Describe(descs chan<- *prometheus.Desc) { descs <- e.desc }
 
 func (e *ignoredExceptions) Collect(metrics chan<- prometheus.Metric) {
-	e.mu.Lock()
-	webHooks := e.webHooks
-	e.mu.Unlock()
 	count, known := 0, false
-	for _, wh := range webHooks {
+	for _, wh := range e.all() {
 		exceptions := mounts.Of(wh).Exceptions()
 		if exceptions == nil {
 			continue

@@ -1,24 +1,17 @@
 package metrics
 
 import (
-	"sync"
-
 	"github.com/prometheus/client_golang/prometheus"
 )
 
 // ObserveRules exports what inForce returns at each scrape. Pass the InForce method
 // of a cluster.Reconciler. After several calls, the metric is 1 only if all agree.
-func (m *Metrics) ObserveRules(inForce func() bool) {
-	m.inForce.mu.Lock()
-	defer m.inForce.mu.Unlock()
-	m.inForce.sources = append(m.inForce.sources, inForce)
-}
+func (m *Metrics) ObserveRules(inForce func() bool) { m.inForce.observe(inForce) }
 
 // inForce is absent where nothing watches the configurations. A zero would raise an alert.
 type inForce struct {
-	desc    *prometheus.Desc
-	mu      sync.Mutex
-	sources []func() bool
+	desc *prometheus.Desc
+	sources[func() bool]
 }
 
 func newInForce() *inForce {
@@ -29,9 +22,7 @@ func newInForce() *inForce {
 func (f *inForce) Describe(descs chan<- *prometheus.Desc) { descs <- f.desc }
 
 func (f *inForce) Collect(metrics chan<- prometheus.Metric) {
-	f.mu.Lock()
-	sources := f.sources
-	f.mu.Unlock()
+	sources := f.all()
 	if len(sources) == 0 {
 		return
 	}

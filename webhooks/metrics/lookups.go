@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"sync"
-
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hookmux/hookmux/webhooks"
@@ -11,9 +9,8 @@ import (
 
 // lookups says at each scrape which of the resources that rules read cannot be looked up.
 type lookups struct {
-	desc     *prometheus.Desc
-	mu       sync.Mutex
-	webHooks []*webhooks.WebHook
+	desc *prometheus.Desc
+	sources[*webhooks.WebHook]
 }
 
 func newLookups() *lookups {
@@ -21,20 +18,11 @@ func newLookups() *lookups {
 		"1 while look-ups of the resource fail, and otherwise 0.", []string{"resource"}, nil)}
 }
 
-func (l *lookups) observe(wh *webhooks.WebHook) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.webHooks = append(l.webHooks, wh)
-}
-
 func (l *lookups) Describe(descs chan<- *prometheus.Desc) { descs <- l.desc }
 
 func (l *lookups) Collect(metrics chan<- prometheus.Metric) {
-	l.mu.Lock()
-	webHooks := l.webHooks
-	l.mu.Unlock()
 	failing := map[string]bool{}
-	for _, wh := range webHooks {
+	for _, wh := range l.all() {
 		for _, d := range mounts.Of(wh).Dependencies() {
 			resource, _ := d.Reads()
 			name := resource.GroupResource().String()
