@@ -29,6 +29,10 @@ type State struct {
 // first only joins the bundle, and takes over in a call with trusted set: pass
 // that once every client has s.CABundle. A CA that another program made gets its
 // successor no sooner than 30 days before it expires.
+//
+// The successor is made with a third of the CA's lifetime left, and the old CA leaves the
+// bundle once all that it signed has expired. New keys are P-256, and certificates are
+// backdated by an hour.
 func Renew(s State, o Options, now time.Time, trusted bool) (renewed State, due time.Time, err error) {
 	o, err = o.complete()
 	if err != nil {

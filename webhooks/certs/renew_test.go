@@ -64,6 +64,9 @@ func TestANewCertificate(t *testing.T) {
 // The cluster takes up each bundle one step late, and a replica may serve any
 // certificate until it expires. Both must always agree.
 func TestEveryCertificateIsTrustedForAsLongAsItLives(t *testing.T) {
+	if testing.Short() {
+		t.Skip("issues certificates through many rotations")
+	}
 	for _, o := range []certs.Options{
 		{CALifetime: 30 * time.Second, Lifetime: 10 * time.Second}, {CALifetime: time.Minute}, {CALifetime: 1000 * time.Hour, Lifetime: 70 * time.Hour},
 	} {

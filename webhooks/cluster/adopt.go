@@ -24,7 +24,9 @@ type AdoptOptions struct {
 	// type, in place of the Config's one name. Each must exist.
 	ValidatingNames, MutatingNames []string
 	// Prune parks entries in an annotation while neither the webhook nor anything
-	// else on its mux serves their path, and then brings them back.
+	// else on its mux serves their path, and then brings them back. After an upgrade of the
+	// chart, what was parked is forgotten. An upgrade shows in a parked entry's return, or in
+	// a change to the label helm.sh/chart or to kubectl's last-applied annotation.
 	Prune bool
 	// Report is told where the configurations and the routes disagree. Nil means
 	// a warning in the webhook's log.
@@ -58,10 +60,12 @@ func (m Mismatch) String() string {
 
 // Adopt takes over configurations that a chart or GitOps installed: it sets their
 // CA bundle, if c has one, and if c has a Service or URL, points them there.
-// Their rules stay the installer's, and so does their port unless c has one.
+// Their rules stay the installer's, and so does their port unless c has one. With
+// neither a Service nor a URL, only the bundle changes, so GitOps sees no drift.
 //
-// A missing configuration is an error if wh has routes of its type. Adopt refuses
-// to point an entry at c's Service while it calls another Service that exists.
+// A missing configuration is an error if wh has routes of its type, and so is having
+// handlers and no configuration at all. Like [Apply], Adopt refuses to point an entry
+// at c's Service while it calls another Service that exists.
 func Adopt(
 	ctx context.Context, client Client, wh *webhooks.WebHook, c manifest.Config, o AdoptOptions,
 ) error {

@@ -22,10 +22,12 @@ import (
 //
 // What others own is kept: a CA bundle where s has none, labels and annotations
 // that Apply did not write, and selector expressions that came after it first
-// wrote. What it wrote earlier and s lacks is removed.
+// wrote. What it wrote earlier and s lacks is removed. A new entry with no CA bundle
+// gets that of its neighbours.
 //
 // If s calls a Service, Apply refuses to replace entries that call another Service
-// which exists.
+// which exists. To see that it is gone, Apply needs "get" on services in its namespace.
+// If s calls a URL, Apply takes over any entry.
 func Apply(ctx context.Context, client Client, s *manifest.Set) error {
 	if s == nil {
 		return errors.New("apply the configurations: the Set is nil")

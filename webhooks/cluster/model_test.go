@@ -198,6 +198,9 @@ func send(t *testing.T, wh *webhooks.WebHook, path, resource, namespace string) 
 }
 
 func TestAMixOfReplicasSkipsACheckOnlyWhereAMoveIsHidden(t *testing.T) {
+	if testing.Short() {
+		t.Skip("rolls 500 programs out and back")
+	}
 	var through, waited, hidden, skipping int
 	for seed := range uint64(500) {
 		old, next := randomPair(rand.New(rand.NewPCG(seed, 0)))

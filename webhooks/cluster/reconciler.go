@@ -27,6 +27,24 @@ import (
 //
 // It starts once, and is a Runnable to controller-runtime. It logs to the
 // WebHook's logger. Client, WebHook and Config.Name are required.
+//
+// If a route that is added later makes the rules invalid, they stay as they were, and
+// the error is logged. A rule for a resource that the cluster lacks gets a warning, and
+// so does each selector expression that someone else has added, which is kept.
+//
+// # Rights
+//
+// RBAC can restrict each of these to the object's name:
+//
+//   - The configurations: get, watch and update. Unless they are installed, also create,
+//     which cannot be restricted.
+//   - The namespace of Config.Service, without Adopt: get and watch, to remove the entries
+//     when it is deleted. Without these rights the Reconciler logs a warning.
+//   - The Secret: get, watch, update, create and patch. With Files instead, get and update,
+//     to delete the key of a CA that the files replace.
+//   - The Lease: get, update and create.
+//   - The CRDs: get, watch and update.
+//   - With RestoreOnExit: delete, on whatever the Reconciler creates.
 type Reconciler struct {
 	Client  Client
 	WebHook *webhooks.WebHook
@@ -53,11 +71,13 @@ type Reconciler struct {
 	// Lease elects the one replica that writes the rules, so that two versions
 	// never fight, and has a new version answer the old one's rules meanwhile.
 	// If empty, and there is a Secret or Files, it has the Secret's name, or else
-	// the Service's. With none, the Reconciler always writes.
+	// the Service's. With none, the Reconciler always writes. If you rename the Secret,
+	// set Lease to the old name, or each version elects a leader of its own.
 	Lease types.NamespacedName
 
 	// RestoreOnExit, for development, has the Reconciler write nothing until it
-	// leads, and undo its writes when it stops.
+	// leads, and undo its writes when it stops. It undoes nothing if another process has
+	// taken the Lease meanwhile. If that one restores too, it restores these writes.
 	RestoreOnExit bool
 
 	// OnError, if set, is told of each failed attempt, which is also logged and retried.
@@ -120,6 +140,11 @@ func (r *Reconciler) GetCertificate(hello *tls.ClientHelloInfo) (*tls.Certificat
 // will be when the version that leads has stopped, and the live CA bundles trust
 // the certificate. After that only HandlersReady, or live rules that the webhook
 // cannot answer, make it fail: losing the API server does not stop serving.
+//
+// Another version counts as leading only once it is seen to renew the Lease, and
+// configurations that it leaves empty count only after ten seconds. If a bundle has another
+// CA too, API servers get five seconds to notice this one. If a manager runs the
+// Reconciler on its leader alone, Ready passes on the other replicas without asking.
 func (r *Reconciler) Ready(request *http.Request) error {
 	ctx := cmp.Or(request, &http.Request{}).Context()
 	r.server.CompareAndSwap(nil, drain.ServerOf(ctx))

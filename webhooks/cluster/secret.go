@@ -25,6 +25,14 @@ import (
 // renewed and repaired as needed. One that something else manages is served as
 // it is: only the keys of a CA that the library left in it are deleted. The zero
 // value works with a Config that has a Service.
+//
+// A Secret is someone else's if it has cert-manager's annotation, or if it lacks the
+// library's annotation and has a controller or any data; but see TakeOver. That issuer's
+// earlier CAs stay in the bundles until they expire.
+//
+// Renewal is as [certs.Renew] says. A new CA starts to sign once every configuration and
+// CRD has held it for five seconds, or a tenth of Lifetime if that is less. If the CA's
+// key is lost, the replicas make a new CA, and the old one is trusted for one more Lifetime.
 type Secret struct {
 	// Namespace and Name are the Service's if empty.
 	Namespace, Name string

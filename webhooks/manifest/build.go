@@ -34,10 +34,39 @@ func (s *Set) ServedByOthers(path string) bool {
 // rules, sorted by name, with the API server's defaults filled in. The result
 // shares no memory with the arguments.
 //
-// The API server accepts whatever Build returns, unless a match condition's CEL
-// does not compile. Build also refuses a check that would never be called, and a
-// rule that would block the webhook's own restart or the cluster's heartbeats. The
-// error names the path, and how to mend it.
+// Unless its policy has a Name, the path /a/b in the configuration guard gets the entry
+// a.b.guard.hookmux. The API server calls mutating entries in the order of their names.
+// Each entry holds the CA bundle, and etcd stores 1.5 MiB in an object by default, so keep
+// to some hundreds of paths. One path can have any number of routes.
+//
+// The rule for a kind of AddHandler covers its main resource in every version, or in those
+// of the path's typed handlers for that resource. On a path with [webhooks.DenyUnmatched],
+// the rule of a handler that was removed stays, so that its requests are denied.
+//
+// # What Build refuses
+//
+// The API server accepts whatever Build returns, unless a match condition's CEL does not
+// compile. Build also refuses these mistakes, with an error that names the path and says
+// how to mend it:
+//
+//   - A policy on a path that has never had a handler, unless c.LateHandlers is set.
+//   - A route or rule that the API server never calls: pods/exec with CREATE or with an object
+//     selector, pods/log, or the webhook configurations themselves. Kubernetes 1.37 also stops
+//     sending token reviews and access reviews, which Build accepts, as older clusters send them.
+//   - An object selector on a path for scale, eviction, binding or token, also through a
+//     wildcard. It would see a Scale or the like, which lacks the object's labels.
+//   - An object selector on a path for every kind of workload. It would see a Deployment's
+//     labels, and not those of its Pods.
+//   - A wildcard version beside a fixed version, for one resource on one path. The API server
+//     would stop converting objects to the fixed version.
+//   - Behind a Service, a fail-closed CREATE or UPDATE rule that would block the webhook's
+//     restart: on Pods, Deployments, ReplicaSets, Services, endpoints, ServiceAccounts and their
+//     tokens, Secrets or Leases in its namespace. The same goes for Leases in kube-node-lease
+//     and kube-system, which nodes and the control plane need.
+//
+// A namespace selector exempts from the last of these if it does not match the namespace's
+// name, the only label that Build knows. An object selector does if it does not match
+// c.Labels, nor, for Secrets and Leases, an object with no labels. Any match condition does.
 func Build(wh *webhooks.WebHook, c Config) (*Set, error) {
 	if err := registration.Config(c).Validate(); err != nil {
 		return nil, errors.Wrap(err, "build the configurations")

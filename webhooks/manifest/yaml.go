@@ -22,7 +22,7 @@ func (s *Set) Objects() (objects []runtime.Object) {
 
 // WriteYAML writes objects as YAML documents with sorted keys, no status and no
 // empty selectors in webhooks. Each needs its apiVersion and kind. After an error
-// in one, nothing is written.
+// in one, nothing is written. The same objects always give the same text.
 func WriteYAML(w io.Writer, objects ...runtime.Object) error {
 	documents := make([][]byte, len(objects))
 	for i, object := range objects {

@@ -48,6 +48,13 @@ type Workload struct {
 // it. With o.Adopt the configurations are left out, and with o.ServeOnly they are
 // complete.
 //
+// Each right names a single object, except get on Services and the rights of look-ups. The
+// pods have a read-only root, and a grace period of o.DrainDelay plus 40 seconds. They name
+// no user, since OpenShift refuses one outside the namespace's range.
+//
+// Deleting the namespace leaves the cluster-wide objects. They have no owner reference,
+// because Argo CD would never prune them if they had.
+//
 // Register every handler first: a policy on a path that has none is refused.
 func Install(wh *webhooks.WebHook, o Options, w Workload) ([]runtime.Object, error) {
 	if err := o.complete(wh); err != nil {

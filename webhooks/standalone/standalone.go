@@ -1,12 +1,11 @@
-// Package standalone takes a webhook to production in one call.
+// Package standalone takes a webhook to production in one call:
+//
+//	err := standalone.Run(ctx, wh, standalone.Options{Name: "guard"})
 //
 // [Run] serves it with a certificate that it issues and rotates itself, and keeps
 // its configurations current. [Install] returns the objects that run it in a
 // cluster. Both only wire the other packages together, so a controller with its
 // own server or certificates can take just the parts that it lacks.
-//
-// options.go checks the options, standalone.go runs, and connect.go checks the cluster
-// first. install.go makes the objects, and rbac.go lists the rights, for both calls.
 package standalone
 
 import (

@@ -1,4 +1,6 @@
-// Package tracing gives each review an OpenTelemetry span.
+// Package tracing gives each review an OpenTelemetry span:
+//
+//	wh.Use(tracing.Middleware(otel.GetTracerProvider()))
 package tracing
 
 import (
@@ -17,7 +19,8 @@ import (
 // in their context.
 //
 // A failure is a span error; a denial is the webhook at work, and is not. A span
-// holds no object, no patch and no denial's text.
+// holds no object, no patch and no denial's text. Its attribute admission.rules names
+// the rules that decided. A request that cannot be read as a review gets no span.
 func Middleware(provider trace.TracerProvider) webhooks.Middleware {
 	tracer := provider.Tracer("github.com/hookmux/hookmux/webhooks/tracing")
 	return func(ctx context.Context, call *webhooks.Call, next func(context.Context) webhooks.Result) error {

@@ -6,9 +6,6 @@
 // that the old version runs for it, wherever the new one keeps that, and can count
 // on no other call. Handlers have no names: one is seen to leave a path when the
 // number there falls.
-//
-// entry.go reads one version's entries, request.go lists the requests that they tell
-// apart, plan.go compares two versions, and handover.go has the mux follow the plan.
 package rollout
 
 import (
