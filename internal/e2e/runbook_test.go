@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/exceptions"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 )
 
@@ -35,10 +41,10 @@ func (d *deployment) badRelease() *webhooks.WebHook {
 type fate string
 
 const (
-	rightly   fate = "treated rightly"
+	denied    fate = "rightly denied"
 	blocked   fate = "blocked by the wrong rule"
 	unchecked fate = "let through unchecked"
-	passed    fate = "let through, as it should be"
+	passed    fate = "rightly let through"
 	lost      fate = "failed"
 )
 
@@ -50,32 +56,50 @@ type sample struct {
 // traffic is a stream of requests that should pass and requests that should not.
 type traffic struct {
 	t       *testing.T
+	api     typedcorev1.ConfigMapInterface
 	mu      sync.Mutex
 	samples []sample
 }
 
 func (d *deployment) startTraffic() (_ *traffic, stop func()) {
-	tr := &traffic{t: d.t}
-	send := func(name string, ifAllowed fate) func() error {
-		return func() error {
-			s := sample{began: time.Now(), fate: lost}
-			switch err := tryConfigMap(d.target, name); {
-			case err == nil:
-				s.fate = ifAllowed
-			case says(err, wrongRule):
-				s.fate = blocked
-			case says(err, "a bad name"):
-				s.fate = rightly
-			}
-			s.ended = time.Now()
-			tr.mu.Lock()
-			defer tr.mu.Unlock()
-			tr.samples = append(tr.samples, s)
-			return nil
-		}
+	config := rest.CopyConfig(env.Config)
+	config.WarningHandler = rest.NoWarnings{} // an exception warns of each request
+	tr := &traffic{t: d.t, api: kubernetes.NewForConfigOrDie(config).CoreV1().ConfigMaps(d.target)}
+	running, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	var senders sync.WaitGroup
+	for range 2 {
+		senders.Go(func() { tr.send(running, "good", passed) })
+		senders.Go(func() { tr.send(running, "bad", unchecked) })
 	}
-	good, bad := send("good", passed), send("bad", unchecked)
-	return tr, repeat(d.t, good, good, bad, bad)
+	stop = sync.OnceFunc(func() {
+		cancel()
+		senders.Wait()
+		tally := map[fate]int{}
+		for _, s := range tr.samples {
+			tally[s.fate]++
+		}
+		d.t.Log(tally)
+	})
+	d.t.Cleanup(stop)
+	return tr, stop
+}
+
+func (tr *traffic) send(running context.Context, name string, ifAllowed fate) {
+	for ; running.Err() == nil; time.Sleep(15 * time.Millisecond) {
+		s := sample{began: time.Now(), fate: lost}
+		switch _, err := tr.api.Create(ctx, configMap(name), dryRun); {
+		case err == nil:
+			s.fate = ifAllowed
+		case says(err, wrongRule):
+			s.fate = blocked
+		case says(err, "a bad name"):
+			s.fate = denied
+		}
+		s.ended = time.Now()
+		tr.mu.Lock()
+		tr.samples = append(tr.samples, s)
+		tr.mu.Unlock()
+	}
 }
 
 // since returns the requests that began after from, in the order of their ends.
@@ -113,6 +137,50 @@ func (tr *traffic) wantNone(from, until time.Time, fates ...fate) {
 	}
 }
 
+func TestTheRunbooksExceptionSwitchesARuleOffUntilItEnds(t *testing.T) {
+	d := install(t, standalone.Options{})
+	release := func() *webhooks.WebHook {
+		wh := d.badRelease()
+		exceptions.Enable(wh, d.options.Namespace)
+		return wh
+	}
+	d.applyFor(release(), standalone.Workload{})
+	replicas := []*replica{d.start(release()), d.start(release())}
+	d.await(replicas...)
+	wantError(t, tryConfigMap(d.options.Namespace, "no-exception"), wrongRule)
+	began := time.Now()
+	tr, stop := d.startTraffic()
+	tr.settle(began, blocked, denied)
+	steps := d.blocks("operations.md", "Switch the rules off")
+
+	typed := time.Now()
+	d.shell(steps[0], nil)
+	created := time.Now()
+	took := tr.settle(typed, passed, unchecked)
+	t.Logf("kubectl took %s, and the last request was blocked %s after its start", created.Sub(typed).Round(time.Millisecond), took)
+	tr.wantNone(created.Add(2*time.Second), time.Now(), blocked, denied)
+	for _, r := range replicas {
+		wantMetric(t, r, `hookmux_exceptions_used_total{dry_run="true",path="/wrong",rule=""}`)
+	}
+
+	deleted := time.Now()
+	d.shell(steps[1], nil)
+	t.Logf("the last request passed %s after the start of the deletion", tr.settle(deleted, blocked, denied))
+
+	// The same exception ends by itself.
+	const lasts = 15 * time.Second
+	d.shell(strings.Replace(steps[0], "until=1h", "until="+lasts.String(), 1), nil)
+	exception := must(admin.CoreV1().ConfigMaps(d.options.Namespace).Get(ctx, "except-incident", metav1.GetOptions{}))
+	end := exception.CreationTimestamp.Add(lasts)
+	eventually(t, "a request passes", func() bool { return tryConfigMap(d.target, "good") == nil })
+	inEffect := time.Now().Add(2 * time.Second) // on the other replica too
+	tr.settle(end, blocked, denied)
+	stop()
+	tr.wantNone(inEffect, end, blocked, denied)
+	tr.wantNone(end, time.Now(), passed, unchecked)
+	tr.wantNone(began, time.Now(), lost)
+}
+
 func TestTheRunbooksRollbackEndsABadRelease(t *testing.T) {
 	d := install(t, standalone.Options{})
 	defer d.runPods(map[string]func() *replica{
@@ -123,13 +191,13 @@ func TestTheRunbooksRollbackEndsABadRelease(t *testing.T) {
 	tr, stop := d.startTraffic()
 	d.applyFor(d.badRelease(), standalone.Workload{Image: badImage})
 	d.awaitRollout()
-	tr.settle(began, blocked, rightly)
+	tr.settle(began, blocked, denied)
 
 	undone := time.Now()
 	d.shell(d.blocks("operations.md", "Roll back")[0], nil)
 	t.Logf("the commands took %s", time.Since(undone).Round(time.Millisecond))
 	eventually(t, "the bad release's rule is gone", func() bool { return len(validating(d.options.Name).Webhooks) == 1 })
-	t.Logf("the last request was blocked after %s", tr.settle(undone, passed, rightly))
+	t.Logf("the last request was blocked after %s", tr.settle(undone, passed, denied))
 	stop()
 	tr.wantNone(began, time.Now(), lost, unchecked)
 }
@@ -165,9 +233,12 @@ func TestTheRunbooksDeletionFreesAClusterWithNoReplica(t *testing.T) {
 	applied := time.Now()
 	d.print(guarding(d.target), standalone.Workload{Image: goodImage})
 	d.shell(steps[1], nil)
-	t.Logf("the rules were back after %s", tr.settle(applied, passed, rightly))
+	t.Logf("the rules were back after %s", tr.settle(applied, passed, denied))
 	stop()
 	tr.wantNone(deleted, time.Now(), blocked)
+	if failed := slices.DeleteFunc(tr.since(applied), func(s sample) bool { return s.fate != lost }); len(failed) > 0 {
+		t.Logf("as they came back, requests failed for %s", failed[len(failed)-1].ended.Sub(failed[0].began).Round(time.Millisecond))
+	}
 	for _, r := range d.ready() {
 		wantMetric(t, r, "hookmux_rules_in_force 1")
 	}
