@@ -90,6 +90,7 @@ func TestTheSchedulerSpreadsTheReplicas(t *testing.T) {
 		isDeployment := func(o runtime.Object) bool { _, ok := o.(*appsv1.Deployment); return ok }
 		template := objects[slices.IndexFunc(objects, isDeployment)].(*appsv1.Deployment).Spec.Template
 		template.Spec.NodeSelector = map[string]string{"case": name}
+		template.Spec.ServiceAccountName = "default"
 		var got []string
 		for _, node := range tc.oldPods {
 			c.schedule(template, "old", node)
@@ -114,9 +115,7 @@ func (c managedCluster) addNode(name, size string, set labels.Set) {
 	node.Status.Allocatable = corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse(size), corev1.ResourceMemory: resource.MustParse(size + "Gi"), corev1.ResourcePods: resource.MustParse("10"),
 	}
-	node = must(c.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}))
-	node.Spec.Taints = nil
-	must(c.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{}))
+	must(c.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}))
 }
 
 // schedule makes a Pod as a ReplicaSet would, and returns its node. An empty node is left to the scheduler.
