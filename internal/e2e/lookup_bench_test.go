@@ -15,6 +15,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -50,6 +51,43 @@ func BenchmarkLookUp(b *testing.B) {
 	b.Run("hosts", func(b *testing.B) {
 		benchmarkLookUp(b, namespace, list.Items, func(i *hosts) string { return i.Spec.Rules[0].Host })
 	})
+}
+
+// BenchmarkCacheFill reports the largest heap of this process while a cache fills with a little of 256 large Secrets.
+// Run it alone, since that peak never falls.
+func BenchmarkCacheFill(b *testing.B) {
+	namespace := newNamespace()
+	api := admin.CoreV1().Secrets(namespace)
+	b.Cleanup(func() { check(b, api.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})) })
+	for range 256 {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{GenerateName: "large-"}, Data: map[string][]byte{"a": make([]byte, 400<<10)}}
+		must(api.Create(ctx, secret, metav1.CreateOptions{}))
+	}
+	b.Run("metadata", func(b *testing.B) { benchmarkFill[metav1.PartialObjectMetadata](b, namespace) })
+	b.Run("type", func(b *testing.B) {
+		benchmarkFill[struct {
+			Type string `json:"type"`
+		}](b, namespace)
+	})
+}
+
+func benchmarkFill[T any](b *testing.B, namespace string) {
+	var peak uint64
+	runtime.GC()
+	for b.Loop() {
+		wh := webhooks.NewWebHook(nil)
+		secrets := lookup.For[T](wh, corev1.SchemeGroupVersion.WithResource("secrets"), namespace)
+		cache, stop := startCache(b, wh, env.Config)
+		within(b, 5*time.Minute, "the cache is full", func() bool {
+			var stats runtime.MemStats
+			runtime.ReadMemStats(&stats)
+			peak = max(peak, stats.HeapSys)
+			return cache.Ready(nil) == nil
+		})
+		wantEqual(b, len(must(secrets.List(ctx, ""))), 256)
+		check(b, stop())
+	}
+	b.ReportMetric(float64(peak)/(1<<20), "MiB-heap")
 }
 
 func ingressNumber(i int) *networkingv1.Ingress {

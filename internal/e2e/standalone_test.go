@@ -266,7 +266,7 @@ func TestStartUpErrorsSayWhatToDo(t *testing.T) {
 		o := d.options
 		o.Addr, o.OpsAddr = "127.0.0.1:0", "127.0.0.1:0"
 		change(&o)
-		limited, cancel := context.WithTimeout(ctx, 10*time.Second)
+		limited, cancel := context.WithTimeout(ctx, 2*time.Minute) // a refusal has to last
 		wantError(t, standalone.Run(limited, guarding(d.target), o), mend)
 		cancel()
 	}
