@@ -73,7 +73,8 @@ func (c *Cache) Start(ctx context.Context) error {
 	return group.Wait()
 }
 
-// NeedLeaderElection tells controller-runtime that every replica needs its own cache.
+// NeedLeaderElection tells controller-runtime that every replica needs its own cache, for an operator
+// that converts nothing and adds the Cache to its manager.
 func (*Cache) NeedLeaderElection() bool { return false }
 
 // Ready is a readiness check. It passes once every cache has been filled, or has found that the cluster

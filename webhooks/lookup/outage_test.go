@@ -43,11 +43,11 @@ func inEachOutage(t *testing.T, test func(*testing.T, *fakeCluster, *replica[cor
 	}
 }
 
-// throughout checks ten times a second, for d, whether a List gives names.
-func throughout(t *testing.T, d time.Duration, r *replica[corev1.ConfigMap], names string, want bool) {
+// wantOld checks ten times a second, for d, whether a List gives the old ConfigMap.
+func wantOld(t *testing.T, d time.Duration, r *replica[corev1.ConfigMap], want bool) {
 	t.Helper()
 	for began := time.Now(); time.Since(began) < d; time.Sleep(100 * time.Millisecond) {
-		if got := namesIn(r); (got == names) != want {
+		if got := namesIn(r); (got == "old") != want {
 			t.Fatalf("after %s, got %q", time.Since(began), got)
 		}
 	}
@@ -55,17 +55,17 @@ func throughout(t *testing.T, d time.Duration, r *replica[corev1.ConfigMap], nam
 
 func TestACacheIsReadForAMinuteOfAnyOutageAndNoLonger(t *testing.T) {
 	inEachOutage(t, func(t *testing.T, c *fakeCluster, r *replica[corev1.ConfigMap]) {
-		throughout(t, time.Minute, r, "old", true)
+		wantOld(t, time.Minute, r, true)
 		time.Sleep(time.Second)
-		throughout(t, 2*time.Minute, r, "old", false)
+		wantOld(t, 2*time.Minute, r, false)
 		wantEqual(t, r.Ready(nil), nil)
 
 		// A watch opens although its version has expired, and the list may fail.
 		c.compact()
 		c.fail(nil, "watch")
-		throughout(t, 10*time.Second, r, "old", false)
+		wantOld(t, 10*time.Second, r, false)
 		c.fail(nil, allVerbs...)
-		throughout(t, 5*time.Second, r, "old", false)
+		wantOld(t, 5*time.Second, r, false)
 		wantEqual(t, namesIn(r), "new")
 	})
 }
@@ -124,7 +124,7 @@ func TestAWatchThatGoesSilentIsNotReadForLongerThanAMinute(t *testing.T) {
 			c.write("ADDED", "new")
 			time.Sleep(61 * time.Second)
 			wantText(t, namesIn(r), "the cache is out of date: the API server does not answer")
-			throughout(t, 10*time.Minute, r, "old", false)
+			wantOld(t, 10*time.Minute, r, false)
 			c.fail(nil, "watch")
 			time.Sleep(20 * time.Second)
 			wantEqual(t, []any{namesIn(r), c.count("list")}, []any{"new old", 1})

@@ -35,7 +35,8 @@ type source struct {
 	typeMeta atomic.Pointer[metav1.TypeMeta]
 }
 
-// request asks for the objects in namespace. If the declaration needs only their metadata, it asks for that, as partialKind.
+// request asks for the objects in namespace. If the declaration needs only their
+// metadata, it asks for that, as partialKind.
 func (s *source) request(namespace, partialKind string) *rest.Request {
 	accept := "application/json"
 	if s.declared.needsOnlyMetadata() {
@@ -89,7 +90,8 @@ func (s *source) probe(ctx context.Context) error {
 	getErr := try(s.getRequest(key{s.declared.namespace, anyName}))
 	for _, err := range []error{listErr, watchErr} {
 		if apierrors.IsMethodNotSupported(err) {
-			return mistake{errors.Wrap(err, "a cache needs a resource that can be listed and watched (read this one with a client)")}
+			const mend = "a cache needs a resource that can be listed and watched (read this one with a client)"
+			return mistake{errors.Wrap(err, mend)}
 		}
 	}
 	for _, err := range []error{listErr, watchErr, getErr} {
@@ -126,8 +128,8 @@ func (s *source) discoverKind(ctx context.Context) error {
 	r := s.declared.resource
 	var served metav1.APIResourceList
 	request := s.client.Get().AbsPath(paging.Root(r.GroupVersion())).SetHeader("Accept", "application/json")
-	err := stream(ctx, request, slack, func(body io.Reader) error { return paging.ReadInto(paging.NewDecoder(body), &served) })
-	if err != nil {
+	read := func(body io.Reader) error { return paging.ReadInto(paging.NewDecoder(body), &served) }
+	if err := stream(ctx, request, slack, read); err != nil {
 		return err
 	}
 	for _, resource := range served.APIResources {

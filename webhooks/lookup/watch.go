@@ -119,7 +119,7 @@ func (w *watched) watch(ctx context.Context) error {
 	return err
 }
 
-// isExpired reports whether the API server does not have the resource version, or the continue token, that it was given.
+// isExpired reports whether the API server lacks the resource version or the continue token that it was given.
 func isExpired(err error) bool {
 	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
 		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)

@@ -145,7 +145,8 @@ func enter(dec *jsontext.Decoder, opening jsontext.Kind) error {
 	return err
 }
 
-// ReadInto decodes the next value of dec into one of the library's own types. At the end of the stream it returns io.EOF.
+// ReadInto decodes the next value of dec into one of the library's own types.
+// At the end of the stream it returns io.EOF.
 func ReadInto(dec *jsontext.Decoder, v any) error {
 	value, err := dec.ReadValue()
 	if err != nil {
