@@ -170,6 +170,9 @@ func spell(t *testing.T, v any) string {
 }
 
 func TestRandomEditsGiveWhatAFullTypeWould(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := range uint64(500) {
 		checkRandomEdits(t, seed)
 	}
