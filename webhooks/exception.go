@@ -50,14 +50,14 @@ func (x *exchange) applyExceptions(ctx context.Context) (settled bool) {
 	}
 	x.notes.exceptions = current
 	if len(x.chain) == 0 {
-		return x.noChain != nil && x.excusesPath(x.path)
+		return x.noChain != nil && x.notes.excusesPath(x.path, request)
 	}
 	// In a rollout, a chain may join the handlers of several paths.
 	path, excused := "", false
 	x.chain = slices.DeleteFunc(x.chain, func(s *step) bool {
 		if s.route.Path != path {
 			path = s.route.Path
-			excused = x.excusesPath(path)
+			excused = x.notes.excusesPath(path, request)
 		}
 		return excused
 	})
@@ -65,11 +65,13 @@ func (x *exchange) applyExceptions(ctx context.Context) (settled bool) {
 }
 
 // excusesPath also reports the use, if there is one.
-func (x *exchange) excusesPath(path string) bool {
-	request := x.review.Request
-	exception := x.notes.exceptions.ForPath(path, request)
+func (n *notes) excusesPath(path string, request *admissionv1.AdmissionRequest) bool {
+	if n.exceptions == nil {
+		return false
+	}
+	exception := n.exceptions.ForPath(path, request)
 	if exception != nil {
-		x.notes.excuse(exception, request, "", "the handlers of "+path+" were not called")
+		n.excuse(exception, request, "", "the handlers of "+path+" were not called")
 	}
 	return exception != nil
 }

@@ -22,8 +22,9 @@ import (
 // itself, discards everything. It is safe for concurrent use.
 type notes struct {
 	logs logSource
-	// trialsEnd is when the time for warn-only rules is up, if ever.
-	trialsEnd time.Time
+	// trialsEnd is when the time for warn-only and excepted rules is up, if ever. Mutators that
+	// are rehearsed have until rehearsalsEnd, so that they outlast such a rule among them.
+	trialsEnd, rehearsalsEnd time.Time
 	// store has what the review's handlers share.
 	store perreview.Store
 	// exceptions are those that were stored when the chain began, or nil.
@@ -55,7 +56,7 @@ func (n *notes) silenced() *notes {
 	if n == nil {
 		return &notes{logs: unheard{}}
 	}
-	return &notes{logs: unheard{}, trialsEnd: n.trialsEnd, exceptions: n.exceptions}
+	return &notes{logs: unheard{}, trialsEnd: n.trialsEnd, rehearsalsEnd: n.rehearsalsEnd, exceptions: n.exceptions}
 }
 
 type unheard struct{}

@@ -15,16 +15,16 @@ func (sharedMux) Rehearse(ctx context.Context, h mounts.Rehearsal) (denial error
 }
 
 func (r *Request[T]) rehearse(ctx context.Context, h mounts.Rehearsal) error {
-	if exceptions := r.scope.notes.exceptions; exceptions != nil && exceptions.ForPath(h.Path, r.AdmissionRequest) != nil {
-		return nil
-	}
 	dry := new(*r)
 	dry.scope.mutates = true
 	dry.scope.rehearsed = true
 	if h.Silent {
 		dry.scope.notes = r.scope.notes.silenced()
 	}
-	edited, denial, failure := dry.try(ctx, h.Mutate.(func(context.Context, *Request[T]) error))
+	if dry.scope.notes.excusesPath(h.Path, r.AdmissionRequest) {
+		return nil
+	}
+	edited, denial, failure := dry.tryUntil(ctx, r.scope.notes.rehearsalsEnd, h.Mutate.(func(context.Context, *Request[T]) error))
 	switch {
 	case failure != nil:
 		// As the review's failure, this would skip the validators under failurePolicy Ignore.

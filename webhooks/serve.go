@@ -93,7 +93,9 @@ func (x *exchange) prepare(w http.ResponseWriter) *wire.Refusal {
 		if x.body.Waited {
 			x.deadline = x.body.Deadline
 		}
-		x.notes.trialsEnd = x.received.Add(x.deadline.Sub(x.received) / 2)
+		allowed := x.deadline.Sub(x.received)
+		x.notes.trialsEnd = x.received.Add(allowed / 2)
+		x.notes.rehearsalsEnd = x.received.Add(allowed / 4 * 3)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"context"
+	"time"
 
 	"github.com/pkg/errors"
 
@@ -16,7 +17,8 @@ import (
 // fn has until halfway through the review's time, which leaves the other half to
 // the rules that are enforced. Then its context ends, and the review goes on without it.
 //
-// fn works on a copy of the request. In a mutator, its edits count only if it returns nil.
+// fn works on a copy of the request. In a mutator, its edits count only if it returns nil, and
+// are then like any others: the request is denied if they make no patch, or if package workload refuses them.
 // A list or a map that it has changed then replaces the caller's, so look into r.New afresh.
 func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) func(context.Context, *Request[T]) error {
 	checkRule("WarnOnly", rule, fn == nil)
@@ -36,11 +38,16 @@ func WarnOnly[T any](rule string, fn func(context.Context, *Request[T]) error) f
 
 // try runs fn on a copy of r, until halfway through the review's time. Only one of its results is set.
 func (r *Request[T]) try(ctx context.Context, fn func(context.Context, *Request[T]) error) (edited *T, denial, failure error) {
+	var end time.Time
 	if r.scope.notes != nil {
-		trialCtx, cancel := wire.WithDeadline(ctx, r.scope.notes.trialsEnd)
-		defer cancel()
-		ctx = trialCtx
+		end = r.scope.notes.trialsEnd
 	}
+	return r.tryUntil(ctx, end, fn)
+}
+
+func (r *Request[T]) tryUntil(ctx context.Context, end time.Time, fn func(context.Context, *Request[T]) error) (edited *T, denial, failure error) {
+	ctx, cancel := wire.WithDeadline(ctx, end)
+	defer cancel()
 	trial := r.deepCopy()
 	switch err := runUntilDone(ctx, fn, trial); {
 	case err == nil:

@@ -16,6 +16,7 @@
 //     A Namespace counts as inside itself.
 //   - names: the objects. A name also covers those that are generated from it, by metadata.generateName or
 //     by Kubernetes' controllers: "web" covers the Pod web-5d9f8-x2b4k, and not the Deployment web-admin.
+//     A Pod goes by its name alone, so the Pods of a Job or a DaemonSet called web-2 are covered too.
 //   - until: the end. A date such as 2031-05-17 lasts through that day in UTC. A time is in RFC 3339.
 //     A duration such as 90m or 48h counts from the ConfigMap's creation, also after an edit.
 //   - reason: the requester sees its first 256 bytes.

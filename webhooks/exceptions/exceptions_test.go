@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	admissionv1 "k8s.io/api/admission/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -171,19 +172,29 @@ func TestWhatAnExceptionCovers(t *testing.T) {
 		"saved by Notepad":           {keys{"rules": "\uFEFFr\r\n", "until": "\uFEFF2h\r\n"}, pod("shop", "a"), true},
 		"the past":                   {keys{"until": "2020-01-01"}, pod("shop", "a"), false},
 
-		"the name":                  {web, deployment("web", ""), true},
-		"a Deployment's Pod":        {web, pod("shop", "web-5d9-x2b"), true},
-		"a StatefulSet's Pod":       {web, pod("shop", "web-12"), true},
-		"a CronJob's indexed Pod":   {web, pod("shop", "web-28391234-3-x2b4k"), true},
-		"a Pod with no name yet":    {web, generated("", "web-5d9f8c7b6-"), true},
-		"generateName":              {web, deployment("web-x2b4k", "web-"), true},
-		"a name that was cut":       {keys{"names": long}, generated(long[:58]+"x2b4k", long+"-5d9f8-"), true},
-		"a deletion":                {web, webhooktest.Delete(&corev1.Pod{ObjectMeta: named("web-0", "")}), true},
-		"a longer name":             {web, pod("shop", "webshop"), false},
-		"another workload":          {web, deployment("web-admin", ""), false},
-		"a numbered workload":       {web, deployment("web-2", ""), false},
-		"another workload's Pod":    {web, generated("web-db-5d9f8-x2b4k", "web-db-5d9f8-"), false},
-		"a Pod with no name at all": {web, generated("", ""), false},
+		"the name":                               {web, deployment("web", ""), true},
+		"a Deployment's Pod":                     {web, pod("shop", "web-5d9-x2b"), true},
+		"a StatefulSet's Pod":                    {web, pod("shop", "web-12"), true},
+		"a CronJob's indexed Pod":                {web, pod("shop", "web-28391234-3-x2b4k"), true},
+		"a Pod with no name yet":                 {web, generated("", "web-5d9f8c7b6-"), true},
+		"generateName":                           {web, deployment("web-x2b4k", "web-"), true},
+		"a name that was cut":                    {keys{"names": long}, generated(long[:58]+"x2b4k", long+"-5d9f8-"), true},
+		"a deletion":                             {web, webhooktest.Delete(&corev1.Pod{ObjectMeta: named("web-0", "")}), true},
+		"a DaemonSet's Pod":                      {web, generated("web-x2b4k", "web-"), true},
+		"a ReplicaSet":                           {web, webhooktest.Create(&appsv1.ReplicaSet{ObjectMeta: named("web-5d9f8c7b6", "")}), true},
+		"a CronJob's Job":                        {web, webhooktest.Create(&batchv1.Job{ObjectMeta: named("web-28391234", "")}), true},
+		"another Job":                            {web, webhooktest.Create(&batchv1.Job{ObjectMeta: named("web-sql", "")}), false},
+		"another bare Pod":                       {web, pod("shop", "web-grpc"), false},
+		"a workload with a number in the middle": {web, deployment("web-2-prd", ""), false},
+		"a generateName that is not used":        {web, deployment("web-admin", "web"), false},
+		"another DaemonSet's Pod":                {web, generated("web-dns-x2b4k", "web-dns-"), false},
+		"a numbered Deployment's Pod":            {web, generated("", "web-2-5d9f8c7b6-"), false},
+		"the name in another namespace":          {web, pod("other", "web"), false},
+		"a longer name":                          {web, pod("shop", "webshop"), false},
+		"another workload":                       {web, deployment("web-admin", ""), false},
+		"a numbered workload":                    {web, deployment("web-2", ""), false},
+		"another workload's Pod":                 {web, generated("web-db-5d9f8-x2b4k", "web-db-5d9f8-"), false},
+		"a Pod with no name at all":              {web, generated("", ""), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuard(t, exception("except-a", tc.changes)).validate("/v", webhooks.Named("r", refuse))
@@ -296,6 +307,9 @@ func TestAnExceptedMutatorDoesNotCountForATemplate(t *testing.T) {
 			}
 			g.send("/v", deployment("other")).WantAllowed()
 			g.send("/v", deployment("web")).WantDenied("no priority")
+			if used := len(g.last.Excepted) > 0; used != (name == "by path") {
+				t.Errorf("got the uses %v", g.last.Excepted)
+			}
 		})
 	}
 }

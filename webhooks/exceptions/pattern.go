@@ -11,10 +11,8 @@ type pattern []string
 
 func patternOf(text string) pattern { return strings.Split(text, "*") }
 
-func (p pattern) isLiteral() bool { return len(p) == 1 }
-
 func (p pattern) matches(text string) bool {
-	if p.isLiteral() {
+	if len(p) == 1 {
 		return text == p[0]
 	}
 	rest, ok := strings.CutPrefix(text, p[0])

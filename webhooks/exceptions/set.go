@@ -46,22 +46,17 @@ func (s *set) ForPath(path string, r *admissionv1.AdmissionRequest) *mounts.Exce
 	return s.candidatesFor(path, &s.byPath, func(e *exception) []pattern { return e.paths }).find(r)
 }
 
-// candidates are the exceptions for one rule or path, sorted so that a review looks at few of them.
+// candidates are the exceptions for one rule or path, indexed so that a review looks at few of them.
 type candidates struct {
-	byNamespace map[string][]*exception
-	byPattern   []namespacePattern
-}
-
-type namespacePattern struct {
-	pattern
-	exception *exception
+	byName      prefixIndex
+	byNamespace prefixIndex // those that have no names
 }
 
 func (s *set) candidatesFor(name string, known *sync.Map, patternsOf func(*exception) []pattern) *candidates {
 	if c, ok := known.Load(name); ok {
 		return c.(*candidates)
 	}
-	c := &candidates{byNamespace: map[string][]*exception{}}
+	c := &candidates{}
 	for _, e := range s.exceptions {
 		if anyMatches(patternsOf(e), name) {
 			c.add(e)
@@ -72,31 +67,59 @@ func (s *set) candidatesFor(name string, known *sync.Map, patternsOf func(*excep
 }
 
 func (c *candidates) add(e *exception) {
-	for _, p := range e.namespaces {
-		if p.isLiteral() {
-			c.byNamespace[p[0]] = append(c.byNamespace[p[0]], e)
-		} else {
-			c.byPattern = append(c.byPattern, namespacePattern{p, e})
+	for _, name := range e.names {
+		c.byName.add(stemOf(name), e)
+	}
+	if e.names == nil {
+		for _, p := range e.namespaces {
+			c.byNamespace.add(p[0], e)
 		}
 	}
 }
 
 func (c *candidates) find(r *admissionv1.AdmissionRequest) *mounts.Exception {
 	object := subject{request: r}
-	for _, e := range c.byNamespace[r.Namespace] {
-		if e.coversNow(&object) {
-			return &e.Exception
-		}
+	coversNow := func(e *exception) bool {
+		return anyMatches(e.namespaces, r.Namespace) &&
+			(e.names == nil || slices.ContainsFunc(e.names, object.comesFrom)) &&
+			time.Now().Before(e.Until)
 	}
-	for _, p := range c.byPattern {
-		if p.matches(r.Namespace) && p.exception.coversNow(&object) {
-			return &p.exception.Exception
+	found := c.byNamespace.find(r.Namespace, coversNow)
+	if found == nil && c.byName.lists != nil {
+		found = c.byName.find(object.name(), coversNow)
+	}
+	if found == nil {
+		return nil
+	}
+	return &found.Exception
+}
+
+// A prefixIndex lists exceptions under what a text has to begin with.
+type prefixIndex struct {
+	lists   map[string][]*exception
+	lengths []int // of the keys
+}
+
+func (x *prefixIndex) add(prefix string, e *exception) {
+	if x.lists == nil {
+		x.lists = map[string][]*exception{}
+	}
+	x.lists[prefix] = append(x.lists[prefix], e)
+	if !slices.Contains(x.lengths, len(prefix)) {
+		x.lengths = append(x.lengths, len(prefix))
+	}
+}
+
+func (x *prefixIndex) find(text string, accept func(*exception) bool) *exception {
+	for _, length := range x.lengths {
+		if length > len(text) {
+			continue
+		}
+		for _, e := range x.lists[text[:length]] {
+			if accept(e) {
+				return e
+			}
 		}
 	}
 	return nil
-}
-
-func (e *exception) coversNow(object *subject) bool {
-	isNamed := e.names == nil || slices.ContainsFunc(e.names, object.comesFrom)
-	return isNamed && time.Now().Before(e.Until)
 }

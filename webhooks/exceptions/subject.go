@@ -44,32 +44,55 @@ func (s *subject) name() string {
 	return cmp.Or(s.metadata().Name, s.metadata().GenerateName)
 }
 
+// keptOfGenerateName is how much of a generateName a name is sure to begin with.
+const keptOfGenerateName = 58
+
+// stemOf returns what every name that comes from base begins with.
+func stemOf(base string) string { return base[:min(len(base), keptOfGenerateName)] }
+
 // comesFrom reports whether the object is called base, or has a name that was generated from base.
 func (s *subject) comesFrom(base string) bool {
-	const keptOfGenerateName = 58
 	name := s.name()
-	if !strings.HasPrefix(name, base[:min(len(base), keptOfGenerateName)]) {
-		return false
-	}
 	if name == base {
 		return true
 	}
-	if generateName := s.metadata().GenerateName; generateName != "" {
-		name = strings.TrimSuffix(generateName, "-")
+	if !strings.HasPrefix(name, stemOf(base)) {
+		return false
+	}
+	switch generateName := s.metadata().GenerateName; generateName {
+	case base + "-":
+		return true
+	case "":
+	default:
+		name = generateName + "xxxxx" // as if it had a name, and that were not cut
 	}
 	suffix, ok := strings.CutPrefix(name, base)
-	return ok && (suffix == "" || s.isGenerated(suffix))
+	return ok && s.isGenerated(suffix)
 }
 
-// generatedSuffix matches ordinals, indexes, times and template hashes, and then a random ending.
-// The hashes and the endings have no vowels.
-var generatedSuffix = regexp.MustCompile(`^(-[0-9]+|-[4-9bcdf]{3,10}){0,2}(-[24-9b-df-hj-np-tv-xz]{3,5})?$`)
+// The parts of the names that Kubernetes' controllers make.
+const (
+	templateHash = `-[4-9bcdf]{3,10}`
+	number       = `-[0-9]+` // an ordinal, an index or a time
+	randomLetter = `[24-9b-df-hj-np-tv-xz]`
+)
+
+var (
+	ofDeployedPod = regexp.MustCompile(`^` + templateHash + `-` + randomLetter + `{3,5}$`)
+	ofOtherPod    = regexp.MustCompile(`^(` + number + `|(` + number + `){0,2}-` + randomLetter + `{5})$`)
+	ofRevision    = regexp.MustCompile(`^` + templateHash + `$`)
+	ofCronJobsJob = regexp.MustCompile(`^-[0-9]{8,}$`)
+)
 
 func (s *subject) isGenerated(suffix string) bool {
 	switch s.request.Resource.Resource {
-	case "pods", "replicasets", "jobs", "controllerrevisions":
-		return generatedSuffix.MatchString(suffix)
-	default: // a person may well choose web-2 or web-svc
-		return strings.Count(suffix, "-") > 1 && generatedSuffix.MatchString(suffix)
+	case "pods":
+		return ofDeployedPod.MatchString(suffix) || ofOtherPod.MatchString(suffix)
+	case "replicasets", "controllerrevisions":
+		return ofRevision.MatchString(suffix)
+	case "jobs":
+		return ofCronJobsJob.MatchString(suffix)
+	default: // such as what is named after a Pod
+		return ofDeployedPod.MatchString(suffix)
 	}
 }

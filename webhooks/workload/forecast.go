@@ -51,6 +51,9 @@ func (k templateKind[T]) fill(ctx context.Context, f *forecast, mutators *valida
 	}
 	run := dryRun{wh: mutators.wh, paths: mutators.calledIn(r.Namespace), controller: k.controller, validator: r}
 	f.new, f.denial = run.admit(ctx, k.firstPod(whole.New, r))
+	if f.denial == nil && len(f.new.Labels) > len(r.New.Labels) {
+		f.denial = checkSelector(r, f.new.Labels)
+	}
 	if whole.Old != nil && f.denial == nil {
 		run.stored = true
 		f.old, _ = run.admit(ctx, k.firstPod(whole.Old, r))

@@ -99,6 +99,35 @@ func TestAMutatorsDenialIsTheTemplates(t *testing.T) {
 	}
 }
 
+func TestASelectorThatRulesOutAnAddedLabelIsDenied(t *testing.T) {
+	wh := enforcing(pinned)
+	workload.Mutate(wh, "/m", editing(func(pod *corev1.PodTemplateSpec) { metav1.SetMetaDataLabel(&pod.ObjectMeta, "track", "stable") }))
+	selecting := func(expression string) webhooktest.Review {
+		selector := `"spec":{"selector":{"matchExpressions":[` + expression + `]},`
+		return webhooktest.Create(strings.Replace(object(deploymentKind, "", "", "a@1"), `"spec":{`, selector, 1))
+	}
+	webhooktest.Send(t, wh, path, selecting(`{"key":"track","operator":"NotIn","values":["canary"]}`)).WantAllowed()
+	for _, expression := range []string{`{"key":"track","operator":"DoesNotExist"}`, `{"key":"track","operator":"NotIn","values":["stable"]}`} {
+		webhooktest.Send(t, wh, path, selecting(expression)).WantDenied(`labels[track]: Invalid value: "stable": the webhook adds this label`)
+	}
+}
+
+func withTimeout(wh *webhooks.WebHook) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.URL.RawQuery = "timeout=10s"
+		wh.ServeHTTP(w, r)
+	})
+}
+
+func TestAWarnOnlyMutatorThatHangsKeepsNoOtherFromCounting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		wh := enforcing(pinned)
+		workload.Mutate(wh, "/m", webhooks.WarnOnly("hangs", func(context.Context, *request) error { <-t.Context().Done(); return nil }))
+		workload.Mutate(wh, "/m", pin)
+		webhooktest.Send(t, withTimeout(wh), path, unpinned).WantAllowed().WantWarning("hangs: could not be checked")
+	})
+}
+
 func TestAMutatorThatFailsSkipsNoRule(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, broken := range []rule{
@@ -110,11 +139,7 @@ func TestAMutatorThatFailsSkipsNoRule(t *testing.T) {
 			wh := enforcing(func(ctx context.Context, r *request) error { return errors.Join(ctx.Err(), pinned(ctx, r)) })
 			workload.Mutate(wh, "/m", pin)
 			workload.Mutate(wh, "/m", broken)
-			withTimeout := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				r.URL.RawQuery = "timeout=10s"
-				wh.ServeHTTP(w, r)
-			})
-			webhooktest.Send(t, withTimeout, path, unpinned).WantDenied("pin it").WantWarning("judged without the edits of /m, which failed")
+			webhooktest.Send(t, withTimeout(wh), path, unpinned).WantDenied("pin it").WantWarning("judged without the edits of /m, which failed")
 		}
 	})
 }

@@ -26,6 +26,9 @@ import (
 // may use, the Pod is denied, and the denial says what the template has to have. That is
 // so under [webhooks.WarnOnly] too, whose edits count.
 //
+// A Pod does not show its controller's selector. If a selector rules out a label that fn adds, as with
+// DoesNotExist, only [Validate] can deny the workload, and a stored one makes Pods without end.
+//
 // # An update
 //
 // fn is called only for an update that changes an image or adds an ephemeral container, and only the edits

@@ -186,7 +186,7 @@ func TestANewEphemeralContainerKeepsTheEditsThatItMayHave(t *testing.T) {
 		c := corev1.EphemeralContainer{TargetContainerName: "a"}
 		c.Name = name
 		c.Image = "busybox"
-		c.VolumeMounts = []corev1.VolumeMount{{Name: "mistyped"}}
+		c.VolumeMounts = []corev1.VolumeMount{{Name: "mistyped", MountPath: "/own"}}
 		return c
 	}
 	stored := podOf("")
@@ -199,7 +199,7 @@ func TestANewEphemeralContainerKeepsTheEditsThatItMayHave(t *testing.T) {
 	added := &want.Spec.EphemeralContainers[1]
 	added.Image = "busybox@1"
 	added.SecurityContext = &corev1.SecurityContext{RunAsNonRoot: new(true)}
-	added.VolumeMounts = []corev1.VolumeMount{{Name: "mistyped"}, {Name: "had"}}
+	added.VolumeMounts = []corev1.VolumeMount{{Name: "mistyped", MountPath: "/own"}, {Name: "had"}}
 	added.TargetContainerName = ""
 	wantEqual(t, admitted(t, mutating(harden), webhooktest.Update(stored, updated).Subresource(stored, "ephemeralcontainers")), want)
 }

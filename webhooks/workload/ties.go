@@ -10,7 +10,12 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/hookmux/hookmux/webhooks/internal/codec"
 )
 
 // ties are what a controller knows its Pod by. They are empty for a Pod that has no controller.
@@ -53,17 +58,21 @@ func isReadByJobs(annotation string) bool {
 
 // restore puts back all but the labels. It keeps what a mutator added.
 func (t ties) restore(pod *corev1.PodTemplateSpec) {
+	indexes := map[types.UID]int{}
+	for i, owner := range pod.OwnerReferences {
+		indexes[owner.UID] = i
+	}
 	for _, owner := range t.owners {
-		i := slices.IndexFunc(pod.OwnerReferences, func(other metav1.OwnerReference) bool { return other.UID == owner.UID })
-		switch {
-		case i < 0:
+		switch i, kept := indexes[owner.UID]; {
+		case !kept:
 			pod.OwnerReferences = append(pod.OwnerReferences, *owner.DeepCopy())
 		case !reflect.DeepEqual(pod.OwnerReferences[i], owner):
 			pod.OwnerReferences[i] = *owner.DeepCopy()
 		}
 	}
+	finalizers := sets.New(pod.Finalizers...)
 	for _, finalizer := range t.finalizers {
-		if !slices.Contains(pod.Finalizers, finalizer) {
+		if !finalizers.Has(finalizer) {
 			pod.Finalizers = append(pod.Finalizers, finalizer)
 		}
 	}
@@ -91,6 +100,28 @@ func (t ties) checkLabels(pod *corev1.PodTemplateSpec) error {
 		errs = append(errs, field.Invalid(field.NewPath("metadata", "labels").Key(key), value, advice))
 	}
 	slices.SortFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) })
+	return errs.ToAggregate()
+}
+
+// checkSelector denies a workload whose selector rules out a label that its Pods will get.
+// Its controller would take none of them for its own. A Pod's review cannot tell that.
+func checkSelector(r *request, edited map[string]string) error {
+	var workload struct {
+		Spec struct {
+			Selector struct {
+				MatchExpressions []metav1.LabelSelectorRequirement `json:"matchExpressions"`
+			} `json:"selector"`
+		} `json:"spec"`
+	}
+	_ = codec.Unmarshal(r.Object.Raw, &workload) // a ReplicationController's selector has another form, and no expressions
+	var errs field.ErrorList
+	for _, e := range workload.Spec.Selector.MatchExpressions {
+		selector, err := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{e}})
+		if err == nil && !selector.Matches(labels.Set(edited)) {
+			const advice = "the webhook adds this label to each Pod, which the selector would then leave out: change the selector"
+			errs = append(errs, field.Invalid(field.NewPath("metadata", "labels").Key(e.Key), edited[e.Key], advice))
+		}
+	}
 	return errs.ToAggregate()
 }
 

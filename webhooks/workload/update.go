@@ -3,10 +3,10 @@ package workload
 import (
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -26,13 +26,17 @@ func editUpdate(ctx context.Context, r *request, fn rule) error {
 		return nil
 	}
 
+	volumes := sets.New[string]()
+	for _, volume := range r.New.Spec.Volumes {
+		volumes.Insert(volume.Name)
+	}
 	edited := containersByName(&scratch.New.Spec)
 	for _, c := range changes {
 		switch e := edited[c.container.Name]; {
 		case e == nil:
 			return field.Forbidden(c.path, "the webhook removes or renames this container, which an update cannot do")
 		case c.isAdded:
-			takeEphemeralEdits(c.container, e, r.New.Spec.Volumes)
+			takeEphemeralEdits(c.container, e, volumes)
 		default:
 			c.container.Image = e.Image
 		}
@@ -72,7 +76,7 @@ func containersByName(spec *corev1.PodSpec) map[string]*corev1.Container {
 }
 
 // takeEphemeralEdits names the fields that the API server allows, so a field that it gains stays out.
-func takeEphemeralEdits(c, edited *corev1.Container, volumes []corev1.Volume) {
+func takeEphemeralEdits(c, edited *corev1.Container, volumes sets.Set[string]) {
 	c.Image = edited.Image
 	c.ImagePullPolicy = edited.ImagePullPolicy
 	c.Command = edited.Command
@@ -87,32 +91,31 @@ func takeEphemeralEdits(c, edited *corev1.Container, volumes []corev1.Volume) {
 	c.StdinOnce = edited.StdinOnce
 	c.TTY = edited.TTY
 
-	exists := func(name string) bool {
-		return slices.ContainsFunc(volumes, func(v corev1.Volume) bool { return v.Name == name })
-	}
-	c.VolumeMounts = withoutRefused(edited.VolumeMounts, c.VolumeMounts, func(m corev1.VolumeMount) bool {
-		return !exists(m.Name) || m.SubPath != "" || m.SubPathExpr != ""
-	})
-	c.VolumeDevices = withoutRefused(edited.VolumeDevices, c.VolumeDevices, func(d corev1.VolumeDevice) bool {
-		return !exists(d.Name)
-	})
+	c.VolumeMounts = withoutRefused(edited.VolumeMounts, c.VolumeMounts,
+		func(m corev1.VolumeMount) string { return m.MountPath },
+		func(m corev1.VolumeMount) bool { return !volumes.Has(m.Name) || m.SubPath != "" || m.SubPathExpr != "" })
+	c.VolumeDevices = withoutRefused(edited.VolumeDevices, c.VolumeDevices,
+		func(d corev1.VolumeDevice) string { return d.DevicePath },
+		func(d corev1.VolumeDevice) bool { return !volumes.Has(d.Name) })
 }
 
-// withoutRefused keeps what the requester asked for, so that the API server can say what is wrong with it.
-func withoutRefused[T any](edited, asked []T, isRefused func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(edited), func(item T) bool {
-		return isRefused(item) && !slices.ContainsFunc(asked, func(own T) bool { return reflect.DeepEqual(own, item) })
-	})
+// withoutRefused keeps what is refused at a path that the requester asked for, so that the API server can say what is wrong.
+func withoutRefused[T any](edited, asked []T, pathOf func(T) string, isRefused func(T) bool) []T {
+	askedPaths := sets.New[string]()
+	for _, item := range asked {
+		askedPaths.Insert(pathOf(item))
+	}
+	return slices.DeleteFunc(slices.Clone(edited), func(item T) bool { return isRefused(item) && !askedPaths.Has(pathOf(item)) })
 }
 
 // takeTargets takes the one field that only ephemeral containers have, for those after the stored ones.
 func takeTargets(spec, edited *corev1.PodSpec, stored int) {
+	targets := map[string]string{}
+	for _, c := range edited.EphemeralContainers {
+		targets[c.Name] = c.TargetContainerName
+	}
 	for i := stored; i < len(spec.EphemeralContainers); i++ {
 		c := &spec.EphemeralContainers[i]
-		for _, e := range edited.EphemeralContainers {
-			if e.Name == c.Name {
-				c.TargetContainerName = e.TargetContainerName
-			}
-		}
+		c.TargetContainerName = targets[c.Name]
 	}
 }

@@ -40,12 +40,14 @@ type (
 //   - The edits of the functions that wh has from [Mutate]. They run once for a review, as a dry run
 //     of the controller's request, in the order in which the API server calls their paths.
 //
-// A mutator's denial is the template's denial. If a mutator fails, or outlasts half of the review's
+// A mutator's denial is the template's denial, whatever fn is wrapped in. So is a label that a mutator adds,
+// if the workload's selector rules it out. If a mutator fails, or outlasts three quarters of the review's
 // time, the template is judged without the edits of its path, and the requester is warned.
 //
-// A mutator counts only if it is sure to be called: each of its path's selectors, and its match
-// conditions, are empty or the same as those of path. A selector on nothing but the namespace's
-// name counts where it matches. A mutator under an exception does not count.
+// A mutator counts only if each of its path's selectors, and its match conditions, are empty or the
+// same as those of path. A selector on nothing but the namespace's name counts where it matches.
+// A mutator under an exception does not count. Conditions are not evaluated, so those that both
+// paths have must not leave out the Pods of a template that they let in.
 //
 // remove takes fn out of the chain. Validate panics on a mistake, as
 // [webhooks.Validate] does.

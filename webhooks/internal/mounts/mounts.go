@@ -35,7 +35,7 @@ type Mux interface {
 	SetExceptions(e Exceptions) bool
 	// Exceptions is nil until they are set.
 	Exceptions() Exceptions
-	// Rehearse runs h as a warn-only rule is run, and returns its denial. If an exception covers
+	// Rehearse runs h for at most three quarters of the review's time, and returns its denial. If an exception covers
 	// the path, or the mutators fail, their edits do not count, and there is no denial.
 	Rehearse(ctx context.Context, h Rehearsal) (denial error)
 	// Attach returns what was first attached to the WebHook under key, which may be value.
