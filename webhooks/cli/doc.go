@@ -34,9 +34,12 @@
 //
 // # What is unchanged
 //
-// A manifest is unchanged if --with has an equal one. Against an object from a cluster, it has to
-// equal the annotation last-applied-configuration, and the object has to have its values still:
-// otherwise kubectl sends an update. If --with has an object both from a cluster and as a manifest,
-// an update is applied to the cluster's. Without --with, two manifests of one object are judged
-// separately, unless the object is a Namespace.
+// A manifest is unchanged if --with has an equal one. If --with has several for the object, and they
+// differ, the input has to have them all, in the same order.
+//
+// Against an object from a cluster, a manifest has to equal the annotation last-applied-configuration,
+// and the object has to have its values still: otherwise kubectl sends an update. If --with has an object
+// both from a cluster and as a manifest, an update is applied to the cluster's.
+//
+// Without --with, two manifests of one object are judged separately, unless the object is a Namespace.
 package cli

@@ -80,6 +80,17 @@ func TestACopyDoesNotPassAsAnOldObject(t *testing.T) {
 	run("", "check", "head").want(t, 1, "2 denied")
 }
 
+func TestAManifestThatTakesAnothersContentIsNotUnchanged(t *testing.T) {
+	dev, prod := configMaps("a, labels: {for: dev}"), configMaps("a, labels: {for: prod}")
+	check := func(base, head string) outcome { return checkWith(t, denyingAll("configmaps"), base, head) }
+	check(dev+prod, prod+dev).want(t, 2, "2 objects: 2 failed", "one cluster at a time")
+	check(dev+prod+prod, dev+prod).want(t, 2, "2 objects: 2 failed") // dev may be gone, and the first prod like it
+	check(dev+prod, dev).want(t, 2, "1 object: 1 failed")
+
+	check(dev+prod+prod, dev+prod+prod).want(t, 0, "3 unchanged")
+	check(prod+prod, prod).want(t, 0, "1 unchanged")
+}
+
 func TestTheSummarySaysWhichLookUpWasGivenNothing(t *testing.T) {
 	check := func(existing, manifests string, args ...string) outcome {
 		wh := webhooks.NewWebHook(nil)

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/pkg/errors"
@@ -25,7 +26,7 @@ type history struct {
 	counting sync.Once
 	// gained says how many more there are of each content after than before.
 	gained map[digest]int
-	// losesManifest says that none of after equals some manifest of before.
+	// losesManifest says that after lacks a manifest of before, or has two that differ in another order.
 	losesManifest bool
 }
 
@@ -87,17 +88,25 @@ func (h *history) had(manifest standin.Object) bool {
 
 func (h *history) count() {
 	h.gained = map[digest]int{}
-	for _, later := range h.after {
-		h.gained[digestOf(later.JSON)]++
-	}
+	var awaited []digest
 	for _, earlier := range h.before {
 		content := digestOf(earlier.JSON)
-		if _, isKept := h.gained[content]; isKept {
-			h.gained[content]--
-		} else if !isStored(earlier) {
-			h.losesManifest = true
+		h.gained[content]--
+		if !isStored(earlier) {
+			awaited = append(awaited, content)
 		}
 	}
+	if distinct := slices.Compact(slices.Clone(awaited)); len(distinct) == 1 {
+		awaited = distinct // of manifests that are all equal, it does not matter which stays
+	}
+	for _, later := range h.after {
+		content := digestOf(later.JSON)
+		h.gained[content]++
+		if len(awaited) > 0 && awaited[0] == content {
+			awaited = awaited[1:]
+		}
+	}
+	h.losesManifest = len(awaited) > 0
 }
 
 // isApplied reports whether manifest is the one that was applied last, and live still has its values.
