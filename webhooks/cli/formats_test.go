@@ -191,6 +191,25 @@ func TestAFingerprintSurvivesAMovedLineAndIsUnique(t *testing.T) {
 	wantEqual(t, len(slices.Compact(moved)), 9)
 }
 
+func TestAFailuresFingerprintSurvivesTheLinesInItsMessage(t *testing.T) {
+	fingerprints := func(above string) (all []string) {
+		got := checkWith(t, denyingAll("configmaps"), configMaps("a"), above+configMaps("a", "a"), "-o", "sarif")
+		for _, r := range sarifOf(t, got.want(t, 2, "are manifests of one object")).Runs[0].Results {
+			all = append(all, r.PartialFingerprints.PrimaryLocationLineHash)
+		}
+		return all
+	}
+	moved := fingerprints("# a comment\n")
+	wantEqual(t, moved, fingerprints(""))
+	wantEqual(t, len(slices.Compact(moved)), 2)
+}
+
+// GitHub drops every result of an execution that was not successful.
+func TestAnObjectThatFailsLeavesTheExecutionSuccessful(t *testing.T) {
+	only := sarifOf(t, run(configMaps("bad", "lookup"), "check", "-", "-o", "sarif").want(t, 2)).Runs[0]
+	wantEqual(t, []any{len(only.Results), only.Invocations[0].ExecutionSuccessful}, []any{2, true})
+}
+
 func TestAnAuditsResultHasAPhysicalLocation(t *testing.T) {
 	at := sarifOf(t, new(fakeCluster).audit(t, "-o", "sarif")).Runs[0].Results[0].Locations[0].PhysicalLocation
 	wantEqual(t, fmt.Sprint(at.ArtifactLocation.URI, ":", at.Region.StartLine), "v1/ConfigMap/shop/bad-0:1")

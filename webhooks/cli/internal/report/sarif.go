@@ -88,14 +88,14 @@ func (s *sarif) addFindings(subject Subject, level, label string, findings []Fin
 			Level:        level,
 			Message:      plainMessage(joinSet(": ", nameOf(subject), label, f.Field, f.Message)),
 			Locations:    []sarifLocation{locationOf(subject, cmp.Or(f.Line, subject.Line))},
-			Fingerprints: s.fingerprintsOf(subject, level, f),
+			Fingerprints: s.fingerprintsOf(subject, level, label, f),
 		}))
 	}
 }
 
 // fingerprintsOf takes no account of lines. It numbers the findings that are alike in all else.
-func (s *sarif) fingerprintsOf(subject Subject, level string, f Finding) *sarifFingerprints {
-	what := cmp.Or(f.Exception, f.Message) // an exception's end may differ from run to run
+func (s *sarif) fingerprintsOf(subject Subject, level, label string, f Finding) *sarifFingerprints {
+	what := cmp.Or(label, f.Exception, f.Message) // a failure's message may have lines in it, and an exception's its end
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{uriOf(subject), identityOf(subject), level, ruleOf(f), f.Field, what}))
 	hash := [8]byte(sum[:8])
 	s.hashes[hash]++
@@ -121,7 +121,8 @@ func (s *sarif) close(sum *totals) {
 		})
 	}
 	tool := object{"driver": object{"name": s.tool, "rules": rules}}
-	invocation := object{"executionSuccessful": sum.failed+sum.problems == 0}
+	// GitHub drops all results of an execution that was not successful. An object that failed has a result of its own.
+	invocation := object{"executionSuccessful": sum.problems == 0}
 	for _, note := range sum.notes {
 		s.notifications = append(s.notifications, sarifResult{Level: "warning", Message: plainMessage(note)})
 	}
