@@ -220,9 +220,7 @@ func (m *Metrics) ObserveConversions(h *conversion.Handler) {
 // ObserveCertificate exports the expiry of what get returns at each scrape. It is
 // called with a nil argument. Of several certificates, the first to expire counts.
 func (m *Metrics) ObserveCertificate(get func(*tls.ClientHelloInfo) (*tls.Certificate, error)) {
-	m.expiry.mu.Lock()
-	defer m.expiry.mu.Unlock()
-	m.expiry.sources = append(m.expiry.sources, get)
+	m.expiry.observe(get)
 }
 
 // CountReconcileError is for the OnError field of a cluster.Reconciler.
@@ -230,19 +228,15 @@ func (m *Metrics) CountReconcileError(error) { m.reconcileErrors.Inc() }
 
 // expiry is absent while there is no certificate. A zero would read as expired.
 type expiry struct {
-	desc    *prometheus.Desc
-	mu      sync.Mutex
-	sources []func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+	desc *prometheus.Desc
+	sources[func(*tls.ClientHelloInfo) (*tls.Certificate, error)]
 }
 
 func (e *expiry) Describe(descs chan<- *prometheus.Desc) { descs <- e.desc }
 
 func (e *expiry) Collect(metrics chan<- prometheus.Metric) {
-	e.mu.Lock()
-	sources := e.sources
-	e.mu.Unlock()
 	var first time.Time
-	for _, get := range sources {
+	for _, get := range e.all() {
 		pair, err := get(nil)
 		if err != nil || pair == nil || pair.Leaf == nil {
 			continue
