@@ -126,6 +126,21 @@ func (tr *traffic) settle(from time.Time, fates ...fate) (took time.Duration) {
 	return took.Round(time.Millisecond)
 }
 
+// afterTwoSeconds returns when two seconds have passed since from, and the cluster has answered 100 requests that
+// began after it. An idle machine needs less time for those, and on a busy one they show that the replicas have run.
+func (tr *traffic) afterTwoSeconds(from time.Time) (then time.Time) {
+	tr.t.Helper()
+	within(tr.t, time.Minute, "two seconds and 100 requests pass", func() bool {
+		samples := tr.since(from)
+		i := slices.IndexFunc(samples[min(100, len(samples)):], func(s sample) bool { return s.ended.Sub(from) >= 2*time.Second })
+		if i >= 0 {
+			then = samples[100+i].ended
+		}
+		return i >= 0
+	})
+	return then
+}
+
 // wantNone looks at the requests that have begun since from, and ended before until.
 func (tr *traffic) wantNone(from, until time.Time, fates ...fate) {
 	tr.t.Helper()
@@ -156,9 +171,11 @@ func TestTheRunbooksExceptionSwitchesARuleOffUntilItEnds(t *testing.T) {
 	typed := time.Now()
 	d.shell(steps[0], nil)
 	created := time.Now()
+	inEffect := tr.afterTwoSeconds(created)
+	tr.settle(inEffect, passed, unchecked)
 	took := tr.settle(typed, passed, unchecked)
 	t.Logf("kubectl took %s, and the last request was blocked %s after its start", created.Sub(typed).Round(time.Millisecond), took)
-	tr.wantNone(created.Add(2*time.Second), time.Now(), blocked, denied)
+	tr.wantNone(inEffect, time.Now(), blocked, denied)
 	for _, r := range replicas {
 		wantMetric(t, r, `hookmux_exceptions_used_total{dry_run="true",path="/wrong",rule=""}`)
 	}
@@ -173,7 +190,7 @@ func TestTheRunbooksExceptionSwitchesARuleOffUntilItEnds(t *testing.T) {
 	exception := must(admin.CoreV1().ConfigMaps(d.options.Namespace).Get(ctx, "except-incident", metav1.GetOptions{}))
 	end := exception.CreationTimestamp.Add(lasts)
 	eventually(t, "a request passes", func() bool { return tryConfigMap(d.target, "good") == nil })
-	inEffect := time.Now().Add(2 * time.Second) // on the other replica too
+	inEffect = tr.afterTwoSeconds(time.Now()) // on the other replica too
 	tr.settle(end, blocked, denied)
 	stop()
 	tr.wantNone(inEffect, end, blocked, denied)
