@@ -37,8 +37,12 @@ func TestAPodWithLookUpsTurnsReadyBeforeTheManagersCachesFill(t *testing.T) {
 	check(mgr.AddReadyzCheck("lookups", cache.Ready))
 	ctx, stop := context.WithCancel(t.Context())
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return cache.Start(ctx) })
-	group.Go(func() error { return mgr.Start(ctx) })
+	untilDrained, stopCache := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error { return cache.Start(untilDrained) })
+	group.Go(func() error {
+		defer stopCache()
+		return mgr.Start(ctx)
+	})
 	defer func() {
 		close(caches.synced)
 		stop()

@@ -18,8 +18,8 @@ import (
 // now or later. Set its fields before Start.
 //
 // When a watch fails, the Cache resumes it within seconds, or after the Retry-After of a busy API server.
-// It lists again only if the resource version has expired. Look-ups are answered for a minute of
-// such trouble, a 403 included, and then fail. For a watch that goes silent, the minute
+// It lists again only if the resource version has expired, or an event cannot be read. Look-ups are answered
+// for a minute of such trouble, a 403 or a 429 included, and then fail. For a watch that goes silent, the minute
 // counts from when it opened. Look-ups of a resource that the cluster does not serve fail at once.
 // Trouble is logged to the WebHook's Logger, once a minute while it lasts.
 //
@@ -35,8 +35,8 @@ type Cache struct {
 	Converted []string
 }
 
-// Start fills the cache and keeps it current. It returns nil when ctx ends, and the
-// objects stay readable then, for the reviews that a server still drains.
+// Start fills the cache and keeps it current. It returns nil when ctx ends. The objects then stay
+// readable for a minute, but no longer follow the cluster, so end ctx only once the server has drained.
 //
 // It returns an error if a right to get, list or watch is missing for the first minute, if a resource
 // cannot be watched, or if its objects are of another kind than the type that was declared.

@@ -162,3 +162,16 @@ func TestAResourceThatWasGoneIsNotReadBeforeItsNextList(t *testing.T) {
 		wantEqual(t, r.log.LastEntry().Message, "a look-up follows its objects again")
 	})
 }
+
+func TestACacheThatHasStoppedIsReadForAMinuteAndNoLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("old")
+		r := start(t, c)
+		r.stop()
+		wantEqual(t, <-r.ended, nil)
+		c.write("DELETED", "old")
+		wantOld(t, time.Minute, r, true)
+		time.Sleep(time.Second)
+		wantText(t, namesIn(r), "the cache is out of date: Cache.Start has returned")
+	})
+}

@@ -1,6 +1,7 @@
 package lookup_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -68,10 +69,13 @@ func (c *fakeCluster) object(name, kind string, partial bool) string {
 
 const kindOfConfigMap = `"kind":"ConfigMap","apiVersion":"v1",`
 
-func (c *fakeCluster) write(change, name string) {
+func (c *fakeCluster) write(change, name string) { c.writeData(change, name, "") }
+
+// writeData takes "" for data that holds the new resource version.
+func (c *fakeCluster) writeData(change, name, data string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.data[name] = fmt.Sprintf(`{"version":"%d"}`, len(c.events)+1)
+	c.data[name] = cmp.Or(data, fmt.Sprintf(`{"version":"%d"}`, len(c.events)+1))
 	c.events = append(c.events, fmt.Sprintf(`{"type":%q,"object":%s}`, change, c.object(name, kindOfConfigMap, false)))
 	if change == "DELETED" || change == "BOOKMARK" {
 		delete(c.data, name)
@@ -264,6 +268,7 @@ type replica[T any] struct {
 	*lookup.Cache
 	objects *lookup.Objects[T]
 	log     *logtest.Hook
+	stop    func()
 	// ended gets what Start returns.
 	ended chan error
 }
@@ -272,13 +277,15 @@ type replica[T any] struct {
 func startAs[T any](t *testing.T, c *fakeCluster, converted ...string) *replica[T] {
 	logger, log := logtest.NewNullLogger()
 	wh := &webhooks.WebHook{Logger: logger}
+	ctx, stop := context.WithCancel(t.Context())
 	r := &replica[T]{
 		Cache:   &lookup.Cache{WebHook: wh, RESTConfig: &rest.Config{Host: "http://127.0.0.1", Transport: c}, Converted: converted},
 		objects: lookup.For[T](wh, configMaps, ""),
 		log:     log,
+		stop:    stop,
 		ended:   make(chan error, 1),
 	}
-	go func() { r.ended <- r.Start(t.Context()) }()
+	go func() { r.ended <- r.Start(ctx) }()
 	t.Cleanup(func() {
 		synctest.Wait()
 		if len(r.ended) > 0 {

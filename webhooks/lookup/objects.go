@@ -28,6 +28,10 @@ type Objects[T any] struct{ declared *declaration }
 // A field of a stored object that does not fit T has its zero value, and is logged: otherwise
 // whoever can store one object could make every review fail.
 //
+// One limit remains. A list that holds an object of 9,999 levels or more cannot be read, so look-ups
+// can fail until that object is deleted. Free-form fields, such as those under a CRD's
+// x-kubernetes-preserve-unknown-fields, can nest that deep.
+//
 // For panics on a mistake, such as a T that is for another group than r.
 func For[T any](wh *webhooks.WebHook, r schema.GroupVersionResource, namespace string) *Objects[T] {
 	d := &declaration{wh: wh, resource: r, namespace: namespace, objectType: codec.TypeFor[T]()}

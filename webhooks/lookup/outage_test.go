@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -140,6 +141,34 @@ func TestAListThatGoesSilentIsTriedAgain(t *testing.T) {
 		time.Sleep(time.Second)
 		c.fail(nil, "list")
 		time.Sleep(2 * time.Minute)
+		wantEqual(t, namesIn(r), "a")
+	})
+}
+
+func TestAWatchThatIsCutInsideAnEventIsResumed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("old")
+		r := start(t, c)
+		c.fail(func(*http.Request) (*http.Response, error) { return reply(`{"type":"ADDED","object":{"meta`), nil }, "watch")
+		synctest.Wait()
+		c.write("ADDED", "new")
+		time.Sleep(10 * time.Second)
+		c.fail(nil, "watch")
+		time.Sleep(5 * time.Second)
+		wantEqual(t, []any{namesIn(r), c.count("list")}, []any{"new old", 1})
+	})
+}
+
+func TestAnObjectTooDeepToReadDoesNoHarmOnceItIsDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster("a")
+		r := start(t, c)
+		const levels = 10_000 - 1 // with the object's own, the most that the API server reads
+		c.writeData("ADDED", "deep", strings.Repeat("[", levels)+strings.Repeat("]", levels))
+		time.Sleep(2 * time.Minute)
+		wantText(t, namesIn(r), "the cache is out of date")
+		c.write("DELETED", "deep")
+		time.Sleep(5 * time.Second)
 		wantEqual(t, namesIn(r), "a")
 	})
 }

@@ -3,9 +3,11 @@ package lookup
 import (
 	"context"
 	"errors"
+	"io"
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/sirupsen/logrus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,11 +68,12 @@ func newWatched(d *declaration, client rest.Interface) *watched {
 
 // run returns nil when ctx ends.
 func (w *watched) run(ctx context.Context) error {
+	defer w.noteStopped()
 	for {
 		began := time.Now()
 		err := w.advance(ctx)
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // a clean stop
+			return nil
 		}
 		if err == nil {
 			w.noteCurrent()
@@ -113,7 +116,7 @@ func (w *watched) watch(ctx context.Context) error {
 	if err == nil {
 		w.pause = minPause
 	}
-	if isExpired(err) || apierrors.IsNotFound(err) {
+	if isExpired(err) || apierrors.IsNotFound(err) || isUnreadable(err) {
 		w.canResume = false
 	}
 	return err
@@ -123,6 +126,13 @@ func (w *watched) watch(ctx context.Context) error {
 func isExpired(err error) bool {
 	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
 		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
+}
+
+// isUnreadable reports whether an event has arrived, and is past the decoder's limit on nesting or is
+// no JSON. A resumed watch would meet it again, even after its object has been deleted.
+func isUnreadable(err error) bool {
+	_, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	return isSyntax && !errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // apply takes only the version from a bookmark.
@@ -186,6 +196,13 @@ func (w *watched) noteCurrent() {
 	if w.lastWarning.stands {
 		w.lastWarning.stands = false
 		w.logger().Info("a look-up follows its objects again")
+	}
+}
+
+// noteStopped starts the grace, in which a server can drain.
+func (w *watched) noteStopped() {
+	if h := w.health.Load(); h.filled {
+		w.health.Store(new(h.behind(errors.New("Cache.Start has returned"), time.Now())))
 	}
 }
 
