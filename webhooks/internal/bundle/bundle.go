@@ -1,5 +1,5 @@
-// Package bundle reads key pairs, and handles lists of trusted certificates.
-// bundle.go does that in memory, and folder.go follows the files in a folder.
+// Package bundle reads key pairs, and handles lists of trusted certificates,
+// in memory or as files in a folder that it follows.
 package bundle
 
 import (

@@ -1,10 +1,6 @@
 // Package registration lets one piece of logic serve validating and mutating
 // webhook configurations. It works in the mutating types, which have one field
 // more, and converts at the edge.
-//
-// registration.go has those types and their defaults, config.go the webhook's address,
-// paths.go which paths need an entry, essentials.go what a webhook needs in order to
-// restart, selector.go what a selector reads, and mapper.go a RESTMapper made of one function.
 package registration
 
 import (

@@ -1,5 +1,5 @@
 // Package custom treats a custom resource as the API server does, with the API server's
-// own packages. definition.go reads a CRD, and schema.go prunes, defaults and validates by it.
+// own packages. It prunes, defaults and validates by the resource's CRD.
 package custom
 
 import (
