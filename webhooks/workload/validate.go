@@ -40,6 +40,8 @@ type (
 //   - The edits of the functions that wh has from [Mutate]. They run once for a review, as a dry run
 //     of the controller's request, in the order in which the API server calls their paths.
 //
+// An index in a denial is that of the Pod, so it is off by one after a container that a mutator puts in front.
+//
 // A mutator's denial is the template's denial, whatever fn is wrapped in. So is a label that a mutator adds,
 // if the workload's selector rules it out. If a mutator fails, or outlasts three quarters of the review's
 // time, the template is judged without the edits of its path, and the requester is warned.
