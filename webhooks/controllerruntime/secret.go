@@ -27,7 +27,7 @@ type Secret struct {
 	Service string
 	// Namespace is the Service's. Empty means the pod's own.
 	Namespace string
-	// Name is that of the Secret, and of the Lease that elects its writer. Empty means
+	// Name is that of the Secret, and of the [cluster.Reconciler]'s Lease. Empty means
 	// the Service's. A Secret that cert-manager keeps is served as it is.
 	Name string
 	// TakeOver has the Server go on with the CA and the certificate that cert-controller
