@@ -32,6 +32,9 @@ func TestAReleaseIsOneCommitWithTwoTags(t *testing.T) {
 }
 
 func TestARefusalSaysWhyAndChangesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("makes a repository for each case")
+	}
 	const good = unreleased + notes + earlier
 	for name, tc := range map[string]struct{ changelog, before, args, want string }{
 		"no version":             {good, "", "", "give one version"},
