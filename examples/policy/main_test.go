@@ -8,6 +8,9 @@ import (
 )
 
 func TestTheDocsShowWhatCheckPrints(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs the compiler")
+	}
 	const command = "go run ./examples/policy check examples/policy/testdata"
 	t.Chdir("../..")
 	page, err := os.ReadFile("docs/cli.md")
