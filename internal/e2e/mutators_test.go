@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/hookmux/hookmux/webhooks"
+	"github.com/hookmux/hookmux/webhooks/cli"
 	"github.com/hookmux/hookmux/webhooks/standalone"
 	"github.com/hookmux/hookmux/webhooks/workload"
 )
@@ -108,6 +110,7 @@ func TestMutatorsWithTheRealControllers(t *testing.T) {
 			wantEqual(t, pod.Spec.Containers[0].Image, mirror+"app")
 			wantEqual(t, pod.Labels["team"], "shop")
 			wantEqual(t, pod.Annotations["edited"], "yes")
+			wantEqual(t, slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer), pod.OwnerReferences[0].Kind == "Job")
 			wantEqual(t, pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchExpressions[0].Key, "pool")
 		}
 		time.Sleep(5 * time.Second) // a controller that has lost its Pod makes another at once
@@ -135,6 +138,17 @@ func TestMutatorsWithTheRealControllers(t *testing.T) {
 		wantError(t, try(manifestOf("Deployment", owner, ", team: other", "app:1")), `labels[team]: Invalid value: "other": the template has to have "shop"`)
 	})
 
+	t.Run("a node's mirror Pod is not edited", func(t *testing.T) {
+		check(t, errOf(c.kubectl("", "create", "clusterrolebinding", "nodes", "--clusterrole=system:node", "--group=system:nodes")))
+		const pod = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"static","annotations":{"kubernetes.io/config.mirror":"1"}},
+			"spec":{"nodeName":"node","containers":[{"name":"app","image":"` + mirror + `app:1"}]}}`
+		eventually(t, "the node's Pod keeps its pull policy", func() bool {
+			out, _ := c.kubectl(pod, "create", "-f", "-", "--dry-run=server", "--validate=false", "-o", "jsonpath={.spec.containers[0].imagePullPolicy}",
+				"--as=system:node:node", "--as-group=system:nodes", "--as-group=system:authenticated")
+			return out == "IfNotPresent"
+		})
+	})
+
 	t.Run("updates of a Pod", func(t *testing.T) {
 		const name = "statefulset-0"
 		check(t, errOf(c.kubectl("", "set", "image", "pod/"+name, "app=app:2")))
@@ -146,6 +160,51 @@ func TestMutatorsWithTheRealControllers(t *testing.T) {
 		wantEqual(t, pod.Annotations["a"], "b")
 		wantError(t, errOf(c.kubectl("", "debug", name, "--profile=general", "--image=unknown")), "the mirror lacks it")
 	})
+}
+
+func TestWorkloadsThatWereStoredBeforeTheMutators(t *testing.T) {
+	c := newManagedCluster(t)
+	check(t, errOf(c.kubectl(manifestOf("Job", "", ", team: other", "app:1"), "create", "-f", "-")))
+	check(t, errOf(c.kubectl(manifestOf("Deployment", "", "", "app:latest"), "create", "-f", "-")))
+
+	wh := webhooks.NewWebHook(nil)
+	for _, p := range []string{"/mutate", "/validate"} {
+		wh.SetPolicy(p, webhooks.Policy{NamespaceSelector: only(managedNamespace)})
+	}
+	workload.Mutate(wh, "/mutate", useMirror)
+	workload.Mutate(wh, "/mutate", overwrite)
+	workload.Validate(wh, "/validate", webhooks.OnlyNewViolations(func(_ context.Context, r *templateRequest) error {
+		var list field.ErrorList
+		for at, c := range workload.Containers(&r.New.Spec) {
+			if strings.HasSuffix(c.Image, ":latest") {
+				list = append(list, field.Invalid(at.Child("image"), c.Image, "name a version"))
+			}
+		}
+		return list.ToAggregate()
+	}))
+
+	const advice = `the template has to have "shop"`
+	var report strings.Builder
+	audit := cli.Command(wh, &standalone.Options{Name: "guard", Namespace: "guard"}, &standalone.Workload{})
+	audit.SetArgs([]string{"audit", "--kubeconfig", c.kubeconfig})
+	audit.SetOut(&report)
+	if err := audit.Execute(); err == nil || !strings.Contains(report.String(), advice) {
+		t.Errorf("audit returned %v, and printed\n%s", err, &report)
+	}
+
+	c.serve(wh)
+	eventually(t, "both webhooks are called", func() bool {
+		return says(errOf(c.kubectl("", "run", "a", "--image=app:latest", "--dry-run=server")), mirror+"app:latest")
+	})
+	c.startControllers()
+	wantEqual(t, c.awaitPods(1)[0].Spec.Containers[0].Image, mirror+"app:latest")
+	within(t, time.Minute, "the Job's Pod is denied", func() bool {
+		return strings.Contains(must(c.kubectl("", "get", "events", "--field-selector=reason=FailedCreate")), advice)
+	})
+	// Only if the stored template has the edits too is its image the same one.
+	if out, err := c.kubectl("", "set", "env", "deployment/applied", "A=b", "--dry-run=server"); err != nil || !strings.Contains(out, "as it is not new") {
+		t.Errorf("got %s", out)
+	}
 }
 
 func TestATemplateIsJudgedWithTheMutatorsThatItsPodsMeet(t *testing.T) {

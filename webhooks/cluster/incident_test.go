@@ -43,6 +43,7 @@ func TestEveryReplicaKnowsWhetherTheRulesAreInForce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				client := installed(chart(c.entries))
+				away := outage(client)
 				leader, follower := elected(client, serving("/a")), elected(client, serving("/a"))
 				leader.Adopt, follower.Adopt = c.adopt, c.adopt
 				wantInForce := func(want bool) {
@@ -58,7 +59,7 @@ func TestEveryReplicaKnowsWhetherTheRulesAreInForce(t *testing.T) {
 				wantInForce(false)
 				check(t, client.Tracker().Add(chart(c.entries)))
 				wantInForce(true)
-				outage(client).Store(true)
+				away.Store(true)
 				pass(time.Hour)
 				wantInForce(true)
 			})
