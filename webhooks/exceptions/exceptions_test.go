@@ -2,9 +2,12 @@ package exceptions_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -18,26 +21,47 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"github.com/hookmux/hookmux/webhooks"
 	"github.com/hookmux/hookmux/webhooks/exceptions"
 	"github.com/hookmux/hookmux/webhooks/internal/snapshot"
+	"github.com/hookmux/hookmux/webhooks/lookup"
 	"github.com/hookmux/hookmux/webhooks/metrics"
 	"github.com/hookmux/hookmux/webhooks/webhooktest"
 	"github.com/hookmux/hookmux/webhooks/workload"
 )
+
+// observed returns a function that gives the values of one of g's metrics.
+func observed(t *testing.T, g *guard) (gather func(name string) []float64) {
+	registry := prometheus.NewPedanticRegistry()
+	m, err := metrics.New(registry)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m.ObserveWebHook(g.WebHook)
+	return func(name string) (values []float64) {
+		families, err := registry.Gather()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, family := range families {
+			for _, series := range family.Metric {
+				if family.GetName() == name {
+					values = append(values, series.GetCounter().GetValue()+series.GetGauge().GetValue())
+				}
+			}
+		}
+		return values
+	}
+}
 
 // In a synctest bubble, time starts at 2000-01-01T00:00:00Z.
 
 func TestAUseIsRecordedAndTheRuleIsBackAtTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGuard(t, exception("except-shop", keys{"reason": "ticket\n7"})).validate("/v", webhooks.Named("r", refuse))
-		registry := prometheus.NewPedanticRegistry()
-		m, err := metrics.New(registry)
-		if err != nil {
-			t.Fatal(err)
-		}
-		m.ObserveWebHook(g.WebHook)
+		gather := observed(t, g)
 
 		got := g.send("/v", pod("shop", "web")).WantAllowed()
 		const text = "allowed by except-shop until 2000-01-01T02:00:00Z (ticket 7): no"
@@ -53,14 +77,7 @@ func TestAUseIsRecordedAndTheRuleIsBackAtTheEnd(t *testing.T) {
 		if lines := g.logged("an exception applies"); len(lines) != 1 || lines[0].Data["exception"] != "except-shop" || lines[0].Data["rule"] != "r" {
 			t.Errorf("got the log %v", lines)
 		}
-		families, _ := registry.Gather()
-		used := 0.0
-		for _, family := range families {
-			if family.GetName() == "hookmux_exceptions_used_total" {
-				used = family.Metric[0].Counter.GetValue()
-			}
-		}
-		if used != 1 {
+		if used := gather("hookmux_exceptions_used_total"); !cmp.Equal(used, []float64{1}) {
 			t.Errorf("the metric counts %v uses", used)
 		}
 
@@ -244,6 +261,40 @@ func TestAnExceptionWithAFaultExcusesNothing(t *testing.T) {
 	}
 }
 
+func TestFaultsAreCountedAtEachScrape(t *testing.T) {
+	listed, err := json.Marshal(corev1.ConfigMapList{
+		ListMeta: metav1.ListMeta{ResourceVersion: "1"},
+		Items:    []corev1.ConfigMap{*exception("except-a", keys{"until": "7d"}), *exception("except-b", nil)},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Query().Has("watch") {
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+			return
+		}
+		_, _ = w.Write(listed)
+	}))
+	t.Cleanup(api.Close)
+	g := newGuard(t)
+	gather := observed(t, g)
+	if got := gather("hookmux_exceptions_ignored"); got != nil {
+		t.Errorf("before the ConfigMaps are read, got %v", got)
+	}
+
+	cache := &lookup.Cache{WebHook: g.WebHook, RESTConfig: &rest.Config{Host: api.URL}}
+	go func() { _ = cache.Start(t.Context()) }() // an error shows below
+	for deadline := time.Now().Add(time.Minute); cache.Ready(nil) != nil && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	if got := gather("hookmux_exceptions_ignored"); !cmp.Equal(got, []float64{1}) {
+		t.Errorf("got %v, with the cache saying %v", got, cache.Ready(nil))
+	}
+}
+
 func TestOnlyALiveConfigMapWithThePrefixInTheNamespaceIsAnException(t *testing.T) {
 	elsewhere, deleted := exception("except-a", nil), exception("except-b", nil)
 	elsewhere.Namespace = "shop"
@@ -297,6 +348,9 @@ func TestAnExceptedMutatorDoesNotCountForATemplate(t *testing.T) {
 				return nil
 			}))
 			workload.Validate(g.WebHook, "/v", func(_ context.Context, r *templateRequest) error {
+				if r.Old != nil && r.Old.Spec.PriorityClassName != "" {
+					return errors.New("the stored template was edited")
+				}
 				if r.New.Spec.PriorityClassName == "" {
 					return errors.New("no priority")
 				}
@@ -307,6 +361,10 @@ func TestAnExceptedMutatorDoesNotCountForATemplate(t *testing.T) {
 			}
 			g.send("/v", deployment("other")).WantAllowed()
 			g.send("/v", deployment("web")).WantDenied("no priority")
+			stored := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
+			updated := stored.DeepCopy()
+			updated.Spec.Template.Spec.Hostname = "a"
+			g.send("/v", webhooktest.Update(stored, updated)).WantDenied("no priority")
 			if used := len(g.last.Excepted) > 0; used != (name == "by path") {
 				t.Errorf("got the uses %v", g.last.Excepted)
 			}

@@ -204,6 +204,14 @@ func TestPathsRunInTheAPIServersOrderAndAgainIfNeeded(t *testing.T) {
 	wantEqual(t, sidecar().Image, "sidecar@1")
 }
 
+func TestATemplateKeepsTheTiesThatItsPodsKeep(t *testing.T) {
+	wh := enforcing()
+	workload.Mutate(wh, "/m", editing(func(pod *corev1.PodTemplateSpec) { pod.ObjectMeta = metav1.ObjectMeta{} }))
+	pod := judged(t, wh, webhooktest.Create(object("batch/v1 CronJob", "", "", "a")))
+	wantEqual(t, pod.Finalizers, []string{"batch.kubernetes.io/job-tracking"})
+	wantEqual(t, len(pod.OwnerReferences), 1)
+}
+
 func TestATemplateHasWhatOnlyItsPodsGet(t *testing.T) {
 	meta := metav1.ObjectMeta{Namespace: "shop", Name: "web"}
 	var template corev1.PodTemplateSpec
