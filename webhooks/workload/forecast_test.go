@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -123,7 +124,7 @@ func TestAWarnOnlyMutatorThatHangsKeepsNoOtherFromCounting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		wh := enforcing(pinned)
 		workload.Mutate(wh, "/m", webhooks.WarnOnly("hangs", func(context.Context, *request) error { <-t.Context().Done(); return nil }))
-		workload.Mutate(wh, "/m", pin)
+		workload.Mutate(wh, "/m", func(ctx context.Context, r *request) error { time.Sleep(time.Second); return pin(ctx, r) })
 		webhooktest.Send(t, withTimeout(wh), path, unpinned).WantAllowed().WantWarning("hangs: could not be checked")
 	})
 }
