@@ -44,7 +44,7 @@ jobs:
   apiserver:
     if: github.event_name == 'push' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - *checkout
       - *go

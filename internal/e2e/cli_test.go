@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
@@ -127,6 +128,9 @@ func storeDeployments(t testing.TB, namespace string, n int) {
 func TestAuditFindsWhatTheWebhookWouldDeny(t *testing.T) {
 	program, namespace := buildPolicy(t), newNamespace()
 	storeDeployments(t, namespace, 250)
+	t.Cleanup(func() { // they would keep the controllers of a later test busy
+		check(t, admin.AppsV1().Deployments(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+	})
 	check(t, errOf(kubectl(workloadKinds[7].manifest("report", "shop", "a@sha256:1", `"hostNetwork":true,`), "create", "--validate=false", "-n", namespace, "-f", "-")))
 	audit := func(args ...string) ran {
 		return runProgram(t, program, append([]string{"audit", "--kubeconfig", kubeconfig}, args...)...)
@@ -152,9 +156,9 @@ func TestAuditFindsWhatTheWebhookWouldDeny(t *testing.T) {
 	audit("-n", namespace, "--kubeconfig", limited).want(t, 2, "failure: /pods: owner: look up namespaces: namespaces is forbidden")
 	check(t, errOf(kubectl("", "create", "clusterrolebinding", reader, "--clusterrole="+reader, "--user=auditor")))
 	eventually(t, "the look-up is allowed", func() bool {
-		return !strings.Contains(audit("-n", namespace, "--kubeconfig", limited).out, "look up")
+		return !strings.Contains(audit("-n", namespace, "--kubeconfig", limited).out, "look up namespaces")
 	})
-	audit("-n", namespace, "--kubeconfig", limited).want(t, 2, "error: list cronjobs.batch: ", "250 objects: 250 denied; 8 errors")
+	audit("-n", namespace, "--kubeconfig", limited).want(t, 2, "error: list cronjobs.batch: ", "configmaps is forbidden", "250 objects: 250 denied; 8 errors")
 }
 
 func TestAuditLeavesOutOldReplicaSetsAndNamesControllers(t *testing.T) {

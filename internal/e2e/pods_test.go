@@ -40,7 +40,8 @@ func (d *deployment) startControllers() {
 		kubectl create clusterrolebinding %[1]s --clusterrole=%[1]s --user=%[1]s
 		kubectl -n %[2]s create rolebinding %[1]s --clusterrole=cluster-admin --user=%[1]s`, name, d.options.Namespace), nil)
 	settleRights(d.t)
-	runComponent(d.t, "kube-controller-manager", file, "--controllers=deployment,replicaset")
+	// They still try to write those, and at the default rate d's Deployment would wait behind the attempts.
+	runComponent(d.t, "kube-controller-manager", file, "--controllers=deployment,replicaset", "--kube-api-qps=500", "--kube-api-burst=500")
 }
 
 // A kubelet runs a replica for each Pod of a deployment, and reports whether it is ready.
