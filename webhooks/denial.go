@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/hookmux/hookmux/webhooks/internal/codec"
 	"github.com/hookmux/hookmux/webhooks/internal/diag"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // deny returns the one denial that reports all of found. A lone status is kept.
@@ -131,16 +131,6 @@ func objectName(r *admissionv1.AdmissionRequest) string {
 	if r.Name != "" {
 		return r.Name
 	}
-	raw := r.Object.Raw
-	if len(raw) == 0 {
-		raw = r.OldObject.Raw
-	}
-	var object struct {
-		Metadata struct {
-			Name         string `json:"name"`
-			GenerateName string `json:"generateName"`
-		} `json:"metadata"`
-	}
-	_ = codec.Unmarshal(raw, &object) // a name is a courtesy
-	return cmp.Or(object.Metadata.Name, object.Metadata.GenerateName)
+	names := wire.NamesOf(r)
+	return cmp.Or(names.Name, names.GenerateName)
 }

@@ -42,10 +42,6 @@ func (e *endpoint) LogFor(r *admissionv1.AdmissionRequest) *logrus.Entry {
 	return entry
 }
 
-func isDryRun(r *admissionv1.AdmissionRequest) bool {
-	return (&Request[struct{}]{AdmissionRequest: r}).IsDryRun()
-}
-
 func (x *exchange) log(v verdict) {
 	level := logrus.DebugLevel
 	switch {

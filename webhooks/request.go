@@ -71,11 +71,13 @@ func (r *Request[T]) Logger() logrus.FieldLogger {
 // IsDryRun reports whether nothing will be stored, so that the handler must have
 // no side effects. Unlike the DryRun field, it also sees an Eviction that asks
 // for a dry run only in its deleteOptions.
-func (r *Request[T]) IsDryRun() bool {
+func (r *Request[T]) IsDryRun() bool { return isDryRun(r.AdmissionRequest) }
+
+func isDryRun(r *admissionv1.AdmissionRequest) bool {
 	if r.DryRun != nil && *r.DryRun {
 		return true
 	}
-	if r.Resource.Group != "" || resourceName(r.AdmissionRequest) != "pods/eviction" {
+	if r.Resource.Group != "" || resourceName(r) != "pods/eviction" {
 		return false
 	}
 	var eviction struct {

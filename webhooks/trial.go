@@ -48,6 +48,9 @@ func (r *Request[T]) try(ctx context.Context, fn func(context.Context, *Request[
 func (r *Request[T]) tryUntil(ctx context.Context, end time.Time, fn func(context.Context, *Request[T]) error) (edited *T, denial, failure error) {
 	ctx, cancel := wire.WithDeadline(ctx, end)
 	defer cancel()
+	if ctx.Err() != nil {
+		return nil, nil, outOfTime(ctx)
+	}
 	trial := r.deepCopy()
 	switch err := runUntilDone(ctx, fn, trial); {
 	case err == nil:
@@ -61,21 +64,21 @@ func (r *Request[T]) tryUntil(ctx context.Context, end time.Time, fn func(contex
 
 // runUntilDone returns what fn does, or the error of ctx if that ends first.
 func runUntilDone[T any](ctx context.Context, fn func(context.Context, *Request[T]) error, r *Request[T]) error {
-	if ctx.Err() == nil {
-		result := make(chan error, 1)
-		go func() {
-			err := Failure(errGoexit)
-			defer func() { result <- err }()
-			err = contained(ctx, fn, r)
-		}()
-		select {
-		case err := <-result:
-			return err
-		case <-ctx.Done():
-		}
+	result := make(chan error, 1)
+	go func() {
+		err := Failure(errGoexit)
+		defer func() { result <- err }()
+		err = contained(ctx, fn, r)
+	}()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return outOfTime(ctx)
 	}
-	return errors.Wrap(ctx.Err(), "the rule ran out of time")
 }
+
+func outOfTime(ctx context.Context) error { return errors.Wrap(ctx.Err(), "the rule ran out of time") }
 
 // waive reports a denial that does not count.
 func (r *Request[T]) waive(rule string, denial error) {

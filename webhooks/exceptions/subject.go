@@ -7,31 +7,18 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/hookmux/hookmux/webhooks/internal/codec"
+	"github.com/hookmux/hookmux/webhooks/internal/wire"
 )
 
 // A subject is the object of a review. Its metadata is decoded only if the request's own name does not tell enough.
 type subject struct {
 	request *admissionv1.AdmissionRequest
-	decoded *names
+	decoded *wire.Names
 }
 
-type names struct {
-	Name         string `json:"name"`
-	GenerateName string `json:"generateName"`
-}
-
-func (s *subject) metadata() *names {
+func (s *subject) metadata() *wire.Names {
 	if s.decoded == nil {
-		raw := s.request.Object.Raw
-		if len(raw) == 0 {
-			raw = s.request.OldObject.Raw
-		}
-		var object struct {
-			Metadata names `json:"metadata"`
-		}
-		_ = codec.Unmarshal(raw, &object) // with no name, only an exception for every name applies
-		s.decoded = &object.Metadata
+		s.decoded = new(wire.NamesOf(s.request))
 	}
 	return s.decoded
 }

@@ -69,11 +69,11 @@ func FillDependent(v reflect.Value) {
 	case *corev1.PodSpec:
 		defaultServiceAccount(o)
 	case *corev1.Container:
-		o.ImagePullPolicy = cmp.Or(o.ImagePullPolicy, pullPolicyFor(o.Image))
+		defaultPullPolicy(&o.ImagePullPolicy, o.Image)
 	case *corev1.EphemeralContainerCommon:
-		o.ImagePullPolicy = cmp.Or(o.ImagePullPolicy, pullPolicyFor(o.Image))
+		defaultPullPolicy(&o.ImagePullPolicy, o.Image)
 	case *corev1.ImageVolumeSource:
-		o.PullPolicy = cmp.Or(o.PullPolicy, pullPolicyFor(o.Reference))
+		defaultPullPolicy(&o.PullPolicy, o.Reference)
 	case *corev1.VolumeSource:
 		if *o == (corev1.VolumeSource{}) {
 			o.EmptyDir = &corev1.EmptyDirVolumeSource{}
@@ -104,9 +104,12 @@ var latestImage = regexp.MustCompile(`^(?:` + registryPattern + `/)?` +
 	wordPattern + `(?:/` + wordPattern + `)*` +
 	`(?::latest(?:@(?:` + digestPattern + `))?)?$`)
 
-func pullPolicyFor(image string) corev1.PullPolicy {
-	if latestImage.MatchString(image) {
-		return corev1.PullAlways
+func defaultPullPolicy(policy *corev1.PullPolicy, image string) {
+	switch {
+	case *policy != "":
+	case latestImage.MatchString(image):
+		*policy = corev1.PullAlways
+	default:
+		*policy = corev1.PullIfNotPresent
 	}
-	return corev1.PullIfNotPresent
 }
