@@ -33,6 +33,12 @@ func (g *gauge) work() {
 	g.mu.Unlock()
 }
 
+func (g *gauge) read() (begun, most int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.begun, g.most
+}
+
 // The methods of a decoded value can reach no other gauge.
 var starved *gauge
 
@@ -81,7 +87,8 @@ func TestAStarvedReviewKeepsItsTurnPastItsTimeout(t *testing.T) {
 					time.Sleep(4 * time.Second)
 				}
 				time.Sleep(time.Hour)
-				wantEqual(t, starved.most, 2)
+				_, most := starved.read()
+				wantEqual(t, most, 2)
 				wantEqual(t, responseOf(t, postFrom(wh, "/other", bytes.NewReader(large))).Allowed, true)
 			})
 		})
@@ -111,7 +118,8 @@ func TestNothingIsDecodedOrPatchedForACallerThatHasGone(t *testing.T) {
 					caller, hangUp := context.WithTimeout(t.Context(), patience)
 					defer hangUp()
 					w := serve(wh, httptest.NewRequestWithContext(caller, http.MethodPost, path+"?timeout=10s", bytes.NewReader(large)))
-					wantEqual(t, starved.begun, 0)
+					begun, _ := starved.read()
+					wantEqual(t, begun, 0)
 					wantEqual(t, w.Code, 500)
 					wantContains(t, w.Body.String(), "the caller has hung up, or its timeout is over")
 				})
